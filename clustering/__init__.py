@@ -1,0 +1,5 @@
+"""Clustering for large k, with scikit-learn's conventions. Names outside `__all__` are private."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

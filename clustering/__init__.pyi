@@ -1,0 +1,2 @@
+from .akm import AKM as AKM
+from .kmeans import KMeans as KMeans

@@ -1,0 +1,114 @@
+"""One file of named arrays: versioned, checksummed, memory-mapped, never pickled.
+
+Layout: the prefix below, a JSON header, then each array's bytes on a 64-byte boundary.
+"""
+
+import json
+import math
+import os
+import struct
+import uuid
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from photolode.core.errors import FormatError, NotFoundError
+from photolode.core.types import Array, StrPath
+
+T = TypeVar("T")
+
+VERSION = 1
+_MAGIC = b"PHOTOLOD"
+_PREFIX = struct.Struct("<8sIII")  # magic, version, the header's length and its CRC-32
+_ALIGN = 64
+
+
+@dataclass(frozen=True)
+class ArrayFile:
+    kind: str
+    meta: dict[str, Any]
+    arrays: dict[str, Array]  # read-only
+    checksum: int  # of the header, which holds the checksum of the arrays
+
+    def group(self, record: type[T], prefix: str) -> T:
+        """The dataclass of arrays that `grouped` flattened."""
+        named = {name.partition("/"): array for name, array in self.arrays.items()}
+        return record(**{field: array for (group, _, field), array in named.items() if group == prefix})
+
+
+def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
+    """Flatten dataclasses of arrays for `write`, as "prefix/field"."""
+    return {f"{prefix}/{field}": a for prefix, record in records.items() for field, a in vars(record).items()}
+
+
+def write(path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[str, Any] | None = None) -> int:
+    """Replace `path` atomically and durably; return the file's checksum."""
+    path = Path(path).expanduser()
+    if not path.parent.is_dir():
+        raise NotFoundError(f"cannot write {path}: there is no such folder")
+    pieces: list[Any] = []
+    layout, size, crc = {}, 0, 0
+    for name, array in arrays.items():
+        layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
+        for piece in (np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGN)):
+            pieces.append(piece)
+            size, crc = size + len(piece), zlib.crc32(piece, crc)
+    header = json.dumps({"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "crc32": crc}).encode()
+    header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
+    checksum = zlib.crc32(header)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+    return checksum
+
+
+def read(path: StrPath, kind: str, verify: bool = True) -> ArrayFile:
+    """Map a file. Its header and size are always checked; `verify` reads and checks the arrays too."""
+    path = Path(path).expanduser()
+    try:
+        file = path.open("rb")
+    except (FileNotFoundError, IsADirectoryError):
+        raise NotFoundError(f"there is no file {path}") from None
+    with file:
+        prefix = file.read(_PREFIX.size)
+        if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
+            raise FormatError(f"{path} is not a Photolode file, or its start is damaged")
+        whole = np.memmap(file, np.uint8, "r").view(np.ndarray)
+    _, version, length, checksum = _PREFIX.unpack(prefix)
+    if version != VERSION:
+        raise FormatError(f"{path} has format {version} and this Photolode reads {VERSION}; upgrade it")
+    text, data = whole[_PREFIX.size : _PREFIX.size + length].data, whole[_PREFIX.size + length :]
+    if not length or zlib.crc32(text) != checksum:
+        raise FormatError(f"{path} is damaged: its header fails its checksum")
+    header = json.loads(bytes(text))
+    if header["kind"] != kind:
+        raise FormatError(f"{path} holds data of kind {header['kind']!r}, not {kind!r}")
+    if len(data) != header["size"]:
+        raise FormatError(f"{path} is damaged: it holds {len(data)} bytes of arrays, not {header['size']}")
+    if verify and zlib.crc32(data.data) != header["crc32"]:
+        raise FormatError(f"{path} is damaged: its arrays fail their checksum")
+    arrays = {
+        name: np.frombuffer(data.data, at["dtype"], math.prod(at["shape"]), at["offset"]).reshape(at["shape"])
+        for name, at in header["arrays"].items()
+    }
+    return ArrayFile(kind, header["meta"], arrays, checksum)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,58 @@
+"""What public methods check at the door, so that kernels need not."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from photolode.core.errors import InputError
+from photolode.core.threads import blocks
+from photolode.core.types import Array
+
+LARGEST_VALUE = 1e15  # squared distances then stay finite in float32
+
+
+def as_vectors(values: Any, columns: int | None = None, name: str = "vectors") -> Array:
+    """A 2-D array of finite real numbers. An array is not copied; `floats` converts its blocks."""
+    try:
+        x = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} must be rows of one length") from None
+    if x.dtype.kind not in "fiub":
+        raise InputError(f"{name} must be a dense array of real numbers, got {x.dtype}")
+    if x.ndim != 2 or x.shape[1] == 0:
+        hint = "; pass one vector as x[None]" if x.ndim == 1 else ""
+        raise InputError(f"{name} must have the shape (rows, {columns or 'columns'}), got {x.shape}{hint}")
+    if columns is not None and x.shape[1] != columns:
+        raise InputError(f"{name} must have {columns} columns, got {x.shape[1]}")
+    if x.dtype.itemsize > 1:
+        for rows in blocks(len(x), 65_536):
+            if not -LARGEST_VALUE <= float(x[rows].min()) <= float(x[rows].max()) <= LARGEST_VALUE:
+                sizes = np.abs(x[rows], dtype=np.float64).max(axis=1)
+                row = int(np.argmin(sizes <= LARGEST_VALUE))
+                fault = f"a value beyond {LARGEST_VALUE:g}" if np.isfinite(sizes[row]) else "NaN or infinity"
+                raise InputError(f"row {rows.start + row} of {name} holds {fault}")
+    return x
+
+
+def floats(x: Array) -> Array:
+    """As kernels take it: contiguous float32."""
+    return np.ascontiguousarray(x, np.float32)
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}")
+    return int(value)
+
+
+def as_ids(ids: Any, count: int, first: int) -> Array:
+    """`count` int64 ids; without `ids` they run on from `first`."""
+    if ids is None:
+        return np.arange(first, first + count, dtype=np.int64)
+    given = np.asarray(ids)
+    if given.shape != (count,) or (count and given.dtype.kind not in "iu"):
+        raise InputError(f"ids must be {count} whole numbers, got {given.dtype} of shape {given.shape}")
+    if count and not 0 <= int(given.min()) <= int(given.max()) < 2**63:
+        raise InputError("ids must lie between 0 and 2**63 - 1; -1 marks a missing result")
+    return given.astype(np.int64)

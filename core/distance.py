@@ -1,0 +1,126 @@
+"""Squared distances and matrix products, from one row at a time to a tile that fills the registers.
+
+In a tile, BLOCK points are transposed so that each lane is a point, and ROWS centres are
+broadcast a coordinate at a time. The ROWS x BLOCK sums never leave the registers.
+"""
+
+import numpy as np
+
+from photolode.core.checks import floats
+from photolode.core.cpu import PATH
+from photolode.core.jit import kernel, subroutine
+from photolode.core.simd import Vector, at, fma, load, splat, store, total
+from photolode.core.threads import for_blocks
+from photolode.core.types import Array
+
+ROWS = 6
+BLOCK = PATH.floats * PATH.tile
+_LANES = PATH.floats
+_PAIR = 2 * _LANES
+
+
+@subroutine
+def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
+    """Between rows `a[i]` and `b[j]` of float32 matrices."""
+    d = a.shape[1]
+    whole = d - d % _PAIR
+    wide = splat(np.float32(0), _PAIR)
+    for column in range(0, whole, _PAIR):
+        gap = load(a, i * d + column, _PAIR) - load(b, j * d + column, _PAIR)
+        wide = fma(gap, gap, wide)
+    result = total(wide)
+    while whole + 4 <= d:
+        short = load(a, i * d + whole, 4) - load(b, j * d + whole, 4)
+        result += total(short * short)
+        whole += 4
+    while whole < d:
+        step = at(a, i * d + whole) - at(b, j * d + whole)
+        result += step * step
+        whole += 1
+    return result
+
+
+@subroutine
+def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
+    """`out[:] = row @ matrix`."""
+    d, width = matrix.shape
+    whole = width - width % BLOCK
+    for first in range(0, whole, BLOCK):
+        sums = splat(np.float32(0), BLOCK)
+        for i in range(d):
+            sums = fma(splat(at(row, i), BLOCK), load(matrix, i * width + first, BLOCK), sums)
+        store(out, first, sums)
+    out[whole:] = 0
+    if whole < width:
+        for i in range(d):
+            for j in range(whole, width):
+                out[j] += row[i] * matrix[i, j]
+
+
+@subroutine
+def tile(block: Array, rows: Array, first: int, last: int, start: Array) -> tuple[Vector, ...]:
+    """`start[r] + rows[r] @ block` for ROWS rows from `first`; past `last`, that one repeats.
+
+    block: (d, BLOCK). rows: (n, d). start: (n,).
+    """
+    d = rows.shape[1]
+    r0, r1, r2 = first, min(first + 1, last), min(first + 2, last)
+    r3, r4, r5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+    s0, s1, s2 = splat(at(start, r0), BLOCK), splat(at(start, r1), BLOCK), splat(at(start, r2), BLOCK)
+    s3, s4, s5 = splat(at(start, r3), BLOCK), splat(at(start, r4), BLOCK), splat(at(start, r5), BLOCK)
+    for i in range(d):
+        lanes = load(block, i * BLOCK, BLOCK)
+        s0 = fma(lanes, splat(at(rows, r0 * d + i), BLOCK), s0)
+        s1 = fma(lanes, splat(at(rows, r1 * d + i), BLOCK), s1)
+        s2 = fma(lanes, splat(at(rows, r2 * d + i), BLOCK), s2)
+        s3 = fma(lanes, splat(at(rows, r3 * d + i), BLOCK), s3)
+        s4 = fma(lanes, splat(at(rows, r4 * d + i), BLOCK), s4)
+        s5 = fma(lanes, splat(at(rows, r5 * d + i), BLOCK), s5)
+    return s0, s1, s2, s3, s4, s5
+
+
+@subroutine
+def store_tile(out: Array, sums: tuple[Vector, ...]) -> None:
+    """Into (ROWS, BLOCK). A loop over the tuple would push the sums out of the registers."""
+    store(out, 0, sums[0])
+    store(out, BLOCK, sums[1])
+    store(out, 2 * BLOCK, sums[2])
+    store(out, 3 * BLOCK, sums[3])
+    store(out, 4 * BLOCK, sums[4])
+    store(out, 5 * BLOCK, sums[5])
+
+
+def new_block(d: int) -> Array:
+    """Zeroed (d, BLOCK) scratch for `tile`, aligned so that no load straddles two cache lines."""
+    room = np.zeros(d * BLOCK + 16, np.float32)
+    skip = -room.ctypes.data % 64 // 4
+    return room[skip : skip + d * BLOCK].reshape(d, BLOCK)
+
+
+def matmul(x: Array, matrix: Array) -> Array:
+    """`x @ matrix` in float32 on the shared pool. BLAS would start threads of its own inside ours."""
+    d, width = matrix.shape
+    out = np.empty((len(x), width), np.float32)
+    matrix = floats(matrix)
+    for_blocks(lambda rows: _matmul(floats(x[rows]), matrix, out[rows], new_block(d)), len(x), 4096)
+    return out
+
+
+@kernel
+def _matmul(x: Array, matrix: Array, out: Array, out_block: Array) -> None:
+    n, width = out.shape
+    zeros = np.zeros(n, np.float32)
+    sums = np.empty((ROWS, BLOCK), np.float32)
+    for first in range(0, width, BLOCK):
+        columns = min(BLOCK, width - first)
+        for i in range(len(matrix)):
+            for j in range(columns):
+                out_block[i, j] = at(matrix, i * width + first + j)
+        for top in range(0, n, ROWS):
+            store_tile(sums, tile(out_block, x, top, n - 1, zeros))
+            for r in range(min(ROWS, n - top)):
+                if columns == BLOCK:
+                    store(out, (top + r) * width + first, load(sums, r * BLOCK, BLOCK))
+                else:
+                    for j in range(columns):
+                        out[top + r, first + j] = sums[r, j]

@@ -1,0 +1,17 @@
+"""Errors whose message is one line that a user can act on."""
+
+
+class PhotolodeError(Exception):
+    """The job could not be done; the message says why."""
+
+
+class InputError(PhotolodeError, ValueError):
+    """An argument, array or file is not what the call needs."""
+
+
+class NotFoundError(PhotolodeError, FileNotFoundError):
+    """A folder, photo, collection or model is not there."""
+
+
+class FormatError(PhotolodeError, ValueError):
+    """A stored file is damaged, or comes from a newer Photolode."""

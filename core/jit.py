@@ -1,0 +1,74 @@
+"""The two ways in which Photolode compiles a function with numba.
+
+Kernels are serial and release the GIL; `threads` runs them side by side. numba's own
+`parallel=True` kills forked children and resets torch's thread count.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Full fastmath would assume that no value is infinite, and empty heap slots are.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+def subroutine(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile code that only kernels call. It is inlined, counts no references and cannot allocate.
+
+    One that kernels in other files call belongs in `core`, whose source is part of every cache key.
+    """
+    return numba.njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile an entry point on first use, and cache it on disk where there is a place to write.
+
+    Only arrays whose parameter starts with `out` are writable. Inputs thus cannot change, and a
+    read-only memory map shares its compiled code with an array in memory.
+    """
+    compiled = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # numba found no writable folder
+        compiled._cache = _Cache(function)
+    inputs = [not name.startswith("out") for name in inspect.signature(function).parameters]
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return compiled(*[_frozen(a) if read else a for a, read in zip(args, inputs, strict=True)], **kwargs)
+
+    return call
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_frozen, value))
+    if isinstance(value, np.ndarray):
+        value = value.view(np.ndarray)
+        value.flags.writeable = False
+    return value
+
+
+class _Cache(FunctionCache):
+    """numba's own key covers a kernel's file, and would miss an edit to a subroutine in `core`."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return *super()._index_key(sig, codegen), _core_digest()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the cache, not the job
+            super().save_overload(sig, data)
+
+
+@cache
+def _core_digest() -> str:
+    return hashlib.sha256(b"".join(f.read_bytes() for f in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()

@@ -1,0 +1,251 @@
+"""Explicit vectors for numba kernels, built with llvmlite's IR builder.
+
+A vector may be wider than a register: LLVM splits it, so one kernel serves every CPU. Lane counts
+are compile-time constants. Offsets count elements of a C-contiguous array, and nothing checks them.
+`+ - * & ^ >> < <=` work lane by lane on two vectors of one type.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from photolode.core.cpu import PATH
+
+Vector: TypeAlias = Any
+_I32 = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
+
+
+@extending.register_model(_VectorType)
+class _VectorModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager[vector.dtype].get_value_type(), vector.lanes))
+
+
+def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """`typer` gets the arguments' types, and returns the signature and the function that emits the IR."""
+    return extending.intrinsic(prefer_literal=True)(typer)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """Of element `args[1]` in array `args[0]`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [offset], inbounds=True), pointee.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **options: Any) -> Any:
+    declared = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args, **options)
+
+
+def _suffix(value: Any) -> str:
+    return f"v{value.type.count}{value.type.element.intrinsic_name}"
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    """The given `lanes` of two vectors laid end to end."""
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
+@_intrinsic
+def at(_: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]`, without numba's test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, context.get_value_type(array.dtype)))
+
+    return (array.dtype(array, offset), emit) if array.layout == "C" else None
+
+
+@_intrinsic
+def eight_bytes(_: Any, array: Any, offset: Any) -> Any:
+    """One unaligned 64-bit load."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, ir.IntType(64)), align=1)
+
+    return types.int64(array, offset), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element's cache line in."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, offset), emit
+
+
+@_intrinsic
+def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    if array.layout == "C" and isinstance(lanes, types.IntegerLiteral):
+        return _VectorType(array.dtype, lanes.literal_value)(array, offset, lanes), emit
+    return None
+
+
+@_intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
+
+    if array.layout == "C" and array.mutable and array.dtype == vector.dtype:
+        return types.void(array, offset, vector), emit
+    return None
+
+
+@_intrinsic
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """`value` in every lane. If it is a vector, its lanes repeat."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = args[0]
+        if not isinstance(value, _VectorType):
+            source = builder.insert_element(ir.Constant(ir.VectorType(source.type, 1), None), source, _I32(0))
+        return _pick(builder, source, source, (i % source.type.count for i in range(lanes.literal_value)))
+
+    if isinstance(lanes, types.IntegerLiteral):
+        dtype = value.dtype if isinstance(value, _VectorType) else types.unliteral(value)
+        return _VectorType(dtype, lanes.literal_value)(value, lanes), emit
+    return None
+
+
+@_intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, fused where the CPU can."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.{_suffix(args[0])}", args[0].type, *args)
+
+    return a(a, a, a), emit
+
+
+@_intrinsic
+def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    return chosen(mask, chosen, chosen), lambda context, builder, signature, args: builder.select(*args)
+
+
+@_intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """A comparison of up to 64 lanes as an int64, lane 0 in the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, whose count is a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
+        value = args[0]
+        while half := value.type.count // 2:
+            value = add(*(_pick(builder, value, value, range(first, first + half)) for first in (0, half)))
+        return builder.extract_element(value, _I32(0))
+
+    return vector.dtype(vector), emit
+
+
+@_intrinsic
+def pair_sums(_: Any, vector: Any) -> Any:
+    """Half as many integer lanes: 0 + 1, 2 + 3 and so on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(*(_pick(builder, args[0], args[0], range(odd, vector.lanes, 2)) for odd in (0, 1)))
+
+    return _VectorType(vector.dtype, vector.lanes // 2)(vector), emit
+
+
+@_intrinsic
+def popcount(_: Any, value: Any) -> Any:
+    """The set bits of an integer, or of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(value, _VectorType):
+            return _call(builder, f"llvm.ctpop.{_suffix(args[0])}", args[0].type, *args)
+        return builder.ctpop(args[0])
+
+    return value(value), emit
+
+
+@_intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit of a non-zero integer."""
+    return mask(mask), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@_intrinsic
+def view(_: Any, value: Any, dtype: Any) -> Any:
+    """The same bits as another `dtype`, such as `np.uint16`."""
+    result = dtype.instance_type
+    if isinstance(value, _VectorType):
+        result = _VectorType(result, value.lanes * value.dtype.bitwidth // result.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(value, dtype), emit
+
+
+@_intrinsic
+def lookup(_: Any, table: Any, indices: Any) -> Any:
+    """`table[indices]` for 16 bytes and one register of bytes below 16."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entries, wanted = args
+        if PATH.shuffle:  # x86 looks up within each 16 bytes, so the table repeats
+            entries = _pick(builder, entries, entries, (i % 16 for i in range(indices.lanes)))
+            return _call(builder, PATH.shuffle, wanted.type, entries, wanted)
+        found = wanted
+        for lane in map(_I32, range(indices.lanes)):
+            entry = builder.extract_element(entries, builder.extract_element(wanted, lane))
+            found = builder.insert_element(found, entry, lane)
+        return found
+
+    return indices(table, indices), emit
+
+
+def _define(operation: Any, emit_lanes: Callable[..., Any], compares: bool = False) -> None:
+    @_intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit_lanes(builder, isinstance(a.dtype, types.Float), *args)
+
+        return (_VectorType(types.boolean, a.lanes) if compares else a)(a, b), emit
+
+    @extending.overload(operation, inline="always")
+    def overload(a: Any, b: Any) -> Any:
+        def lanewise(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return lanewise if isinstance(a, _VectorType) and a == b else None
+
+
+# Integer lanes shift and compare as unsigned.
+_define(operator.add, lambda ir, real, a, b: (ir.fadd if real else ir.add)(a, b))
+_define(operator.sub, lambda ir, real, a, b: (ir.fsub if real else ir.sub)(a, b))
+_define(operator.mul, lambda ir, real, a, b: (ir.fmul if real else ir.mul)(a, b))
+_define(operator.and_, lambda ir, real, a, b: ir.and_(a, b))
+_define(operator.xor, lambda ir, real, a, b: ir.xor(a, b))
+_define(operator.rshift, lambda ir, real, a, b: ir.lshr(a, b))
+_define(operator.lt, lambda ir, real, a, b: (ir.fcmp_ordered if real else ir.icmp_unsigned)("<", a, b), True)
+_define(operator.le, lambda ir, real, a, b: (ir.fcmp_ordered if real else ir.icmp_unsigned)("<=", a, b), True)

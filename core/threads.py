@@ -1,0 +1,70 @@
+"""The one thread pool. Work that is already on it runs nested calls serially."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+from photolode.core.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_chosen: int | None = None
+_local = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Use `count` threads from now on. None means `PHOTOLODE_THREADS`, or else every available core."""
+    global _chosen
+    if count is not None and count < 1:
+        raise InputError(f"the thread count must be at least 1, got {count}")
+    _chosen = count
+
+
+def thread_count() -> int:
+    if _chosen:
+        return _chosen
+    if text := os.environ.get("PHOTOLODE_THREADS", "").strip():
+        if not text.isdecimal() or int(text) < 1:
+            raise InputError(f"PHOTOLODE_THREADS must be a whole number of at least 1, got {text!r}")
+        return int(text)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, since a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(count, "photolode", initializer=setattr, initargs=(_local, "pooled", True))
+
+
+def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`map` on the pool: in order, and reading only a few items ahead."""
+    count = thread_count()
+    if count == 1 or getattr(_local, "pooled", False):
+        yield from map(function, items)
+        return
+    pool = _pool(count, os.getpid())
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 3 * count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def for_blocks(function: Callable[[slice], object], length: int, size: int) -> None:
+    """Call `function` on slices of at most `size` that cover `range(length)`."""
+    parts = blocks(length, size)
+    deque(imap(function, parts) if len(parts) > 1 else map(function, parts), maxlen=0)

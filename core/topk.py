@@ -1,0 +1,89 @@
+"""Heaps as flat int64 arrays.
+
+A key holds a non-negative float32 distance above a 32-bit index. Such floats order as their bits
+do, so one integer comparison orders by distance and sends ties to the lower index.
+"""
+
+import numpy as np
+
+from photolode.core.jit import subroutine
+from photolode.core.simd import view
+from photolode.core.types import Array
+
+MAX_INDEX = 0xFFFF_FFFF  # itself reserved for the empty slot
+EMPTY = 0x7F80_0000 << 32 | MAX_INDEX  # at an infinite distance
+
+
+def new_heaps(rows: int, k: int) -> Array:
+    """Empty max-heaps, each of which keeps the `k` smallest keys that it is offered."""
+    return np.full((rows, k), EMPTY, np.int64)
+
+
+def results(heaps: Array) -> tuple[Array, Array]:
+    """Sort `heaps` in place; return float32 distances and int64 indices, inf and -1 in empty slots."""
+    heaps.sort(axis=1)
+    return (heaps >> 32).astype(np.int32).view(np.float32), np.where(heaps == EMPTY, -1, heaps & MAX_INDEX)
+
+
+def largest(scores: Array, k: int) -> Array:
+    """The indices of the `k` largest of 1-D `scores`, best first; ties go to the lower index."""
+    cut = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    above = np.flatnonzero(scores > cut)
+    above = above[np.argsort(-scores[above], kind="stable")]
+    return np.concatenate([above, np.flatnonzero(scores == cut)[: k - len(above)]])
+
+
+@subroutine
+def pack(distance: float, index: int) -> int:
+    magnitude = view(np.float32(distance), np.int32)
+    return max(magnitude, 0) << 32 | index  # rounding can leave a distance just below zero
+
+
+@subroutine
+def distance_of(key: int) -> float:
+    return view(np.int32(key >> 32), np.float32)
+
+
+@subroutine
+def index_of(key: int) -> int:
+    return key & MAX_INDEX
+
+
+@subroutine
+def offer(heap: Array, key: int) -> None:
+    """Put `key` in place of a max-heap's largest, `heap[0]`, if it is smaller."""
+    if key >= heap[0]:
+        return
+    slot, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap):
+            child += heap[child + 1] > heap[child]
+        if heap[child] <= key:
+            break
+        heap[slot] = heap[child]
+        slot, child = child, 2 * child + 1
+    heap[slot] = key
+
+
+@subroutine
+def push(queue: Array, size: int, key: int) -> int:
+    """Add to the min-heap `queue[:size]`; return its new size."""
+    slot = size
+    while slot and queue[(slot - 1) >> 1] > key:
+        queue[slot] = queue[(slot - 1) >> 1]
+        slot = (slot - 1) >> 1
+    queue[slot] = key
+    return size + 1
+
+
+@subroutine
+def pop(queue: Array, size: int) -> int:
+    """Remove `queue[0]` from the min-heap `queue[:size]`; return its new size."""
+    size -= 1
+    slot, child = 0, 1
+    while child < size:  # sink the hole to a leaf, where the last key nearly always belongs
+        child += queue[child + 1] < queue[child]
+        queue[slot] = queue[child]
+        slot, child = child, 2 * child + 1
+    push(queue, slot, queue[size])
+    return size

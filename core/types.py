@@ -1,0 +1,17 @@
+"""Type names that all packages share."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+StrPath: TypeAlias = str | os.PathLike[str]
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called as `progress(stage, done, total)`, from the thread that started the work."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""

@@ -1,0 +1,68 @@
+"""Rotations that suit a product quantizer: OPQ (Ge, He, Ke & Sun 2013).
+
+The non-parametric form is also ck-means (Norouzi & Fleet 2013).
+"""
+
+import numpy as np
+
+from photolode.clustering.lloyd import update
+from photolode.core.assign import assign
+from photolode.core.checks import floats
+from photolode.core.distance import matmul
+from photolode.core.pca import fit_pca, procrustes
+from photolode.core.threads import imap
+from photolode.core.types import Array
+from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, sample
+
+_ROUNDS = 100
+
+
+def parametric_rotation(x: Array, m: int) -> Array:
+    """Optimal for Gaussian data: independent blocks whose covariances have equal determinants."""
+    return fit_pca(x).balanced(m)
+
+
+def fit_opq(x: Array, m: int, bits: int, rng: np.random.Generator) -> tuple[Array, ProductQuantizer]:
+    """Learn a rotation and its codebooks together.
+
+    The result depends much on the start. Data such as SIFT is best begun in its own order and other
+    data from the parametric rotation, so both are tried briefly and the better goes on.
+    """
+    x = sample(x, POINTS_PER_CENTROID << bits, rng)
+    starts = [
+        refine(x, rotation, ProductQuantizer.fit(matmul(x, rotation), m, bits, rng, rounds=4), rounds=4)
+        for rotation in (np.eye(x.shape[1], dtype=np.float32), parametric_rotation(x, m))
+    ]
+    rotation, quantizer, _ = min(starts, key=lambda start: start[2][-1])
+    return refine(x, rotation, quantizer, _ROUNDS)[:2]
+
+
+def refine(
+    x: Array, rotation: Array, quantizer: ProductQuantizer, rounds: int
+) -> tuple[Array, ProductQuantizer, list[float]]:
+    """Alternate Procrustes with one k-means step in each block; also return each round's distortion."""
+    m, _, k = quantizer.codebooks.shape
+
+    def blocks_of(rotation: Array) -> list[Array]:
+        return np.split(matmul(x, rotation), m, axis=1)
+
+    def step(job: tuple[Array, tuple[Array, Array]]) -> tuple[Array, tuple[Array, Array]]:
+        part = floats(job[0])
+        centers = update(part, *job[1], k)
+        return centers, assign(part, centers)
+
+    def distortion() -> float:
+        return sum(float(distances.mean(dtype=np.float64)) for _, distances in assigned)
+
+    books = [book.T for book in quantizer.codebooks]
+    assigned = [assign(part, book) for part, book in zip(blocks_of(rotation), books, strict=True)]
+    history = [distortion()]
+    for _ in range(rounds):
+        decoded = np.hstack([book[labels] for book, (labels, _) in zip(books, assigned, strict=True)])
+        rotation = procrustes(x, decoded)
+        steps = list(imap(step, zip(blocks_of(rotation), assigned, strict=True)))
+        books, assigned = [book for book, _ in steps], [found for _, found in steps]
+        history.append(distortion())
+        if len(history) > 10 and history[-11] - history[-1] <= 1e-5 * history[0]:
+            break
+    return rotation, ProductQuantizer(floats(np.stack(books).transpose(0, 2, 1))), history

@@ -1,0 +1,53 @@
+"""Product quantization (Jégou, Douze & Schmid 2011): k-means in each of m consecutive blocks."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.clustering.lloyd import kmeans
+from photolode.core.assign import assign
+from photolode.core.checks import floats
+from photolode.core.threads import imap
+from photolode.core.types import Array
+
+POINTS_PER_CENTROID = 256  # more training points than this no longer improve a codebook
+
+
+def sample(x: Array, most: int, rng: np.random.Generator) -> Array:
+    """At most `most` rows, as float32."""
+    return floats(x if len(x) <= most else x[np.sort(rng.choice(len(x), most, replace=False))])
+
+
+def code_size(m: int, bits: int) -> int:
+    return (m * bits + 7) // 8
+
+
+@dataclass(frozen=True)
+class ProductQuantizer:
+    codebooks: Array  # (m, d / m, 2**bits) float32: a sub-centroid in each column, as `core.adc` reads them
+
+    @classmethod
+    def fit(cls, x: Array, m: int, bits: int, rng: np.random.Generator, rounds: int = 25) -> Self:
+        def train(job: tuple[Array, np.random.Generator]) -> Array:
+            return kmeans(floats(job[0]), 2**bits, job[1], rounds).centers.T
+
+        parts = np.split(sample(x, POINTS_PER_CENTROID << bits, rng), m, axis=1)
+        return cls(floats(np.stack(list(imap(train, zip(parts, rng.spawn(m), strict=True))))))
+
+    def encode(self, x: Array) -> Array:
+        """(n, d) to (n, code_size) uint8."""
+        m, _, k = self.codebooks.shape
+        parts = zip(np.split(x, m, axis=1), self.codebooks, strict=True)
+        labels = np.stack([assign(part, book.T)[0].astype(np.uint8) for part, book in parts], axis=1)
+        if k == 256:
+            return labels
+        labels = np.pad(labels, ((0, 0), (0, m % 2)))
+        return labels[:, ::2] | labels[:, 1::2] << 4
+
+    def decode(self, codes: Array) -> Array:
+        """(n, code_size) to (n, d) float32."""
+        m, width, k = self.codebooks.shape
+        if k == 16:
+            codes = np.stack([codes & 15, codes >> 4], axis=2).reshape(len(codes), 2 * codes.shape[1])[:, :m]
+        return self.codebooks[np.arange(m), :, codes].reshape(len(codes), m * width)

@@ -1,0 +1,145 @@
+"""Visual words: from an image's local descriptors to words and binary signatures.
+
+A signature holds the signs of a residual along 128 random orthogonal directions. In a `Bag` the
+residuals of each word are summed first, as ASMK* does (Tolias, Avrithis & Jégou 2013).
+
+To find a descriptor's words without measuring them all, the words are themselves clustered into
+cells, and only the nearest cells are searched.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from photolode.clustering.lloyd import kmeans
+from photolode.core import arrayfile
+from photolode.core.assign import Centers
+from photolode.core.checks import as_count, as_vectors
+from photolode.core.distance import matmul
+from photolode.core.errors import InputError
+from photolode.core.jit import kernel
+from photolode.core.pca import random_directions
+from photolode.core.simd import bits, load, splat
+from photolode.core.types import Array, StrPath
+
+FILE_KIND = "vocabulary"
+SIGNATURE_BITS = 128
+_PROBES = 16
+_EXACT_UP_TO = 2048  # words
+
+
+def runs(words: Array) -> Array:
+    """Where each run of equal words starts, and then the length."""
+    return np.append(np.flatnonzero(np.diff(words, prepend=-1)), len(words))
+
+
+@dataclass(frozen=True)
+class Bag:
+    """An image, as the word index sees it."""
+
+    words: Array  # (n,) int32, ascending and distinct
+    counts: Array  # (n,) uint16, the descriptors of each
+    signatures: Array  # (n, 2) uint64
+
+
+@dataclass(frozen=True)
+class Assignments:
+    """An image's (descriptor, word) pairs, by ascending word."""
+
+    words: Array  # (n,) int32
+    descriptors: Array  # (n,) int32 row numbers
+    signatures: Array  # (n, 2) uint64, of each pair's own residual
+    bag: Bag
+
+
+class Vocabulary:
+    """Word i is `centers[i]`: for instance the `cluster_centers_` of an `AKM`."""
+
+    def __init__(self, centers: Any, seed: int = 0) -> None:
+        centers = as_vectors(centers, name="centers")
+        if not len(centers):
+            raise InputError("a vocabulary needs at least one word")
+        rng = np.random.default_rng(seed)
+        cells = 1 if len(centers) <= _EXACT_UP_TO else round(2 * math.sqrt(len(centers)))
+        coarse = kmeans(centers, cells, rng, rounds=10)
+        self._arrays = {
+            "centers": centers.astype(np.uint8 if centers.dtype == np.uint8 else np.float32, order="C"),
+            "cell_centers": coarse.centers,
+            "cell_of": coarse.labels,
+            "directions": random_directions(centers.shape[1], SIGNATURE_BITS, rng),
+        }
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    @property
+    def centers(self) -> Array:
+        return self._arrays["centers"]
+
+    def bag(self, descriptors: Any, assignments: int = 1) -> Bag:
+        """One image's (n, d) descriptors, each given to its `assignments` nearest words.
+
+        The paper gives a database image's descriptors to 1 word and a query's to 5.
+        """
+        x = as_vectors(descriptors, self.centers.shape[1], "descriptors")
+        return self._encode(x, self._nearest_words(x, as_count(assignments, "assignments"))).bag
+
+    def save(self, path: StrPath) -> None:
+        arrayfile.write(path, FILE_KIND, self._arrays)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        return cls._restore(arrayfile.read(path, FILE_KIND))
+
+    @classmethod
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
+        vocabulary = cls.__new__(cls)
+        vocabulary._arrays = file.arrays
+        return vocabulary
+
+    @cached_property
+    def _finder(self) -> tuple[Centers, Centers, Array, Array]:
+        """The cells; the words by cell; where each cell starts; the word at each place, and -1 for -1."""
+        cells, cell_of = self._arrays["cell_centers"], self._arrays["cell_of"]
+        order = np.argsort(cell_of, kind="stable")
+        offsets = np.searchsorted(cell_of[order], np.arange(len(cells) + 1))
+        return Centers(cells), Centers(self.centers[order]), offsets, np.append(order, -1).astype(np.int32)
+
+    @cached_property
+    def _projected(self) -> Array:
+        return matmul(self.centers, self._arrays["directions"])
+
+    def _nearest_words(self, x: Array, count: int) -> Array:
+        """(n, count) int32, nearest first; -1 where the searched cells held too few."""
+        cells, words, offsets, word_at = self._finder
+        probed = cells.nearest(x, min(_PROBES, len(offsets) - 1))[1]
+        return word_at[words.nearest_in_cells(x, count, probed, offsets)[1]]
+
+    def _encode(self, x: Array, nearest: Array) -> Assignments:
+        flat = nearest.ravel()
+        order = np.argsort(flat, kind="stable")[np.count_nonzero(flat < 0) :]
+        words, rows = flat[order], (order // nearest.shape[1]).astype(np.int32)
+        starts = runs(words)
+        single, summed = np.empty((len(words), 2), np.uint64), np.empty((len(starts) - 1, 2), np.uint64)
+        _sign(matmul(x, self._arrays["directions"]), self._projected, words, rows, starts, single, summed)
+        counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
+        return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
+
+
+@kernel
+def _sign(
+    x: Array, centers: Array, words: Array, rows: Array, starts: Array, out_single: Array, out_summed: Array
+) -> None:
+    """`x` and `centers` are projected. Pairs `starts[i]:starts[i + 1]` share a word."""
+    zero = splat(np.float32(0), 64)
+    for run in range(len(out_summed)):
+        for half in range(2):
+            center, summed = load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64), zero
+            for pair in range(starts[run], starts[run + 1]):
+                residual = load(x, np.int64(rows[pair]) * SIGNATURE_BITS + 64 * half, 64) - center
+                out_single[pair, half] = bits(zero <= residual)
+                summed = summed + residual
+            out_summed[run, half] = bits(zero <= summed)

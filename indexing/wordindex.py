@@ -1,0 +1,195 @@
+"""The inverted file of visual words, scored by tf-idf (Sivic & Zisserman 2003) or by ASMK*.
+
+Both scores are Σ idf_c² · M(X_c, Y_c) over the shared words c, divided by the square roots of the
+two images' self-scores, with idf_c = ln(N / N_c). For tf-idf, M is the product of the counts. For
+ASMK* (Tolias, Avrithis & Jégou 2013), M = max(0, 1 - 2h / 128)³ at Hamming distance h.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from photolode.core import arrayfile
+from photolode.core.checks import as_count, as_ids
+from photolode.core.errors import InputError
+from photolode.core.hamming import hamming_distances
+from photolode.core.jit import kernel
+from photolode.core.simd import at, prefetch
+from photolode.core.threads import blocks
+from photolode.core.topk import largest
+from photolode.core.types import Array, StrPath
+from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag, runs
+
+FILE_KIND = "word index"
+SCORINGS = ("asmk*", "tf-idf")
+_MOST_IMAGES = 65_536  # in one `Postings`, whose rows are 16-bit
+_SELECTIVITY = np.maximum(0, np.linspace(1, -1, SIGNATURE_BITS + 1, dtype=np.float32)) ** 3
+
+
+@dataclass(frozen=True)
+class Postings:
+    """The inverted lists of some images. Word `words[i]` has the entries `offsets[i]:offsets[i + 1]`."""
+
+    ids: Array  # (images,) int64
+    words: Array  # int32, ascending: those that occur
+    offsets: Array  # int64
+    rows: Array  # (entries,) uint16 indices into `ids`
+    counts: Array  # (entries,) uint16
+    signatures: Array  # (entries, 2) uint64
+
+    @classmethod
+    def invert(cls, ids: Array, words: Array, rows: Array, counts: Array, signatures: Array) -> Self:
+        order = np.argsort(words, kind="stable")
+        offsets = runs(words[order])
+        return cls(ids, words[order[offsets[:-1]]], offsets, rows[order], counts[order], signatures[order])
+
+    @classmethod
+    def of(cls, bags: Sequence[Bag], ids: Array) -> Self:
+        rows = np.arange(len(bags)).astype(np.uint16).repeat([len(bag.words) for bag in bags])
+        words, counts, signatures = map(np.concatenate, zip(*(vars(bag).values() for bag in bags), strict=True))
+        return cls.invert(ids, words, rows, counts, signatures)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        firsts = np.cumsum([0] + [len(part.ids) for part in parts[:-1]]).tolist()
+        columns = [
+            (part.ids, part.words.repeat(np.diff(part.offsets)), part.rows + first, part.counts, part.signatures)
+            for part, first in zip(parts, firsts, strict=True)
+        ]
+        return cls.invert(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What depends on all the images, and so changes with each one that is added."""
+
+    idf_squared: Array  # (words,) float32; 0 for a word that no image has
+    self_scores: Array  # (2, images) float32, in the order of SCORINGS
+
+    @classmethod
+    def of(cls, parts: Sequence[Postings], words: int) -> Self:
+        images = np.zeros(words)
+        for part in parts:
+            images[part.words] += np.diff(part.offsets)
+        idf = np.log(max(sum(len(part.ids) for part in parts), 1) / np.maximum(images, 1)) * (images > 0)
+        self_scores = [np.empty((2, 0))]
+        for part in parts:
+            entries = (idf[part.words] ** 2).repeat(np.diff(part.offsets))
+            terms = entries, entries * part.counts * part.counts
+            self_scores.append(np.array([np.bincount(part.rows, term, len(part.ids)) for term in terms]))
+        return cls((idf**2).astype(np.float32), np.hstack(self_scores).astype(np.float32))
+
+
+class WordIndex:
+    """Images as bags from a `Vocabulary` of `words` words."""
+
+    def __init__(self, words: int) -> None:
+        self.words = as_count(words, "words")
+        self._parts: list[Postings] = []
+        self._weights: Weights | None = None
+
+    def __len__(self) -> int:
+        return sum(len(part.ids) for part in self._parts)
+
+    def add(self, bags: Sequence[Bag], ids: Any = None) -> Self:
+        """Keep images. Without `ids`, they are numbered on from `len(index)`."""
+        names = as_ids(ids, len(bags), len(self))
+        for bag in bags:
+            self._check(bag)
+        for images in blocks(len(bags), _MOST_IMAGES):
+            self._parts.append(Postings.of(bags[images], names[images]))
+            if count := mergeable([len(part.ids) for part in self._parts], _MOST_IMAGES):
+                self._parts[-count:] = [Postings.merge(self._parts[-count:])]
+        self._weights = None
+        return self
+
+    def search(self, bag: Bag, k: int = 10, scoring: str = "asmk*") -> tuple[Array, Array]:
+        """The float32 scores, descending, and int64 ids of up to `k` images that score above zero."""
+        self._check(bag)
+        if scoring not in SCORINGS:
+            raise InputError(f"scoring must be one of {', '.join(SCORINGS)}, got {scoring!r}")
+        self._weights = self._weights or Weights.of(self._parts, self.words)
+        scores = score(bag, self._parts, self._weights, scoring)
+        best = largest(scores, as_count(k, "k"))
+        best = best[scores[best] > 0]
+        return scores[best], np.concatenate([np.empty(0, np.int64), *(part.ids for part in self._parts)])[best]
+
+    def save(self, path: StrPath) -> None:
+        arrays = arrayfile.grouped({str(n): part for n, part in enumerate(self._parts)})
+        arrayfile.write(path, FILE_KIND, arrays, {"words": self.words, "parts": len(self._parts)})
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        file = arrayfile.read(path, FILE_KIND)
+        index = cls(file.meta["words"])
+        index._parts = [file.group(Postings, str(n)) for n in range(file.meta["parts"])]
+        return index
+
+    def _check(self, bag: Bag) -> None:
+        if not isinstance(bag, Bag):
+            raise InputError(f"expected an image from Vocabulary.bag, got {type(bag).__name__}")
+        if len(bag.words) and bag.words[-1] >= self.words:
+            raise InputError(f"the bag has word {bag.words[-1]}, but this index is for {self.words} words")
+
+
+def mergeable(sizes: Sequence[int], most: int) -> int:
+    """How many of the last parts to merge, or 0, so that sizes keep falling by half and the parts stay few."""
+    count = 1
+    while count < len(sizes) and sizes[-count - 1] < 2 * sum(sizes[-count:]) and sum(sizes[-count - 1 :]) <= most:
+        count += 1
+    return count if count > 1 else 0
+
+
+def score(bag: Bag, parts: Sequence[Postings], weights: Weights, scoring: str = "asmk*") -> Array:
+    """The score of every image, in the order of the parts' ids."""
+    counted = scoring == "tf-idf"
+    idf_squared = weights.idf_squared[bag.words]
+    factors = idf_squared * bag.counts if counted else idf_squared
+    sums, first = np.zeros(weights.self_scores.shape[1], np.float32), 0
+    for part in parts:
+        found = np.zeros(_MOST_IMAGES, np.float32)  # room for any 16-bit row, so that a damaged one is harmless
+        if len(part.words):
+            place = np.minimum(np.searchsorted(part.words, bag.words), len(part.words) - 1)
+            starts, ends = part.offsets[np.stack([place, place + 1])].clip(0, len(part.rows))
+            lists = factors, starts, np.where(part.words[place] == bag.words, ends, starts), part.rows
+            if counted:
+                _add_counts(*lists, part.counts, found)
+            else:
+                _add_matches(*lists, part.signatures, bag.signatures, _SELECTIVITY, found)
+        sums[first : first + len(part.ids)] = found[: len(part.ids)]
+        first += len(part.ids)
+    own = (factors * bag.counts).sum() if counted else factors.sum()
+    return sums / np.sqrt(np.maximum(own * weights.self_scores[SCORINGS.index(scoring)], 1e-20))
+
+
+@kernel
+def _add_counts(factors: Array, starts: Array, ends: Array, rows: Array, counts: Array, out: Array) -> None:
+    for word in range(len(factors)):
+        for entry in range(starts[word], ends[word]):
+            out[at(rows, entry)] += factors[word] * at(counts, entry)
+
+
+@kernel
+def _add_matches(
+    factors: Array,
+    starts: Array,
+    ends: Array,
+    rows: Array,
+    signatures: Array,
+    queries: Array,
+    selectivity: Array,
+    out: Array,
+) -> None:
+    distances = np.empty(256, np.uint64)
+    for word in range(len(factors)):
+        ahead = starts[min(word + 2, len(factors) - 1)]
+        prefetch(rows, ahead)
+        for line in range(4):
+            prefetch(signatures, 2 * ahead + 8 * line)
+        for first in range(starts[word], ends[word], len(distances)):
+            count = min(len(distances), ends[word] - first)
+            hamming_distances(signatures, first, first + count, queries[word], distances)
+            for i in range(count):
+                out[at(rows, first + i)] += factors[word] * at(selectivity, at(distances, i))

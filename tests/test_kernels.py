@@ -1,0 +1,116 @@
+"""Each vector kernel against plain numpy. test_cpu_paths.py runs this file on the narrower paths."""
+
+import os
+
+import numpy as np
+import pytest
+
+from photolode.core import adc, cpu, fastscan, hamming
+from photolode.core.assign import Centers, assign, nearest
+from photolode.core.distance import matmul
+from photolode.core.kdforest import KDForest
+
+
+def squared(x, y):
+    return ((x[:, None].astype(float) - y[None].astype(float)) ** 2).sum(axis=2)
+
+
+def assert_exact_top(found, table, k):
+    """Whole-numbered distances leave no room for rounding, so ties must go to the lower index."""
+    distances, ids = found
+    order = np.argsort(table, axis=1, kind="stable")[:, :k]
+    n = order.shape[1]
+    assert ids.shape == distances.shape == (len(table), k)
+    np.testing.assert_array_equal(ids[:, :n], order)
+    np.testing.assert_array_equal(distances[:, :n], np.take_along_axis(table, order, 1))
+    assert (ids[:, n:] == -1).all() and np.isinf(distances[:, n:]).all()
+
+
+def small_integers(seed, *shape):
+    return np.random.default_rng(seed).integers(0, 8, shape).astype(np.float32)
+
+
+@pytest.mark.skipif("EXPECTED_PATH" not in os.environ, reason="only for test_cpu_paths.py")
+def test_the_requested_path_runs():
+    assert cpu.PATH.name == os.environ["EXPECTED_PATH"]
+
+
+SHAPES = [(0, 3, 4), (1, 1, 1), (7, 5, 3), (64, 6, 8), (65, 7, 17), (200, 257, 128), (130, 50, 37)]
+
+
+@pytest.mark.parametrize(("n", "k", "d"), SHAPES)
+def test_assign(n, k, d):
+    x, centers = small_integers(0, n, d), small_integers(1, k, d)
+    labels, distances = assign(x, centers)
+    assert_exact_top((distances[:, None], labels[:, None]), squared(x, centers), 1)
+
+
+def test_assign_far_from_the_origin():
+    rng = np.random.default_rng(0)
+    x, centers = (rng.normal(1e5, 1, (n, 16)).astype(np.float32) for n in (300, 40))
+    np.testing.assert_array_equal(assign(x, centers)[0], squared(x, centers).argmin(axis=1))
+
+
+@pytest.mark.parametrize(("n", "k", "d"), [*SHAPES, (20, 0, 4)])
+@pytest.mark.parametrize("top", [1, 9])
+def test_nearest(n, k, d, top):
+    x, centers = small_integers(0, n, d), small_integers(1, k, d)
+    assert_exact_top(nearest(x, centers, top), squared(x, centers), top)
+
+
+def test_nearest_in_cells_sees_only_the_probed_cells():
+    x, centers = small_integers(0, 150, 12), small_integers(1, 90, 12)
+    offsets = np.array([0, 13, 13, 40, 47, 90])
+    cells = np.random.default_rng(2).permuted(np.tile(np.arange(5), (150, 1)), axis=1)[:, :2]
+    cell_of = np.repeat(np.arange(5), np.diff(offsets))
+    table = np.where((cells[:, :, None] == cell_of).any(axis=1), squared(x, centers), np.inf)
+    assert_exact_top(Centers(centers).nearest_in_cells(x, 4, cells, offsets), table, 4)
+
+
+@pytest.mark.parametrize(("n", "width", "d"), SHAPES)
+def test_matmul(n, width, d):
+    x, matrix = small_integers(0, n, d), small_integers(1, d, width)
+    np.testing.assert_array_equal(matmul(x, matrix), x @ matrix)
+
+
+def product_case(n, m, entries):
+    rng = np.random.default_rng(m)
+    codebooks, queries = small_integers(0, m, 3, entries), small_integers(1, 18, 3 * m)
+    labels = rng.integers(0, entries, (n, m)).astype(np.uint8)
+    decoded = codebooks[np.arange(m), :, labels].reshape(n, 3 * m)
+    return queries, codebooks, labels, squared(queries, decoded)
+
+
+SCANS = [(0, 8), (3, 1), (500, 5), (20_000, 8), (333, 16), (129, 19), (70, 300)]
+
+
+@pytest.mark.parametrize(("n", "m"), SCANS)
+def test_adc_scan_of_bytes(n, m):
+    queries, codebooks, labels, table = product_case(n, m, 256)
+    assert_exact_top(adc.search(queries, codebooks, labels, 7), table, 7)
+
+
+@pytest.mark.parametrize(("n", "m"), SCANS)
+def test_adc_scan_of_nibbles(n, m):
+    queries, codebooks, labels, table = product_case(n, m, 16)
+    padded = np.pad(labels, ((0, 0), (0, m % 2)))
+    codes = padded[:, ::2] | padded[:, 1::2] << 4
+    groups = fastscan.interleave(codes)
+    np.testing.assert_array_equal(fastscan.deinterleave(groups, n), codes)
+    assert_exact_top(fastscan.search(queries, codebooks, groups, n, 7), table, 7)
+
+
+@pytest.mark.parametrize("words", [1, 2, 3, 4, 9])
+@pytest.mark.parametrize("n", [0, 5, 2077])
+def test_hamming_scan(words, n):
+    rng = np.random.default_rng(words)
+    queries, codes = (rng.integers(0, 2**64, (rows, words), np.uint64) for rows in (35, n))
+    table = np.bitwise_count(queries[:, None] ^ codes).sum(axis=2)
+    assert_exact_top(hamming.search(queries, codes, 10), table, 10)
+
+
+@pytest.mark.parametrize(("n", "k", "d"), SHAPES)
+def test_kd_forest_with_a_full_budget_is_exact(n, k, d):
+    x, points = small_integers(0, n, d), small_integers(1, k, d)
+    forest = KDForest(points, 3, np.random.default_rng(0))
+    assert_exact_top(forest.search(x, 4, checks=10**6), squared(x, points), 4)
