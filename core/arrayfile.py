@@ -45,7 +45,9 @@ def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
     return {f"{prefix}/{field}": a for prefix, record in records.items() for field, a in vars(record).items()}
 
 
-def write(path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[str, Any] | None = None) -> int:
+def write(
+    path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[str, Any] | None = None
+) -> int:
     """Replace `path` atomically and durably; return the file's checksum."""
     path = Path(path).expanduser()
     if not path.parent.is_dir():
@@ -54,10 +56,15 @@ def write(path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[s
     layout, size, crc = {}, 0, 0
     for name, array in arrays.items():
         layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
-        for piece in (np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGN)):
+        for piece in (
+            np.ascontiguousarray(array).reshape(-1).view(np.uint8).data,
+            bytes(-array.nbytes % _ALIGN),
+        ):
             pieces.append(piece)
             size, crc = size + len(piece), zlib.crc32(piece, crc)
-    header = json.dumps({"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "crc32": crc}).encode()
+    header = json.dumps(
+        {"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "crc32": crc}
+    ).encode()
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
     checksum = zlib.crc32(header)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")

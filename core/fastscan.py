@@ -35,7 +35,9 @@ def deinterleave(groups: Array, n: int) -> Array:
 def search(queries: Array, codebooks: Array, groups: Array, n: int, k: int) -> tuple[Array, Array]:
     """The `k` nearest of the `n` codes in `groups`, as `topk.results` gives them."""
     heaps = new_heaps(len(queries), k)
-    for_blocks(lambda rows: _search(floats(queries[rows]), codebooks, groups, n, heaps[rows]), len(queries), 16)
+    for_blocks(
+        lambda rows: _search(floats(queries[rows]), codebooks, groups, n, heaps[rows]), len(queries), 16
+    )
     return results(heaps)
 
 
@@ -73,7 +75,11 @@ def _search(queries: Array, codebooks: Array, groups: Array, n: int, out_heaps: 
     for q in range(len(queries)):
         fill_table(queries[q], codebooks, tables[q])
         scales[q, 0], scales[q, 1] = _round_down(tables[q], small[q])
-    nibble, four, eight = splat(np.uint8(15), _BYTES), splat(np.uint16(4), _SHORTS), splat(np.uint16(8), _SHORTS)
+    nibble, four, eight = (
+        splat(np.uint8(15), _BYTES),
+        splat(np.uint16(4), _SHORTS),
+        splat(np.uint16(8), _SHORTS),
+    )
     for stripe in range(0, len(groups), _STRIPE):
         for q in range(len(queries)):
             table, bytes_table, heap = tables[q], small[q], out_heaps[q]

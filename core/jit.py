@@ -71,4 +71,6 @@ class _Cache(FunctionCache):
 
 @cache
 def _core_digest() -> str:
-    return hashlib.sha256(b"".join(f.read_bytes() for f in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
+    return hashlib.sha256(
+        b"".join(f.read_bytes() for f in sorted(Path(__file__).parent.glob("*.py")))
+    ).hexdigest()

@@ -16,7 +16,9 @@ class PCA:
 
     def balanced(self, buckets: int, keep: int | None = None) -> Array:
         """The first `keep` axes, ordered so that equal blocks of columns get like products of variances."""
-        return np.ascontiguousarray(self.axes[:, allocate_eigenvalues(self.variances[:keep], buckets).ravel()])
+        return np.ascontiguousarray(
+            self.axes[:, allocate_eigenvalues(self.variances[:keep], buckets).ravel()]
+        )
 
 
 def fit_pca(x: Array) -> PCA:

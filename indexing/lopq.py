@@ -96,7 +96,9 @@ class LocalQuantizers:
         return x
 
     def _model(self, cell: int) -> tuple[Array, ProductQuantizer]:
-        return self.rotations[self.rotation_of[cell]], ProductQuantizer(self.codebooks[self.codebook_of[cell]])
+        return self.rotations[self.rotation_of[cell]], ProductQuantizer(
+            self.codebooks[self.codebook_of[cell]]
+        )
 
 
 def _cells(labels: Array) -> Iterator[tuple[int, Array]]:

@@ -50,7 +50,11 @@ class MultiLOPQ(Method):
         offsets = np.zeros(self._side**2 + 1, np.uint32)
         cells, counts = np.unique(rows["cells"], return_counts=True)
         offsets[cells + 1] = counts
-        return {"offsets": offsets.cumsum(out=offsets), "codes": rows["codes"][order], "ids": rows["ids"][order]}
+        return {
+            "offsets": offsets.cumsum(out=offsets),
+            "codes": rows["codes"][order],
+            "ids": rows["ids"][order],
+        }
 
     def rows(self, stored: dict[str, Array]) -> dict[str, Array]:
         counts = np.diff(stored["offsets"])
@@ -111,7 +115,12 @@ def _scan_cell(first: Array, second: Array, m: int, codes: Array, start: int, en
 
 @kernel
 def _search(
-    split: Array, halves: tuple[tuple[Array, ...], ...], offsets: Array, codes: Array, target: int, out_heaps: Array
+    split: Array,
+    halves: tuple[tuple[Array, ...], ...],
+    offsets: Array,
+    codes: Array,
+    target: int,
+    out_heaps: Array,
 ) -> None:
     """`split` holds query q's halves in rows 2q and 2q + 1; `halves` holds the fields of `LocalQuantizers`."""
     side, width = halves[0][0].shape

@@ -135,7 +135,9 @@ class VectorIndex:
                 raise InputError(f"{self.spec} has no search option {name!r}; its options: {known}")
             options[name] = as_count(value, name)
         stored, settings = self._laid_out(), self._method.options | options
-        distances, found = self._method.search(model, stored, _project(model, x), as_count(k, "k"), **settings)
+        distances, found = self._method.search(
+            model, stored, _project(model, x), as_count(k, "k"), **settings
+        )
         found[found >= 0] = stored["ids"][found[found >= 0]]
         return distances, found
 

@@ -137,7 +137,10 @@ def _sign(
     zero = splat(np.float32(0), 64)
     for run in range(len(out_summed)):
         for half in range(2):
-            center, summed = load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64), zero
+            center, summed = (
+                load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64),
+                zero,
+            )
             for pair in range(starts[run], starts[run + 1]):
                 residual = load(x, np.int64(rows[pair]) * SIGNATURE_BITS + 64 * half, 64) - center
                 out_single[pair, half] = bits(zero <= residual)

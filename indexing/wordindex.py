@@ -48,14 +48,22 @@ class Postings:
     @classmethod
     def of(cls, bags: Sequence[Bag], ids: Array) -> Self:
         rows = np.arange(len(bags)).astype(np.uint16).repeat([len(bag.words) for bag in bags])
-        words, counts, signatures = map(np.concatenate, zip(*(vars(bag).values() for bag in bags), strict=True))
+        words, counts, signatures = map(
+            np.concatenate, zip(*(vars(bag).values() for bag in bags), strict=True)
+        )
         return cls.invert(ids, words, rows, counts, signatures)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         firsts = np.cumsum([0] + [len(part.ids) for part in parts[:-1]]).tolist()
         columns = [
-            (part.ids, part.words.repeat(np.diff(part.offsets)), part.rows + first, part.counts, part.signatures)
+            (
+                part.ids,
+                part.words.repeat(np.diff(part.offsets)),
+                part.rows + first,
+                part.counts,
+                part.signatures,
+            )
             for part, first in zip(parts, firsts, strict=True)
         ]
         return cls.invert(*map(np.concatenate, zip(*columns, strict=True)))
@@ -114,7 +122,9 @@ class WordIndex:
         scores = score(bag, self._parts, self._weights, scoring)
         best = largest(scores, as_count(k, "k"))
         best = best[scores[best] > 0]
-        return scores[best], np.concatenate([np.empty(0, np.int64), *(part.ids for part in self._parts)])[best]
+        return scores[best], np.concatenate([np.empty(0, np.int64), *(part.ids for part in self._parts)])[
+            best
+        ]
 
     def save(self, path: StrPath) -> None:
         arrays = arrayfile.grouped({str(n): part for n, part in enumerate(self._parts)})
@@ -137,7 +147,11 @@ class WordIndex:
 def mergeable(sizes: Sequence[int], most: int) -> int:
     """How many of the last parts to merge, or 0, so that sizes keep falling by half and the parts stay few."""
     count = 1
-    while count < len(sizes) and sizes[-count - 1] < 2 * sum(sizes[-count:]) and sum(sizes[-count - 1 :]) <= most:
+    while (
+        count < len(sizes)
+        and sizes[-count - 1] < 2 * sum(sizes[-count:])
+        and sum(sizes[-count - 1 :]) <= most
+    ):
         count += 1
     return count if count > 1 else 0
 
@@ -149,7 +163,9 @@ def score(bag: Bag, parts: Sequence[Postings], weights: Weights, scoring: str = 
     factors = idf_squared * bag.counts if counted else idf_squared
     sums, first = np.zeros(weights.self_scores.shape[1], np.float32), 0
     for part in parts:
-        found = np.zeros(_MOST_IMAGES, np.float32)  # room for any 16-bit row, so that a damaged one is harmless
+        found = np.zeros(
+            _MOST_IMAGES, np.float32
+        )  # room for any 16-bit row, so that a damaged one is harmless
         if len(part.words):
             place = np.minimum(np.searchsorted(part.words, bag.words), len(part.words) - 1)
             starts, ends = part.offsets[np.stack([place, place + 1])].clip(0, len(part.rows))

@@ -1,0 +1,116 @@
+"""Extend a corpus with described photos: segments, the global index, the graph's pairs.
+
+Only files are written here. None is live until the caller commits the list that `finish` returns.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from photolode.core.threads import blocks, imap
+from photolode.core.types import Array, Progress
+from photolode.indexing import vectorindex
+from photolode.indexing.factory import restore_index
+from photolode.indexing.vocabulary import Bag, Vocabulary
+from photolode.indexing.wordindex import Postings, mergeable
+from photolode.pipeline import globalindex, segment
+from photolode.pipeline.cache import DescriptionCache
+from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.features import FeatureTable
+from photolode.pipeline.graph import Pairs
+from photolode.pipeline.search import QUERY_WORDS, pairs_of
+from photolode.pipeline.segment import Segment
+from photolode.pipeline.store import Store, Stored
+
+T = TypeVar("T")
+
+
+class Builder:
+    def __init__(
+        self, store: Store, vocabulary: Vocabulary, kept: Sequence[Stored], live: set[int], global_index: str
+    ) -> None:
+        """`kept`: the files to build on. `live`: the photos that files show. `global_index`: auto, scan or lopq."""
+        self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
+        self._files = segment.in_order(kept)
+        self._index_file = next((stored for stored in kept if stored.kind == vectorindex.FILE_KIND), None)
+        self._vocabulary = vocabulary
+        self._segments = [Segment.read(store, stored, verify=False) for stored in self._files]
+        self._index, self._trained_on = None, 0
+        if self._index_file:
+            self._index = restore_index(store.read(self._index_file))
+            self._trained_on = self._index_file.meta["trained_on"]
+
+    def add(self, photos: Sequence[int], cache: DescriptionCache, progress: Progress) -> None:
+        """Index `photos`, a segment at a time; each is compared with its own segment and the earlier ones."""
+        done = 0
+
+        def step() -> None:
+            nonlocal done
+            done += 1
+            progress("Matching", done, 2 * len(photos))
+
+        for part in blocks(len(photos), segment.MOST_PHOTOS):
+            self._add_segment(photos[part], cache, step)
+
+    def finish(self) -> list[Stored]:
+        """The segments, global index and summary of the new state."""
+        if not self._segments:
+            return []
+        corpus = self._corpus(self._segments)
+        if self._index is not None and not self._index_file:
+            arrays, meta = self._index._contents()
+            meta |= {"trained_on": self._trained_on, "local_share": self._index.local_share}
+            self._index_file = self._store.write(vectorindex.FILE_KIND, arrays, meta)
+        return [*self._files, *filter(None, [self._index_file]), corpus.write_summary(self._store)]
+
+    def _add_segment(self, photos: Sequence[int], cache: DescriptionCache, step: Callable[[], None]) -> None:
+        def encode(photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
+            local, vector = cache[photo]
+            words = self._vocabulary._nearest_words(local.descriptors, QUERY_WORDS)
+            assignments = self._vocabulary._encode(local.descriptors, words[:, :1])
+            return words, assignments.bag, FeatureTable.of(local.frames, assignments), vector
+
+        def match(i: int) -> Pairs:
+            return pairs_of(corpus, first_row + i, cache[photos[i]][0], words[i], vectors[i])
+
+        words, bags, tables, vectors = zip(*_stepping(imap(encode, photos), step), strict=True)
+        new = Segment(
+            Postings.of(bags, np.array(photos)), FeatureTable.join(tables), np.stack(vectors), Pairs.join([])
+        )
+        del bags, tables
+        first_row = sum(map(len, self._segments))
+        corpus = self._corpus([*self._segments, new])
+        new = replace(new, pairs=Pairs.join(list(_stepping(imap(match, range(len(photos))), step))))
+
+        if count := mergeable([*map(len, self._segments), len(new)], segment.MOST_PHOTOS):
+            older = [Segment.read(self._store, stored, verify=True) for stored in self._files[1 - count :]]
+            new = Segment.merge([*older, new])
+            del self._files[1 - count :], self._segments[1 - count :]
+        self._files.append(new.write(self._store, sum(map(len, self._segments))))
+        self._segments.append(Segment.read(self._store, self._files[-1], verify=False))
+
+    def _corpus(self, segments: list[Segment]) -> Corpus:
+        """With a global index that covers `segments`, retrained each time that they double."""
+        ids = np.concatenate([part.postings.ids for part in segments])
+        corpus = Corpus(self._vocabulary, segments, None, np.isin(ids, self._live))
+        scan = self._choice == "scan" or (self._choice == "auto" and len(ids) <= globalindex.SCAN_UP_TO)
+        if scan or not segments[0].vectors.shape[1]:
+            self._index = self._index_file = None
+            return corpus
+        if self._index is None or 2 * self._trained_on <= min(len(ids), globalindex.TRAINING_VECTORS):
+            rows = np.random.default_rng(0).permutation(len(ids))[: globalindex.TRAINING_VECTORS]
+            self._index, self._trained_on = globalindex.train(corpus.vectors(rows)), len(rows)
+        missing = np.arange(len(self._index), len(ids))
+        for part in blocks(len(missing), 65_536):
+            self._index.add(corpus.vectors(missing[part]))
+            self._index_file = None
+        corpus.global_index = self._index
+        return corpus
+
+
+def _stepping(items: Iterable[T], step: Callable[[], None]) -> Iterator[T]:
+    for item in items:
+        step()
+        yield item

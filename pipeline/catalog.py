@@ -1,0 +1,79 @@
+"""The tables `roots` and `files`: which path shows which photo. Callers see absolute paths only."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlite_utils import Database
+
+
+class Entry(NamedTuple):
+    """What is known of a file: its photo, or the reason why it has none."""
+
+    root: str
+    size: int | None
+    mtime_ns: int | None
+    photo: int | None = None
+    reason: str | None = None
+
+
+_FILES = "FROM files JOIN roots ON roots.id = files.root"
+
+
+def roots(db: Database) -> list[str]:
+    return sorted(os.fsdecode(path) for (path,) in db.execute("SELECT path FROM roots"))
+
+
+def entries(db: Database) -> dict[str, Entry]:
+    rows = db.execute(f"SELECT roots.path, files.path, size, mtime_ns, photo, reason {_FILES}")
+    return {_absolute(root, path): Entry(os.fsdecode(root), *rest) for root, path, *rest in rows}
+
+
+def skipped(db: Database) -> list[tuple[str, str]]:
+    rows = db.execute(f"SELECT roots.path, files.path, reason {_FILES} WHERE photo IS NULL")
+    return sorted((_absolute(root, path), reason) for root, path, reason in rows)
+
+
+def paths_of(db: Database, photos: Iterable[int]) -> dict[int, list[Path]]:
+    """Every copy of each photo, sorted. A photo without a file is left out."""
+    query = f"SELECT photo, roots.path, files.path {_FILES} WHERE photo IN (SELECT value FROM json_each(?))"
+    found = defaultdict(list)
+    for photo, root, path in db.execute(query, [json.dumps(list(photos))]):
+        found[photo].append(Path(_absolute(root, path)))
+    return {photo: sorted(paths) for photo, paths in found.items()}
+
+
+def update(
+    db: Database, new_roots: Iterable[str], before: Mapping[str, Entry], after: Mapping[str, Entry]
+) -> None:
+    """Turn the entries `before` into those `after`, writing only what differs."""
+    db.conn.executemany("INSERT OR IGNORE INTO roots (path) VALUES (?)", [(_storable(r),) for r in new_roots])
+    root_ids = {os.fsdecode(path): number for number, path in db.execute("SELECT id, path FROM roots")}
+
+    def key(path: str, entry: Entry) -> tuple[int, str | bytes]:
+        return root_ids[entry.root], _storable(Path(path).relative_to(entry.root).as_posix())
+
+    db.conn.executemany(
+        "DELETE FROM files WHERE root = ? AND path = ?",
+        (key(path, entry) for path, entry in before.items() if after.get(path) != entry),
+    )
+    db.conn.executemany(
+        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
+        ((*key(path, entry), *entry[1:]) for path, entry in after.items() if before.get(path) != entry),
+    )
+
+
+def _absolute(root: str | bytes, path: str | bytes) -> str:
+    return os.path.normpath(os.path.join(os.fsdecode(root), os.fsdecode(path)))
+
+
+def _storable(path: str) -> str | bytes:
+    """sqlite3 refuses the text that stands for a name which is not UTF-8."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        return os.fsencode(path)
+    return path

@@ -1,0 +1,127 @@
+"""A collection's searchable state: its segments under one vocabulary, and what is derived from all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from photolode.core.arrayfile import grouped
+from photolode.core.assign import nearest
+from photolode.core.topk import largest
+from photolode.core.types import Array
+from photolode.indexing import vectorindex, vocabulary, wordindex
+from photolode.indexing.factory import restore_index
+from photolode.pipeline import globalindex
+from photolode.pipeline.graph import Graph, Pairs
+from photolode.pipeline.segment import Segment, in_order
+from photolode.pipeline.store import Store, Stored
+from photolode.pipeline.verify import Matcher
+
+SUMMARY = "summary"
+
+
+@dataclass
+class Corpus:
+    vocabulary: vocabulary.Vocabulary
+    segments: list[Segment]
+    global_index: vectorindex.VectorIndex | None  # its ids are rows; None for the plain scan
+    live: Array  # (rows,) bool: whether a file still shows the photo
+
+    @classmethod
+    def read(cls, store: Store, files: Sequence[Stored]) -> Self | None:
+        """None before any photo is indexed. Segments are mapped unread, so that opening stays quick."""
+        single = {stored.kind: stored for stored in files}
+        if SUMMARY not in single:
+            return None
+        summary, index = store.read(single[SUMMARY]), single.get(vectorindex.FILE_KIND)
+        corpus = cls(
+            vocabulary.Vocabulary._restore(store.read(single[vocabulary.FILE_KIND])),
+            [Segment.read(store, stored, verify=False) for stored in in_order(files)],
+            restore_index(store.read(index)) if index else None,
+            summary.arrays["live"],
+        )
+        corpus.weights, corpus.graph = (
+            summary.group(wordindex.Weights, "weights"),
+            summary.group(Graph, "graph"),
+        )
+        corpus.typical_cosine = summary.meta["typical_cosine"]
+        return corpus
+
+    def write_summary(self, store: Store) -> Stored:
+        """What `read` would otherwise work out from every segment."""
+        arrays = grouped({"weights": self.weights, "graph": self.graph}) | {"live": self.live}
+        return store.write(SUMMARY, arrays, {"typical_cosine": self.typical_cosine})
+
+    @cached_property
+    def ids(self) -> Array:
+        return np.concatenate([segment.postings.ids for segment in self.segments])
+
+    @property
+    def pairs(self) -> Pairs:
+        return Pairs.join([segment.pairs for segment in self.segments])
+
+    @cached_property
+    def weights(self) -> wordindex.Weights:
+        return wordindex.Weights.of([segment.postings for segment in self.segments], len(self.vocabulary))
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph.of(self.pairs, self.live)
+
+    @cached_property
+    def typical_cosine(self) -> float:
+        """Of two photos picked at random, which differs from network to network.
+
+        Ten unrelated photos are counted in, for collections of a few that all show one thing.
+        """
+        total = sum(segment.vectors.sum(axis=0, dtype=np.float64) for segment in self.segments)
+        return float(np.square(total).sum() / (len(self.live) + 10) ** 2)
+
+    def word_scores(self, bag: vocabulary.Bag) -> Array:
+        """ASMK* for every row."""
+        return wordindex.score(bag, [segment.postings for segment in self.segments], self.weights)
+
+    def nearest(self, vector: Array, count: int) -> Array:
+        """The `count` live rows of largest cosine, best first."""
+        dead = len(self.live) - np.count_nonzero(self.live)
+        if self.global_index is None:
+            found = [nearest(vector[None], segment.vectors, count + dead)[1][0] for segment in self.segments]
+            rows = np.concatenate(
+                [own[own >= 0] + first for own, first in zip(found, self._firsts, strict=False)]
+            )
+        else:
+            wanted = globalindex.RERANKED * count * len(self.live) // max(len(self.live) - dead, 1)
+            candidates = globalindex.candidates_for(len(self.live), wanted)
+            rows = self.global_index.search(vector[None], min(wanted, len(self.live)), candidates=candidates)[
+                1
+            ][0]
+        rows = np.sort(rows[self.live[rows]])
+        return rows[largest(self.cosines(vector, rows), count)]
+
+    def vectors(self, rows: Array) -> Array:
+        found = np.empty((len(rows), self.segments[0].vectors.shape[1]), np.float32)
+        for segment, places, own in self._by_segment(rows):
+            found[places] = segment.vectors[own]
+        return found
+
+    def cosines(self, vector: Array, rows: Array) -> Array:
+        return np.einsum("ij,j->i", self.vectors(rows), vector)
+
+    def inliers(self, matcher: Matcher, rows: Array) -> Array:
+        found = np.empty(len(rows), np.int32)
+        for segment, places, own in self._by_segment(rows):
+            found[places] = matcher.verify(segment.features, own)[0]
+        return found
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return np.cumsum([0] + [len(segment) for segment in self.segments])
+
+    def _by_segment(self, rows: Array) -> Iterator[tuple[Segment, Array, Array]]:
+        """Each segment that holds some of `rows`: their places in `rows`, and their rows within it."""
+        holders = np.searchsorted(self._firsts, rows, "right") - 1
+        for holder in np.unique(holders):
+            places = np.flatnonzero(holders == holder)
+            yield self.segments[holder], places, rows[places] - self._firsts[holder]

@@ -1,0 +1,46 @@
+"""What verification keeps of a photo's local features: 24 bytes each.
+
+A key holds, from the top: the word (23 bits), x and y (12 each, in 4096ths of the photo's longer
+side), the diameter (8, in 16ths of an octave below that side) and the angle (8). Beside it is the
+128-bit signature of the feature's residual.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.core.types import Array
+from photolode.indexing.vocabulary import Assignments
+
+WORD_SHIFT = 40
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Photo i has the features `offsets[i]:offsets[i + 1]`, by ascending word."""
+
+    offsets: Array  # int64
+    keys: Array  # (n,) int64
+    signatures: Array  # (n, 2) uint64
+
+    @classmethod
+    def of(cls, frames: Array, assignments: Assignments) -> Self:
+        """One photo, from its `LocalFeatures.frames`."""
+        x, y, size, angle = frames[assignments.descriptors].T
+        fields = (
+            (assignments.words, WORD_SHIFT),
+            ((x * 4096).clip(0, 4095), 28),
+            ((y * 4096).clip(0, 4095), 16),
+            ((-16 * np.log2(size)).round().clip(0, 255), 8),
+            ((angle * (128 / np.pi)).round() % 256, 0),
+        )
+        keys = np.sum([values.astype(np.int64) << shift for values, shift in fields], axis=0)
+        return cls(np.array([0, len(keys)]), keys, assignments.signatures)
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        counts = np.concatenate([np.diff(table.offsets) for table in tables])
+        keys, signatures = [table.keys for table in tables], [table.signatures for table in tables]
+        return cls(np.append(0, counts.cumsum()), np.concatenate(keys), np.concatenate(signatures))

@@ -1,0 +1,98 @@
+"""The match graph, and diffusion over it (Zhou et al. 2003; Iscen, Tolias, Avrithis, Furon & Chum 2017)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from photolode.core.topk import largest
+from photolode.core.types import Array
+from photolode.pipeline.verify import VERIFIED
+
+NEIGHBOURS = 10  # an unverified pair is an edge when each photo is among this many best of the other
+SHARPNESS = 3  # an edge weighs its evidence to this power
+
+_MOST_VERIFIED = 100  # a verified pair is an edge when it is among this many best of either photo
+_ALPHA = 0.9
+# Added to each degree. Without it, normalising makes the one weak edge of two lone photos as strong
+# as any, and a little score that reaches them echoes between the two.
+_LEAK = 0.35**SHARPNESS
+_REACH = 2000  # photos; diffusion sees no more, so a query's cost does not grow with the collection
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Photos that were compared and found alike."""
+
+    rows: Array  # (n, 2) int32
+    inliers: Array  # (n,) int32
+    evidence: Array  # (n,) float32, from 0 to 1
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        nothing = np.empty((0, 2), np.int32), np.empty(0, np.int32), np.empty(0, np.float32)
+        return cls(*map(np.concatenate, zip(nothing, *(vars(part).values() for part in parts), strict=True)))
+
+    def subset(self, chosen: Array) -> Self:
+        return type(self)(self.rows[chosen], self.inliers[chosen], self.evidence[chosen])
+
+    def among(self, live: Array) -> Self:
+        """Each pair of `live` rows once, with the better figures of its two directions."""
+        kept = self.subset(live[self.rows].all(axis=1))
+        keys, pair = np.unique(np.sort(kept.rows, axis=1) @ np.array([len(live), 1]), return_inverse=True)
+        inliers, evidence = np.zeros(len(keys), np.int32), np.zeros(len(keys), np.float32)
+        np.maximum.at(inliers, pair, kept.inliers)
+        np.maximum.at(evidence, pair, kept.evidence)
+        return type(self)(np.stack(np.divmod(keys, len(live)), axis=1).astype(np.int32), inliers, evidence)
+
+    def ranks(self) -> Array:
+        """(n, 2): each pair's place, from 0, among the pairs of each of its photos."""
+        ends = self.rows.ravel()
+        order = np.lexsort((-self.evidence.repeat(2), ends))
+        ranks = np.empty(len(ends), np.int64)
+        ranks[order] = np.arange(len(ends)) - np.searchsorted(ends[order], ends[order])
+        return ranks.reshape(-1, 2)
+
+    def matrix(self, photos: int) -> sparse.csr_array:
+        """Symmetric edge weights."""
+        upper = sparse.csr_array((self.evidence**SHARPNESS, tuple(self.rows.T)), shape=(photos, photos))
+        return upper + upper.T
+
+
+@dataclass(frozen=True)
+class Graph:
+    """D^-½ W D^-½ in compressed rows."""
+
+    offsets: Array
+    neighbours: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, pairs: Pairs, live: Array) -> Self:
+        pairs = pairs.among(live)
+        ranks = pairs.ranks()
+        verified = (pairs.inliers >= VERIFIED) & (ranks.min(axis=1) < _MOST_VERIFIED)
+        weights = pairs.subset(verified | (ranks.max(axis=1) < NEIGHBOURS)).matrix(len(live))
+        scale = 1 / np.sqrt(weights.sum(axis=1) + _LEAK)
+        values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
+        return cls(weights.indptr, weights.indices, values.astype(np.float32))
+
+    def diffuse(self, seeds: Array, strengths: Array) -> tuple[Array, Array]:
+        """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
+        size = len(self.offsets) - 1
+        whole = sparse.csr_array((self.weights, self.neighbours, self.offsets), shape=(size, size))
+        reached, frontier, flow = np.sort(seeds), seeds, strengths
+        while len(frontier) and len(reached) < _REACH:
+            edges = whole[frontier]
+            targets, target = np.unique(edges.indices, return_inverse=True)
+            inflow = np.bincount(target, edges.data * flow.repeat(np.diff(edges.indptr)), len(targets))
+            new = np.flatnonzero(~np.isin(targets, reached))
+            new = new[largest(inflow[new], _REACH - len(reached))]
+            frontier, flow, reached = targets[new], inflow[new], np.union1d(reached, targets[new])
+        source = np.zeros(len(reached))
+        source[np.searchsorted(reached, seeds)] = strengths
+        system = sparse.eye_array(len(reached), format="csr") - _ALPHA * whole[reached][:, reached]
+        return reached, np.maximum(cg(system, source, rtol=1e-5, maxiter=50)[0], 0)

@@ -1,0 +1,60 @@
+"""A segment: all that search needs of a run of photos, in one file.
+
+A photo's *row* is its place among all segments' photos. Rows change only when all is rebuilt.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.core.arrayfile import grouped
+from photolode.core.types import Array
+from photolode.indexing.wordindex import Postings
+from photolode.pipeline.features import FeatureTable
+from photolode.pipeline.graph import Pairs
+from photolode.pipeline.store import Store, Stored
+
+KIND = "segment"
+MOST_PHOTOS = 2048  # bounds the memory for building or merging one
+
+
+@dataclass(frozen=True)
+class Segment:
+    postings: Postings  # its `ids` are the photos' ids
+    features: FeatureTable
+    vectors: Array  # (photos, d) float32; d is 0 without a model
+    pairs: Pairs  # what these photos found, among themselves and the earlier ones
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            Postings.merge([part.postings for part in parts]),
+            FeatureTable.join([part.features for part in parts]),
+            np.concatenate([part.vectors for part in parts]),
+            Pairs.join([part.pairs for part in parts]),
+        )
+
+    def write(self, store: Store, first_row: int) -> Stored:
+        arrays = grouped({"postings": self.postings, "features": self.features, "pairs": self.pairs})
+        return store.write(
+            KIND, arrays | {"vectors": self.vectors}, {"first_row": first_row, "photos": len(self)}
+        )
+
+    @classmethod
+    def read(cls, store: Store, stored: Stored, verify: bool) -> Self:
+        file = store.read(stored, verify)
+        return cls(
+            file.group(Postings, "postings"),
+            file.group(FeatureTable, "features"),
+            file.arrays["vectors"],
+            file.group(Pairs, "pairs"),
+        )
+
+
+def in_order(files: Sequence[Stored]) -> list[Stored]:
+    return sorted((stored for stored in files if stored.kind == KIND), key=lambda s: s.meta["first_row"])

@@ -1,0 +1,207 @@
+"""Fast spatial matching (Philbin, Chum, Isard, Sivic & Zisserman 2007).
+
+Tentative matches share a word and have close signatures. A feature has a position, size and angle,
+so one match is a whole hypothesis: a similarity transform. All are tried, with no sampling, and
+each new best is refitted to its inliers as an affine map. A point of either photo counts once.
+"""
+
+import math
+
+import numpy as np
+
+from photolode.core.jit import kernel, subroutine
+from photolode.core.simd import at, bits, fma, load, lowest_bit, popcount, splat
+from photolode.core.topk import EMPTY, index_of, offer, pack
+from photolode.core.types import Array
+from photolode.pipeline.features import WORD_SHIFT, FeatureTable
+
+VERIFIED = 9  # inliers from which two photos count as showing one thing
+
+_MAX_HAMMING = 56
+_MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
+_GUESS_TOLERANCE = 0.05  # in shares of a photo's longer side
+_FIT_TOLERANCE = 0.018
+_MAX_TURN_COSINE = math.cos(math.radians(30))  # how far a match's own rotation may differ from the map's
+_MAX_OCTAVES = 0.8  # and its own change of size
+_MAX_STRETCH = 3.0  # of an affine map, along one axis against the other
+_REFITS = 3
+_LANES = 16
+
+# The rows of the match table: both positions, the match's own rotation and its change of size.
+_X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
+
+
+class Matcher:
+    """A query's features, ready to be verified against stored photos."""
+
+    def __init__(self, query: FeatureTable, words: int) -> None:
+        """`query` is one photo, whose features may each appear under several words."""
+        first_of_word = np.append(0, np.bincount(query.keys >> WORD_SHIFT, minlength=words).cumsum())
+        self._query = query.keys, query.signatures, first_of_word.astype(np.int32)
+
+    def verify(self, table: FeatureTable, rows: Array) -> tuple[Array, Array]:
+        """For each of the table's `rows`: the inliers, and the 2 x 3 map from the query's points to its own."""
+        inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
+        starts, ends = table.offsets[np.stack([rows, rows + 1])].clip(0, len(table.keys))
+        _verify(*self._query, table.keys, table.signatures, starts, ends, inliers, maps)
+        return inliers, maps
+
+
+@subroutine
+def _collect(
+    query_signatures: Array, first_of_word: Array, keys: Array, signatures: Array, heap: Array
+) -> None:
+    """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each."""
+    heap[:] = EMPTY
+    for feature in range(min(len(keys), 65_535)):
+        word = at(keys, feature) >> WORD_SHIFT
+        if 0 <= word < len(first_of_word) - 1:
+            for entry in range(at(first_of_word, word), min(at(first_of_word, word + 1), 65_535)):
+                low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
+                distance = low + popcount(
+                    at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1)
+                )
+                if distance <= _MAX_HAMMING:
+                    offer(heap, pack(distance, entry << 16 | feature))
+
+
+@subroutine
+def _tabulate(heap: Array, query_keys: Array, keys: Array, turns: Array, matches: Array, cells: Array) -> int:
+    """Fill the match table, and the grid cell of each match's point in either photo; return the count."""
+    count = 0
+    for key in heap:
+        if key != EMPTY:
+            ours, theirs = query_keys[index_of(key) >> 16], keys[index_of(key) & 0xFFFF]
+            for side, frame in enumerate((ours, theirs)):
+                x, y = frame >> 28 & 4095, frame >> 16 & 4095
+                matches[_X + 2 * side, count], matches[_Y + 2 * side, count] = (
+                    (x + 0.5) / 4096,
+                    (y + 0.5) / 4096,
+                )
+                cells[side, count] = x >> 5 << 7 | y >> 5
+            matches[_COS, count], matches[_SIN, count] = (
+                turns[theirs - ours & 255, 0],
+                turns[theirs - ours & 255, 1],
+            )
+            matches[_OCTAVES, count] = ((ours >> 8 & 255) - (theirs >> 8 & 255)) / 16
+            count += 1
+    matches[_OCTAVES, count:] = 100  # the padding agrees with no map
+    return count
+
+
+@subroutine
+def _spread(value: float) -> Array:
+    return splat(np.float32(value), _LANES)
+
+
+@subroutine
+def _agreeing(matches: Array, count: int, model: tuple[float, ...], tolerance: float, out: Array) -> int:
+    """List in `out` the matches that the map (a, b, tx, c, d, ty) carries; return how many."""
+    a, b, tx, c, d, ty = model
+    area = a * d - b * c
+    if not a * a + b * b + c * c + d * d < area * (_MAX_STRETCH + 1 / _MAX_STRETCH):
+        return 0  # mirrored, collapsed or stretched too far
+    # The tolerance holds in whichever photo shows the thing larger.
+    reach = _spread(tolerance**2 * min(area, 1.0))
+    least_turn = _spread(_MAX_TURN_COSINE * math.sqrt((a + d) ** 2 + (c - b) ** 2))
+    octaves = _spread(0.5 * math.log2(area))
+    found = 0
+    for first in range(0, count, _LANES):
+        x, y = load(matches[_X], first, _LANES), load(matches[_Y], first, _LANES)
+        du = fma(_spread(a), x, fma(_spread(b), y, _spread(tx))) - load(matches[_U], first, _LANES)
+        dv = fma(_spread(c), x, fma(_spread(d), y, _spread(ty))) - load(matches[_V], first, _LANES)
+        turn = _spread(a + d) * load(matches[_COS], first, _LANES)
+        turn = fma(_spread(c - b), load(matches[_SIN], first, _LANES), turn)
+        growth = load(matches[_OCTAVES], first, _LANES) - octaves
+        passed = bits(fma(du, du, dv * dv) < reach) & bits(least_turn < turn)
+        passed &= bits(growth * growth < _spread(_MAX_OCTAVES**2))
+        while passed:
+            out[found] = first + lowest_bit(passed)
+            found, passed = found + 1, passed & passed - 1
+    return found
+
+
+@subroutine
+def _distinct(chosen: Array, count: int, cells: Array, taken: Array) -> int:
+    """Cut `chosen` down to matches that share no point. SIFT often gives one point several angles."""
+    kept = 0
+    for i in range(count):
+        ours, theirs = cells[0, chosen[i]], cells[1, chosen[i]]
+        if not taken[0, ours] and not taken[1, theirs]:
+            taken[0, ours] = taken[1, theirs] = True
+            chosen[kept] = chosen[i]
+            kept += 1
+    for i in range(kept):
+        taken[0, cells[0, chosen[i]]] = taken[1, cells[1, chosen[i]]] = False
+    return kept
+
+
+@subroutine
+def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
+    """Least squares, pulled slightly to the best similarity so that points on a line still give a map."""
+    mx = my = mu = mv = 0.0
+    for i in chosen:
+        mx, my, mu, mv = mx + matches[_X, i], my + matches[_Y, i], mu + matches[_U, i], mv + matches[_V, i]
+    mx, my, mu, mv = mx / len(chosen), my / len(chosen), mu / len(chosen), mv / len(chosen)
+    xx = xy = yy = xu = yu = xv = yv = 0.0
+    for i in chosen:
+        x, y, u, v = matches[_X, i] - mx, matches[_Y, i] - my, matches[_U, i] - mu, matches[_V, i] - mv
+        xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+        xu, yu, xv, yv = xu + x * u, yu + y * u, xv + x * v, yv + y * v
+    pull = 1e-3
+    cos, sin = pull * (xu + yv), pull * (xv - yu)
+    xx, yy = xx + pull * (xx + yy), yy + pull * (xx + yy)
+    xu, yu, xv, yv = xu + cos, yu - sin, xv + sin, yv + cos
+    det = xx * yy - xy * xy
+    a, b = (xu * yy - yu * xy) / det, (yu * xx - xu * xy) / det
+    c, d = (xv * yy - yv * xy) / det, (yv * xx - xv * xy) / det
+    return a, b, mu - a * mx - b * my, c, d, mv - c * mx - d * my
+
+
+@subroutine
+def _best_map(matches: Array, count: int, cells: Array, chosen: Array, taken: Array, out: Array) -> int:
+    best, best_guess = 0, 2
+    for i in range(count):
+        scale = 2.0 ** matches[_OCTAVES, i]
+        cos, sin, x, y = scale * matches[_COS, i], scale * matches[_SIN, i], matches[_X, i], matches[_Y, i]
+        model = cos, -sin, matches[_U, i] - cos * x + sin * y, sin, cos, matches[_V, i] - sin * x - cos * y
+        found = _agreeing(matches, count, model, _GUESS_TOLERANCE, chosen)
+        if found > best_guess:
+            found = _distinct(chosen, found, cells, taken)
+        if found <= best_guess:
+            continue
+        best_guess = found - 1 if found < 8 else found  # weak guesses often tie, and one of them may grow
+        for _ in range(_REFITS):
+            model = _fit_affine(matches, chosen[:found])
+            found = _agreeing(matches, count, model, _FIT_TOLERANCE, chosen)
+            found = _distinct(chosen, found, cells, taken)
+            if found > best:
+                best = found
+                out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2] = model
+            if found < 3:
+                break
+    return best
+
+
+@kernel
+def _verify(
+    query_keys: Array,
+    query_signatures: Array,
+    first_of_word: Array,
+    keys: Array,
+    signatures: Array,
+    starts: Array,
+    ends: Array,
+    out_inliers: Array,
+    out_maps: Array,
+) -> None:
+    heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
+    matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
+    taken, turns = np.zeros((2, 128 * 128), np.bool_), np.empty((256, 2), np.float32)
+    for step in range(256):
+        turns[step, 0], turns[step, 1] = math.cos(step * math.pi / 128), math.sin(step * math.pi / 128)
+    for photo in range(len(starts)):
+        own = keys[starts[photo] : ends[photo]]
+        _collect(query_signatures, first_of_word, own, signatures[starts[photo] : ends[photo]], heap)
+        count = _tabulate(heap, query_keys, own, turns, matches, cells)
+        out_inliers[photo] = _best_map(matches, count, cells, chosen, taken, out_maps[photo])

@@ -1,0 +1,53 @@
+"""Where a network's weights come from: Hugging Face, once, or a local folder."""
+
+import hashlib
+from pathlib import Path
+
+from photolode.core.errors import InputError, NotFoundError
+
+NO_MODEL = "none"
+DEFAULT_MODEL = "dinov2-small"
+REPOSITORIES = {
+    "dinov2-small": "facebook/dinov2-small",
+    "resnet18": "timm/resnet18.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+}
+WEIGHTS, CONFIG = "model.safetensors", "config.json"
+
+
+def canonical(model: str) -> str:
+    """A model's name as a collection records it: a known name, or a folder's absolute path."""
+    if model.lower() in (NO_MODEL, *REPOSITORIES):
+        return model.lower()
+    folder = Path(model).expanduser()
+    if not model or not folder.is_dir():
+        raise InputError(f"unknown model {model!r}; choose {', '.join(REPOSITORIES)}, {NO_MODEL} or a folder")
+    return str(folder.resolve())
+
+
+def locate(model: str, name: str) -> Path:
+    """The path of a model's file, which is downloaded unless it is cached."""
+    if model not in REPOSITORIES:
+        if not (path := Path(model, name)).is_file():
+            raise NotFoundError(f"the model folder {model} has no {name}")
+        return path
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository = REPOSITORIES[model]
+    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, name))
+    except Exception as error:  # the client's errors share no base class
+        raise NotFoundError(
+            f"could not download {repository} from huggingface.co ({type(error).__name__}); index with "
+            f"--model none, which needs no download, or with --model FOLDER, a local folder that "
+            f"holds its {WEIGHTS} and {CONFIG}"
+        ) from error
+
+
+def digest(model: str) -> str:
+    """The SHA-256 of a model's weights."""
+    with locate(model, WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,150 @@
+"""The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
+
+import re
+import sys
+import warnings
+from pathlib import Path
+from typing import NoReturn
+
+import click
+import platformdirs
+
+from photolode.core.errors import PhotolodeError
+from photolode.pipeline import weights
+from photolode.pipeline.scan import resolve_folders
+from photolode.workflows import console
+from photolode.workflows.collection import GLOBAL_INDEXES, Collection
+
+_collection = click.option(
+    "-c",
+    "--collection",
+    metavar="FOLDER",
+    default=lambda: platformdirs.user_data_path("photolode", appauthor=False) / "default.lode",
+    type=click.Path(path_type=Path),
+    help="The collection. By default, one in your data folder.",
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of a table.")
+
+
+def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        x1, y1, x2, y2 = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip(" ()[]")))
+    except ValueError:
+        raise click.BadParameter(f"expected four numbers, x1,y1,x2,y2; got {text!r}") from None
+    return [x1, y1, x2, y2]
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="photolode")
+def photolode() -> None:
+    """Index your photos, find every photo of a thing, and discover their landmarks."""
+
+
+@photolode.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
+@click.argument("folders", metavar="[DIR]...", nargs=-1)
+@_collection
+@click.option(
+    "--model",
+    metavar="NAME",
+    help=f"The network: {', '.join(weights.REPOSITORIES)}, a folder of such weights, or {weights.NO_MODEL}, "
+    f"which needs no download. By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+)
+@click.option(
+    "--global-index",
+    type=click.Choice(GLOBAL_INDEXES, case_sensitive=False),
+    help="How global vectors are searched. auto scans a small collection and gives a large one "
+    "multi-LOPQ; lopq forces that. The choice is remembered.",
+)
+@_json
+def index(
+    folders: tuple[str, ...], collection: Path, model: str | None, global_index: str | None, as_json: bool
+) -> None:
+    """Take up the photos in each DIR.
+
+    Only new photos are described. Without DIR, the folders indexed before are read again.
+    """
+    resolve_folders(folders)  # a mistyped name should leave no empty collection behind
+    weights.canonical(model or weights.NO_MODEL)
+    with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
+        report = photos.index(*folders, model=model, global_index=global_index, progress=progress)
+    if as_json:
+        console.print_json(report)
+    else:
+        console.print_status(report, ("described now", f"{report.described:,}"))
+
+
+@photolode.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
+@click.argument("image")
+@_collection
+@click.option(
+    "--box", metavar="X1,Y1,X2,Y2", callback=_parse_box, help="The part to look for, in displayed pixels."
+)
+@click.option(
+    "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
+)
+@_json
+def query(image: str, collection: Path, box: list[float] | None, k: int, as_json: bool) -> None:
+    """Find the photos that show what IMAGE shows, best first."""
+    with Collection.open(collection) as photos:
+        hits = photos.query(image, box, k)
+    if as_json:
+        console.print_json(hits)
+    else:
+        console.print_hits(hits)
+
+
+@photolode.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
+@_collection
+@click.option(
+    "--min-size",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="The fewest photos.",
+)
+@_json
+def mine(collection: Path, min_size: int, as_json: bool) -> None:
+    """Group the photos into landmarks, largest first."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        landmarks = photos.mine(min_size, progress=progress)
+    if as_json:
+        console.print_json(landmarks)
+    else:
+        console.print_landmarks(landmarks, min_size)
+
+
+@photolode.command(epilog="Example: photolode status -c pictures.lode")
+@_collection
+@_json
+def status(collection: Path, as_json: bool) -> None:
+    """Show what the collection holds, and the files that were skipped."""
+    with Collection.open(collection) as photos:
+        state = photos.status()
+    if as_json:
+        console.print_json(state)
+    else:
+        console.print_status(state)
+
+
+def main() -> None:
+    """Run a command; a job that cannot be done ends in one line on stderr."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {console.printable(message)}\n"
+    try:
+        photolode(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted; the collection is as it was, and the next run resumes", 130)
+    except (PhotolodeError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(cause: str, code: int) -> NoReturn:
+    click.echo(f"Error: {console.printable(cause)}", err=True)
+    sys.exit(code)

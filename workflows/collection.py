@@ -1,0 +1,189 @@
+"""A photo collection: index it, query it, mine it.
+
+The stages are imported where they are used, since numba, OpenCV and torch take seconds to load and
+`status` needs none of them.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from photolode.core.checks import as_count
+from photolode.core.errors import InputError, NotFoundError
+from photolode.core.types import Progress, StrPath, silent
+from photolode.pipeline import catalog, weights
+from photolode.pipeline.decode import Box, UnreadablePhoto
+from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.landmarks import replace_landmarks
+from photolode.pipeline.scan import failure, resolve_folders
+from photolode.pipeline.store import ARRAYS, Store, Stored, get_setting, live_files
+from photolode.workflows.results import Hit, IndexReport, Landmark, Status
+from photolode.workflows.status import read_status
+
+if TYPE_CHECKING:
+    from photolode.pipeline.corpus import Corpus
+    from photolode.pipeline.describe import Describer, Description
+
+GLOBAL_INDEXES = ("auto", "scan", "lopq")
+
+
+class Collection:
+    """A folder that holds the index of some photos. The photos themselves are only ever read.
+
+    Many threads may query one at once, also while another process indexes it.
+    """
+
+    def __init__(self, store: Store) -> None:
+        """Private: use `Collection.open`."""
+        self._store = store
+        self._decoder = Decoder()
+        self._lock = threading.Lock()
+        self._loaded: tuple[list[Stored], Corpus | None] = [], None
+        self._describer: Describer | None = None
+
+    @classmethod
+    def open(cls, path: StrPath, create: bool = False) -> Self:
+        """Open the collection at `path`. With `create`, make an empty one if there is none."""
+        return cls(Store(path, create))
+
+    def close(self) -> None:
+        """Stop the decoding processes, and let go of the network and the mapped files."""
+        self._decoder.close()
+        self._loaded, self._describer = ([], None), None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def index(
+        self,
+        *folders: StrPath,
+        model: StrPath | None = None,
+        global_index: str | None = None,
+        progress: Progress = silent,
+    ) -> IndexReport:
+        """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
+
+        Args:
+            model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
+                "none" for local features alone. A collection keeps its model.
+            global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
+                The choice is remembered.
+            progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
+        """
+        from photolode.workflows.update import update
+
+        resolved = resolve_folders(folders)
+        name = None if model is None else weights.canonical(os.fspath(model))
+        if global_index not in (None, *GLOBAL_INDEXES):
+            raise InputError(f"global_index must be one of {', '.join(GLOBAL_INDEXES)}, got {global_index!r}")
+        with self._store.writing():
+            described = update(self._store, resolved, name, global_index, self._decoder, progress)
+        return IndexReport(**vars(self.status()), described=described)
+
+    def query(self, image: StrPath, box: Sequence[float] | None = None, k: int = 20) -> list[Hit]:
+        """Up to `k` photos that show what the file `image` shows, best first.
+
+        `box` is (x1, y1, x2, y2) in pixels of the image as displayed.
+        """
+        k = as_count(k, "k")
+        return self._search(self._describe(image, box), k)
+
+    def mine(self, min_size: int = 3, *, progress: Progress = silent) -> list[Landmark]:
+        """The landmarks of at least `min_size` photos, largest first. A landmark has two or more."""
+        from photolode.pipeline.mine import find_landmarks
+
+        min_size = as_count(min_size, "min_size")
+        with self._store.writing():
+            corpus = self._corpus()
+            groups = (
+                [corpus.ids[rows].tolist() for rows in find_landmarks(corpus, progress)] if corpus else []
+            )
+            groups.sort(key=len, reverse=True)
+            with self._store.transaction() as db:
+                ids = replace_landmarks(db, groups)
+                paths = catalog.paths_of(db, (photo for group in groups for photo in group))
+        return [
+            Landmark(landmark, paths[group[0]][0], [paths[photo][0] for photo in group])
+            for landmark, group in zip(ids, groups, strict=True)
+            if len(group) >= min_size
+        ]
+
+    def status(self) -> Status:
+        """What the collection holds."""
+        return read_status(self._store)
+
+    def _describe(self, image: StrPath, box: Sequence[float] | None) -> "Description":
+        from photolode.pipeline.describe import Describer, DescriberSettings
+
+        region = None if box is None else _as_box(box)
+        path = Path(image).expanduser().absolute()
+        if not path.is_file():
+            raise NotFoundError(
+                f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
+            )
+        with self._lock, self._store.transaction() as db:
+            recorded = get_setting(db, "describer") if db.execute("SELECT 1 FROM photos").fetchone() else None
+            # An empty collection finds nothing, so it needs no network to say so.
+            settings = (
+                DescriberSettings.from_json(recorded) if recorded else DescriberSettings(weights.NO_MODEL)
+            )
+            if not self._describer or self._describer.settings != settings:
+                self._describer = Describer(settings, self._decoder)
+            describer = self._describer
+        try:
+            return describer(str(path), region)
+        except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
+            reason = failure(error) if isinstance(error, OSError) else error
+            raise InputError(f"cannot read the query photo {path}: {reason}") from None
+
+    def _search(self, description: "Description", k: int) -> list[Hit]:
+        from photolode.pipeline.search import rank
+        from photolode.pipeline.verify import VERIFIED
+
+        corpus = self._corpus()
+        if not corpus:
+            return []
+        ranking = rank(corpus, description.local, description.vector, min(k, len(corpus.live)))
+        photos = corpus.ids[ranking.rows].tolist()
+        with self._store.transaction() as db:
+            paths = catalog.paths_of(db, photos)
+        return [
+            Hit(photo, paths[photo][0], paths[photo], score, inliers, inliers >= VERIFIED)
+            for photo, score, inliers in zip(
+                photos, ranking.scores.tolist(), ranking.inliers.tolist(), strict=True
+            )
+            if photo in paths  # a writer may have dropped it since
+        ]
+
+    def _corpus(self) -> "Corpus | None":
+        """The state of the last commit."""
+        from photolode.pipeline.corpus import Corpus
+
+        with self._lock:
+            while (files := self._search_files()) != self._loaded[0]:
+                try:
+                    self._loaded = files, Corpus.read(self._store, files)
+                except NotFoundError:
+                    if files == self._search_files():  # else a writer replaced the file: take the list again
+                        raise
+            return self._loaded[1]
+
+    def _search_files(self) -> list[Stored]:
+        with self._store.transaction() as db:
+            return live_files(db, ARRAYS)
+
+
+def _as_box(box: Sequence[float]) -> Box:
+    try:
+        x1, y1, x2, y2 = map(float, box)
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four numbers, x1,y1,x2,y2; got {box!r}") from None
+    if not (-math.inf < x1 < x2 < math.inf and -math.inf < y1 < y2 < math.inf):
+        raise InputError(f"the box {x1:g},{y1:g},{x2:g},{y2:g} is empty: it needs x1 < x2 and y1 < y2")
+    return x1, y1, x2, y2

@@ -1,0 +1,126 @@
+"""What the commands show: JSON and tables on stdout, progress on stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+import click
+from tabulate import tabulate
+from tqdm import tqdm
+
+from photolode.core.types import Progress
+from photolode.workflows.results import Hit, Landmark, Status
+
+_SKIPPED_SHOWN = 20
+
+
+def printable(text: object) -> str:
+    """A file name may hold line breaks, terminal escapes or bytes that are no text: show them escaped."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def print_json(result: Any) -> None:
+    def plain(value: Any) -> Any:
+        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
+
+    click.echo(json.dumps(result, default=plain, indent=2))
+
+
+def print_hits(hits: Sequence[Hit]) -> None:
+    rows = [
+        (rank, f"{hit.score:.3f}", hit.inliers, "verified" if hit.verified else "similar", _with_copies(hit))
+        for rank, hit in enumerate(hits, 1)
+    ]
+    _table(rows, ("#", "score", "inliers", "match", "photo"), numbers=3, empty="No photo matches.")
+
+
+def print_landmarks(landmarks: Sequence[Landmark], min_size: int) -> None:
+    rows = [(landmark.id, len(landmark.paths), landmark.iconic) for landmark in landmarks]
+    _table(
+        rows,
+        ("landmark", "photos", "iconic photo"),
+        numbers=2,
+        empty=f"No landmark has {min_size} or more photos.",
+    )
+
+
+def print_status(status: Status, *more: tuple[str, object]) -> None:
+    copies = f" in {status.files:,} files" if status.files != status.photos else ""
+    local = "" if status.local_share is None else f", {status.local_share:.0%} of its models local"
+    rows = [
+        ("collection", status.collection),
+        *(("folder", root) for root in status.roots),
+        ("photos", f"{status.photos:,}{copies}"),
+        *more,
+        ("skipped files", f"{len(status.skipped):,}"),
+        ("model", status.model or "-"),
+        ("visual words", f"{status.words:,}"),
+        ("global index", f"{status.global_index or '-'}{local}"),
+        ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
+    ]
+    _table(rows, ())
+    if status.skipped:
+        click.echo()
+        _table([(file.path, file.reason) for file in status.skipped[:_SKIPPED_SHOWN]], ("skipped", "reason"))
+    if len(status.skipped) > _SKIPPED_SHOWN:
+        click.echo(f"and {len(status.skipped) - _SKIPPED_SHOWN:,} more; status --json lists them all")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar with the time left for each stage that lasts. In a log it is redrawn only now and then."""
+    bars: dict[str, tqdm[Any]] = {}
+    interval = 0.2 if sys.stderr.isatty() else 15.0
+
+    def close() -> None:
+        while bars:
+            bars.popitem()[1].close()
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in bars:
+            close()
+            shape = (
+                "{desc}: {percentage:3.0f}%|{bar:24}| {n:,}/{total:,}, {remaining} left"
+                if total
+                else "{desc}: {n:,} files"
+            )
+            bars[stage] = tqdm(
+                desc=stage,
+                total=total,
+                initial=done,
+                bar_format=shape,
+                delay=1,
+                smoothing=0.05,
+                mininterval=interval,
+                maxinterval=60,
+            )
+        bars[stage].update(done - bars[stage].n)
+        if done == total:
+            close()
+
+    try:
+        yield show
+    finally:
+        close()
+
+
+def _with_copies(hit: Hit) -> str:
+    copies = len(hit.paths) - 1
+    return f"{hit.path} (+{copies} {'copy' if copies == 1 else 'copies'})" if copies else str(hit.path)
+
+
+def _table(
+    rows: Iterable[Sequence[object]], headers: Sequence[str], numbers: int = 0, empty: str = ""
+) -> None:
+    """The first `numbers` columns are aligned to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    style = "simple" if headers else "plain"
+    click.echo(
+        tabulate(cells, headers, style, disable_numparse=True, colalign=["right"] * numbers)
+        if cells
+        else empty
+    )

@@ -1,0 +1,31 @@
+"""A collection's state, from its database alone."""
+
+from pathlib import Path
+
+from photolode.pipeline import catalog
+from photolode.pipeline.store import ARRAYS, CACHE, DATABASE, Store, get_setting, live_files
+from photolode.pipeline.weights import NO_MODEL
+from photolode.workflows.results import Skipped, Status
+
+
+def read_status(store: Store) -> Status:
+    with store.transaction() as db:
+        photos, files = db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
+        model = (get_setting(db, "describer") or {}).get("model")
+        stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
+        meta = {file.kind: file.meta for file in stored}
+        index = meta.get("vector index", {})
+        return Status(
+            collection=store.folder,
+            photos=photos,
+            files=files,
+            skipped=[Skipped(Path(path), reason) for path, reason in catalog.skipped(db)],
+            roots=[Path(root) for root in catalog.roots(db)],
+            model=model,
+            words=meta.get("vocabulary", {}).get("words", 0),
+            global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
+            local_share=index.get("local_share"),
+            landmarks=db.table("landmarks").count,
+            search_bytes=(store.folder / DATABASE).stat().st_size + sum(file.size for file in stored),
+            cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),
+        )
