@@ -33,6 +33,9 @@ class KMeans(ClusterMixin, BaseEstimator):
         n_iter_: the rounds that ran.
     """
 
+    cluster_centers_: Array
+    n_features_in_: int
+
     def __init__(
         self,
         n_clusters: int = 8,

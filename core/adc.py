@@ -12,7 +12,7 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import at, eight_bytes, fma, load, splat, store
 from photolode.core.threads import for_blocks
 from photolode.core.topk import distance_of, new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.types import Array, Float32
 
 _STRIPE = 16_384  # codes that a batch of queries scans while they are in the cache
 
@@ -31,7 +31,7 @@ def fill_table(query: Array, codebooks: Array, out: Array) -> None:
 
 
 @subroutine
-def _sum_eight(table: Array, base: int, code: int) -> float:
+def _sum_eight(table: Array, base: int, code: int) -> Float32:
     """Eight blocks from one 64-bit load."""
     return (
         (at(table, base + (code & 255)) + at(table, base + 256 + (code >> 8 & 255)))
@@ -43,7 +43,7 @@ def _sum_eight(table: Array, base: int, code: int) -> float:
 
 
 @subroutine
-def sum_bytes(table: Array, m: int, codes: Array, offset: int) -> float:
+def sum_bytes(table: Array, m: int, codes: Array, offset: int) -> Float32:
     """The distance of the 8-bit code that starts at byte `offset`, from an (m, 256) table."""
     if m == 8:
         return _sum_eight(table, 0, eight_bytes(codes, offset))
@@ -58,7 +58,7 @@ def sum_bytes(table: Array, m: int, codes: Array, offset: int) -> float:
 
 
 @subroutine
-def sum_nibbles(table: Array, m: int, codes: Array, offset: int, step: int) -> float:
+def sum_nibbles(table: Array, m: int, codes: Array, offset: int, step: int) -> Float32:
     """The distance of the 4-bit code whose bytes lie `step` apart from `offset`, from an (m, 16) table."""
     distance = np.float32(0)
     for block in range(m):

@@ -12,7 +12,7 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, bits, load, lowest_bit, select, splat, store
 from photolode.core.threads import for_blocks
 from photolode.core.topk import EMPTY, distance_of, index_of, new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.types import Array, Float32
 
 _FEW_POINTS = 8  # below this, preparing the centres costs more than the tile saves
 
@@ -46,7 +46,7 @@ class Centers:
         return self._search(x, k, np.zeros((len(x), 1), np.int64), everything, self._chunk)
 
     def nearest_in_cells(self, x: Array, k: int, cells: Array, offsets: Array) -> tuple[Array, Array]:
-        """As `nearest`, within each row's (n, probes) `cells`; cell c is centres `offsets[c]:offsets[c + 1]`."""
+        """As `nearest`, in each row's (n, probes) `cells`; cell c is centres `offsets[c]:offsets[c + 1]`."""
         return self._search(x, k, cells, offsets, 8192)
 
     def _search(self, x: Array, k: int, cells: Array, offsets: Array, chunk: int) -> tuple[Array, Array]:
@@ -78,7 +78,7 @@ def nearest(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
 
 
 @subroutine
-def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> float:
+def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> Float32:
     """Write a moved and negated row into a lane; return half its squared norm."""
     d = x.shape[1]
     norm = np.float32(0)
@@ -138,7 +138,7 @@ def _search(
     out_heaps: Array,
     out_block: Array,
 ) -> None:
-    """Cell c's centres are measured against the rows `visitors[visitor_offsets[c]:visitor_offsets[c + 1]]`."""
+    """Cell c's centres meet the rows `visitors[visitor_offsets[c]:visitor_offsets[c + 1]]`."""
     own, bounds = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
     found = np.empty((ROWS, BLOCK), np.float32)
     for cell in range(len(offsets) - 1):

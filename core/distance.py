@@ -11,7 +11,7 @@ from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, fma, load, splat, store, total
 from photolode.core.threads import for_blocks
-from photolode.core.types import Array
+from photolode.core.types import Array, Float32
 
 ROWS = 6
 BLOCK = PATH.floats * PATH.tile
@@ -20,7 +20,7 @@ _PAIR = 2 * _LANES
 
 
 @subroutine
-def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
+def squared_distance(a: Array, i: int, b: Array, j: int) -> Float32:
     """Between rows `a[i]` and `b[j]` of float32 matrices."""
     d = a.shape[1]
     whole = d - d % _PAIR

@@ -106,7 +106,7 @@ def _build(points: Array, draws: Array, leaf_size: int, out_members: Array, out_
                 middle, held = middle + below, held + (not below)
             for i in range(held):
                 out_members[middle + i] = above[i]
-            if middle == first or middle == last:  # duplicates
+            if not first < middle < last:  # duplicates
                 middle = (first + last) // 2
             node["dim"], node["split"], node["first"] = dim, mean[dim], count
             out_nodes[count]["first"], out_nodes[count]["last"] = first, middle

@@ -1,7 +1,5 @@
 """The multi-sequence algorithm (Babenko & Lempitsky 2012): a grid's cells by the sum of two distances."""
 
-import numpy as np
-
 from photolode.core.jit import subroutine
 from photolode.core.topk import distance_of, index_of, pack, pop, push
 from photolode.core.types import Array
@@ -18,7 +16,7 @@ def visit_cells(
     done, queue: int64 scratch as long as `rows`. A count of popped cells per row replaces a bitmap.
     """
     done[:] = 0
-    size = push(queue, 0, pack(np.float32(0), 0))
+    size = push(queue, 0, pack(0.0, 0))
     cells = points = 0
     while size and points < target:
         i = index_of(queue[0])  # a row has at most one cell in the queue: its first that is not done

@@ -27,9 +27,9 @@ def results(heaps: Array) -> tuple[Array, Array]:
 
 def largest(scores: Array, k: int) -> Array:
     """The indices of the `k` largest of 1-D `scores`, best first; ties go to the lower index."""
-    cut = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    cut = np.partition(scores, -k)[-k] if 0 < k < len(scores) else -np.inf
     above = np.flatnonzero(scores > cut)
-    above = above[np.argsort(-scores[above], kind="stable")]
+    above = above[np.argsort(-scores[above], kind="stable")[:k]]
     return np.concatenate([above, np.flatnonzero(scores == cut)[: k - len(above)]])
 
 

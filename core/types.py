@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Float32: TypeAlias = Any  # a scalar in a kernel; Python's float would be 64 bits there
 StrPath: TypeAlias = str | os.PathLike[str]
 
 Progress: TypeAlias = Callable[[str, int, int], None]

@@ -13,7 +13,10 @@ from photolode.indexing.vectorindex import FILE_KIND, Method, Recipe, VectorInde
 MAX_SIDE_BITS = 14  # 2**28 cells, whose offsets take 1 GB; the paper used as many for a billion vectors
 
 _COUNT = r"([1-9]\d*)"
-_CHOICES = "PQ16, PQ32x4, 'OPQ16,PQ16', 'OPQ16p,PQ16', 'IMI2x8,LOPQ16' or 'IMI2x8,LOR+PQ16', each also after 'PCA128,'"
+_CHOICES = (
+    "PQ16, PQ32x4, 'OPQ16,PQ16', 'OPQ16p,PQ16', 'IMI2x8,LOPQ16' or 'IMI2x8,LOR+PQ16', "
+    "each also after 'PCA128,'"
+)
 
 
 def create_index(spec: str, dim: int, seed: int = 0) -> VectorIndex:

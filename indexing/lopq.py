@@ -52,7 +52,9 @@ class LocalQuantizers:
         rows = rng.permutation(len(x))[: POINTS_PER_CENTROID << bits]
         pooled = x[rows] - centers[labels[rows]]
         own_rotation = counts > x.shape[1]
-        local = imap(lambda cell: parametric_rotation(residuals(cell), m), np.flatnonzero(own_rotation))
+        local = imap(
+            lambda cell: parametric_rotation(residuals(cell), m), np.flatnonzero(own_rotation).tolist()
+        )
         rotations = np.stack([parametric_rotation(pooled, m), *local])
         rotation_of = own_rotation.cumsum() * own_rotation
 
@@ -64,7 +66,7 @@ class LocalQuantizers:
             pooled[inside] = matmul(pooled[inside], rotations[rotation_of[cell]])
         shared = ProductQuantizer.fit(pooled, m, bits, rng).codebooks
         own_codebook = (counts >= 4 << bits) & local_codebooks
-        jobs = zip(np.flatnonzero(own_codebook), rng.spawn(int(own_codebook.sum())), strict=True)
+        jobs = zip(np.flatnonzero(own_codebook).tolist(), rng.spawn(int(own_codebook.sum())), strict=True)
         codebooks = np.stack([shared, *imap(train, jobs)])
         return cls(centers, rotations, codebooks, rotation_of, own_codebook.cumsum() * own_codebook)
 

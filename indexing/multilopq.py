@@ -122,7 +122,7 @@ def _search(
     target: int,
     out_heaps: Array,
 ) -> None:
-    """`split` holds query q's halves in rows 2q and 2q + 1; `halves` holds the fields of `LocalQuantizers`."""
+    """`split` has query q's halves in rows 2q and 2q + 1; `halves` has the fields of `LocalQuantizers`."""
     side, width = halves[0][0].shape
     _, m, _, entries = halves[0][2].shape
     keys, slots = np.empty((2, side), np.int64), np.empty((2, side), np.int64)
@@ -147,7 +147,7 @@ def _search(
                     slots[h, labels[h]] = built
                     built += 1
             first, second = tables[slots[0, labels[0]]], tables[slots[1, labels[1]]]
-            start, end = np.int64(offsets[cells[c]]), np.int64(offsets[cells[c] + 1])
+            start, end = int(offsets[cells[c]]), int(offsets[cells[c] + 1])
             if m == 8:  # a constant lets LLVM unroll the usual size
                 _scan_cell(first, second, 8, codes, start, end, out_heaps[q])
             else:

@@ -145,7 +145,7 @@ class WordIndex:
 
 
 def mergeable(sizes: Sequence[int], most: int) -> int:
-    """How many of the last parts to merge, or 0, so that sizes keep falling by half and the parts stay few."""
+    """How many of the last parts to merge, or 0, so that sizes keep halving and the parts stay few."""
     count = 1
     while (
         count < len(sizes)

@@ -31,7 +31,7 @@ class Builder:
     def __init__(
         self, store: Store, vocabulary: Vocabulary, kept: Sequence[Stored], live: set[int], global_index: str
     ) -> None:
-        """`kept`: the files to build on. `live`: the photos that files show. `global_index`: auto, scan or lopq."""
+        """`kept` are the files to build on, and `live` the photos that some file shows."""
         self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
         self._files = segment.in_order(kept)
         self._index_file = next((stored for stored in kept if stored.kind == vectorindex.FILE_KIND), None)

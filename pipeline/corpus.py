@@ -1,4 +1,4 @@
-"""A collection's searchable state: its segments under one vocabulary, and what is derived from all of them."""
+"""A collection's searchable state: its segments under one vocabulary, and what derives from them all."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from photolode.core.topk import largest
 from photolode.core.types import Array
 from photolode.indexing import vectorindex, vocabulary, wordindex
 from photolode.indexing.factory import restore_index
+from photolode.indexing.vocabulary import Bag
 from photolode.pipeline import globalindex
 from photolode.pipeline.graph import Graph, Pairs
 from photolode.pipeline.segment import Segment, in_order
@@ -79,13 +80,13 @@ class Corpus:
         total = sum(segment.vectors.sum(axis=0, dtype=np.float64) for segment in self.segments)
         return float(np.square(total).sum() / (len(self.live) + 10) ** 2)
 
-    def word_scores(self, bag: vocabulary.Bag) -> Array:
+    def word_scores(self, bag: Bag) -> Array:
         """ASMK* for every row."""
         return wordindex.score(bag, [segment.postings for segment in self.segments], self.weights)
 
     def nearest(self, vector: Array, count: int) -> Array:
         """The `count` live rows of largest cosine, best first."""
-        dead = len(self.live) - np.count_nonzero(self.live)
+        dead = len(self.live) - int(np.count_nonzero(self.live))
         if self.global_index is None:
             found = [nearest(vector[None], segment.vectors, count + dead)[1][0] for segment in self.segments]
             rows = np.concatenate(

@@ -27,12 +27,12 @@ class DescriberSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"local": sift.SiftSettings(**stored["local"])})
+        return replace(cls(**stored), local=sift.SiftSettings(**stored["local"]))
 
     def with_model(self, model: str) -> Self:
         """The same weights under another name or folder."""
         if model != self.model and (
-            model == weights.NO_MODEL or weights.digest(model) != self.weights_sha256
+            weights.NO_MODEL in (model, self.model) or weights.digest(model) != self.weights_sha256
         ):
             raise InputError(
                 f"this collection was made with the model {self.model} and cannot mix in {model}; "

@@ -41,7 +41,7 @@ class Pairs:
 
     def among(self, live: Array) -> Self:
         """Each pair of `live` rows once, with the better figures of its two directions."""
-        kept = self.subset(live[self.rows].all(axis=1))
+        kept = self.subset(np.logical_and(*live[self.rows].T))
         keys, pair = np.unique(np.sort(kept.rows, axis=1) @ np.array([len(live), 1]), return_inverse=True)
         inliers, evidence = np.zeros(len(keys), np.int32), np.zeros(len(keys), np.float32)
         np.maximum.at(inliers, pair, kept.inliers)

@@ -57,12 +57,13 @@ def failure(error: OSError) -> str:
 
 
 def _walk(root: str, seen: set[str]) -> Iterator[tuple[str, Entry]]:
-    """Links are followed, but no folder in `seen` is entered again. Hidden files and collections are passed over."""
+    """Follow links, but not to a folder in `seen` or above `root`. Pass over hidden files and collections."""
     folders = [root]
     linked: list[str] = []  # last, so that a folder is known by its own name where it has one
     while folders or linked:
         folder = (folders or linked).pop()
-        if (real := os.path.realpath(folder)) in seen and folder != root:
+        real = os.path.realpath(folder)
+        if folder != root and (real in seen or Path(root).is_relative_to(real)):
             continue
         seen.add(real)
         try:

@@ -71,10 +71,9 @@ class Comparison:
         return _values_at(rows, self.rows, self.inliers)
 
     def evidence(self, rows: Array) -> Array:
-        words, excess = self._word_scores[rows], np.maximum(self.inliers_of(rows) - _CHANCE_INLIERS, 0)
-        local = _WORDS_WEIGHT * words / (words + _HALF_WORDS) + _INLIERS_WEIGHT * excess / (
-            excess + _HALF_INLIERS
-        )
+        words = self._word_scores[rows]
+        local = _WORDS_WEIGHT * words / (words + _HALF_WORDS)
+        local = local + _INLIERS_WEIGHT * _geometry(self.inliers_of(rows))
         if not len(self._vector):
             return local / (1 - _COSINE_WEIGHT)
         typical = self._corpus.typical_cosine
@@ -105,18 +104,25 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, k: int) -> Ranking
     spread = evidence.max() * np.sqrt(spread / max(spread.max(), 1e-30))
     rows = np.union1d(reached, found.shortlist(k) if k > SHORTLIST else found.rows)
     diffused = _values_at(rows, reached, spread)
+    # A picture of sky or fog has few features, and its own copy cannot show more evidence than this.
+    attainable = _COSINE_WEIGHT + (1 - _COSINE_WEIGHT) * _geometry(len(local.frames)) if len(vector) else 1
 
     def scores() -> Array:
         direct = found.evidence(rows)
         blend = _DIFFUSED_SHARE * diffused + (1 - _DIFFUSED_SHARE) * direct
         # Diffusion favours a landmark's central photos; a near-certain match must still come first.
-        return blend + (1 - blend) * direct**4
+        return blend + (1 - blend) * np.minimum(direct / attainable, 1) ** 4
 
     found.verify(rows[largest(scores(), max(k, SHORTLIST))])  # diffusion finds photos that no shortlist had
     final = scores()
     best = largest(final, k)
     best = best[final[best] > 0]
     return Ranking(rows[best], final[best], found.inliers_of(rows[best]))
+
+
+def _geometry(inliers: Array | int) -> Array:
+    excess = np.maximum(np.subtract(inliers, _CHANCE_INLIERS), 0)
+    return excess / (excess + _HALF_INLIERS)
 
 
 def _values_at(rows: Array, known: Array, values: Array) -> Array:

@@ -13,7 +13,7 @@ _SAMPLES_PER_WORD = 20
 
 
 def words_for(descriptors: int) -> int:
-    """One word for 64 descriptors; for 16 in a small collection, where a word would else be in every photo."""
+    """One word for 64 descriptors; for 16 in a small collection, or every photo would have every word."""
     return max(1, min(descriptors // 16, max(descriptors // 64, 8192), MOST_WORDS))
 
 

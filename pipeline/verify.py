@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import at, bits, fma, load, lowest_bit, popcount, splat
+from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, splat
 from photolode.core.topk import EMPTY, index_of, offer, pack
 from photolode.core.types import Array
 from photolode.pipeline.features import WORD_SHIFT, FeatureTable
@@ -40,7 +40,7 @@ class Matcher:
         self._query = query.keys, query.signatures, first_of_word.astype(np.int32)
 
     def verify(self, table: FeatureTable, rows: Array) -> tuple[Array, Array]:
-        """For each of the table's `rows`: the inliers, and the 2 x 3 map from the query's points to its own."""
+        """For each of the table's `rows`: the inliers, and the 2 x 3 map from the query to it."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         starts, ends = table.offsets[np.stack([rows, rows + 1])].clip(0, len(table.keys))
         _verify(*self._query, table.keys, table.signatures, starts, ends, inliers, maps)
@@ -90,7 +90,7 @@ def _tabulate(heap: Array, query_keys: Array, keys: Array, turns: Array, matches
 
 
 @subroutine
-def _spread(value: float) -> Array:
+def _spread(value: float) -> Vector:
     return splat(np.float32(value), _LANES)
 
 
@@ -161,6 +161,7 @@ def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
 @subroutine
 def _best_map(matches: Array, count: int, cells: Array, chosen: Array, taken: Array, out: Array) -> int:
     best, best_guess = 0, 2
+    model: tuple[float, ...]
     for i in range(count):
         scale = 2.0 ** matches[_OCTAVES, i]
         cos, sin, x, y = scale * matches[_COS, i], scale * matches[_SIN, i], matches[_X, i], matches[_Y, i]

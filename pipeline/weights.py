@@ -32,12 +32,13 @@ def locate(model: str, name: str) -> Path:
             raise NotFoundError(f"the model folder {model} has no {name}")
         return path
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     repository = REPOSITORIES[model]
     if isinstance(cached := try_to_load_from_cache(repository, name), str):
         return Path(cached)
     try:
+        get_hf_file_metadata(hf_hub_url(repository, name))  # fails at once offline; a download would retry
         return Path(hf_hub_download(repository, name))
     except Exception as error:  # the client's errors share no base class
         raise NotFoundError(

@@ -1,5 +1,7 @@
 """One run of `index`: scan, describe, build, and one commit that makes it all live."""
 
+import os
+import warnings
 from dataclasses import asdict
 
 from photolode.core.errors import InputError
@@ -8,7 +10,7 @@ from photolode.pipeline import catalog, weights
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, DescriberSettings
 from photolode.pipeline.ingest import Ingest
-from photolode.pipeline.scan import resolve_folders, scan
+from photolode.pipeline.scan import scan
 from photolode.pipeline.store import Change, Store, get_setting, set_setting
 
 
@@ -27,6 +29,9 @@ def update(
         has_photos = db.table("photos").count > 0
     if not folders and not roots:
         raise InputError("name a folder of photos to index")
+    for root in [] if folders else roots:
+        if not os.path.isdir(root):
+            warnings.warn(f"the photo folder {root} is not there; its photos stay as they were", stacklevel=3)
     settings = DescriberSettings.from_json(recorded) if recorded else DescriberSettings()
     if model:
         settings = settings.with_model(model) if has_photos else DescriberSettings(model)
@@ -36,7 +41,7 @@ def update(
     describer = Describer(settings, decoder)
     ingest = Ingest(store, describer, decoder, progress)
 
-    after = scan(folders or resolve_folders(roots), {*roots, *folders}, before, progress)
+    after = scan(folders or roots, {*roots, *folders}, before, progress)
     after |= ingest.read(
         {path: entry for path, entry in after.items() if not entry.photo and not entry.reason}
     )

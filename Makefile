@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := core clustering indexing pipeline workflows
+
+.PHONY: run test lint typecheck install bench bench-kernels clean
+
+# make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
+export PHOTOS QUERY MODEL COLLECTION
+run: $(VENV)/.installed
+	@$(BIN)/python benchmarks/tour.py
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+typecheck: $(VENV)/.dev .links
+	cd .links && $(abspath $(BIN))/mypy --config-file ../pyproject.toml -p photolode
+
+install: $(VENV)/.installed .links
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/photos.py
+
+bench-kernels: $(VENV)/.bench
+	$(BIN)/python benchmarks/kernel_speed.py
+
+clean:
+	rm -rf .links build dist *.egg-info
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# mypy and editors do not follow setuptools' package-dir, so they get the package as links.
+.links:
+	mkdir -p $@/photolode
+	for package in $(PACKAGES); do ln -s ../../$$package $@/photolode/$$package; done

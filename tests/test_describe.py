@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import save_file
+from sample import photo
+from transformers import Dinov2Model
+
+from photolode.core import InputError, NotFoundError
+from photolode.pipeline import sift, weights
+from photolode.pipeline.network import Network
+from photolode.pipeline.resnet import gem
+
+AREA = 224 * 224
+
+
+def downloaded(model):
+    try:
+        weights.locate(model, weights.CONFIG)
+        return weights.locate(model, weights.WEIGHTS).parent
+    except NotFoundError:
+        pytest.skip(f"{model} cannot be downloaded")
+
+
+def test_root_sift():
+    np.testing.assert_allclose(sift.root_sift(np.array([[9.0, 16], [0, 0]])), [[0.6, 0.8], [0, 0]])
+    found = sift.extract(np.asarray(photo(0, 0)), sift.SiftSettings(features=150))
+    assert found.descriptors.shape == (150, 128) and found.frames[:, :2].max() < 1
+    np.testing.assert_allclose(np.linalg.norm(found.descriptors / sift.BYTE_SCALE, axis=1), 1, atol=0.01)
+
+
+def test_a_regular_pattern_keeps_the_feature_limit():
+    dots = np.kron(np.tile([[255, 0], [0, 0]], (30, 30)), np.ones((6, 6))).astype(np.uint8)
+    assert len(sift.extract(np.dstack([dots] * 3), sift.SiftSettings(features=50)).frames) == 50
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 800), (300, 400)])
+def test_a_blank_picture(shape, tiny_model):
+    pixels = np.full((*shape, 3), 200, np.uint8)
+    assert sift.extract(pixels, sift.SiftSettings()).descriptors.shape == (0, 128)
+    assert np.linalg.norm(Network(str(tiny_model), AREA)(pixels)) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_dinov2_equals_transformers(published, tiny_model):
+    folder = downloaded("dinov2-small") if published else tiny_model
+    pixels = np.asarray(photo(0, 0).resize((18 * 14, 14 * 14)))
+    image = torchvision.transforms.functional.to_tensor(Image.fromarray(pixels))
+    image = torchvision.transforms.functional.normalize(image, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    with torch.inference_mode():
+        token = Dinov2Model.from_pretrained(folder).eval()(image[None]).last_hidden_state[0, 0]
+    np.testing.assert_allclose(Network(str(folder), AREA)(pixels), token / token.norm(), atol=1e-4)
+
+
+def test_gem_runs_from_the_mean_to_the_maximum():
+    activations = torch.tensor([[[[0.25, 0.5], [0.75, 1.0]]]])
+    assert gem(activations, 1).item() == 0.625
+    assert gem(activations, 100).item() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(("name", "width"), [("resnet18", 512), ("resnet50", 2048)])
+def test_resnets_from_a_folder(name, width, tmp_path):
+    save_file(torchvision.models.get_model(name).state_dict(), tmp_path / weights.WEIGHTS)
+    assert Network(str(tmp_path), AREA)(np.asarray(photo(0, 0))).shape == (width,)
+
+
+@pytest.mark.parametrize("model", ["dinov2-small", "resnet18"])
+def test_published_weights_tell_scenes_apart(model):
+    downloaded(model)
+    network = Network(model, AREA)
+    first, same, other = (network(np.asarray(photo(*which))) for which in [(0, 0), (0, 1), (1, 0)])
+    assert first @ same > first @ other
+
+
+def test_wrong_weights_are_named(tmp_path):
+    with pytest.raises(NotFoundError, match=r"has no model\.safetensors"):
+        Network(str(tmp_path), AREA)
+    for write in (
+        lambda path: path.write_text("text"),
+        lambda path: save_file({"conv1.weight": torch.ones(1)}, path),
+    ):
+        write(tmp_path / weights.WEIGHTS)
+        with pytest.raises(InputError, match="does not hold whole DINOv2"):
+            Network(str(tmp_path), AREA)

@@ -1,0 +1,108 @@
+"""The layout, the installs and the docs."""
+
+import ast
+import json
+import re
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import names, scene
+from measures import average_precision, mining_scores
+
+from photolode.workflows.cli import photolode
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["core", "clustering", "indexing", "pipeline", "workflows"]
+PHOTO_LIBRARIES = {"PIL", "cv2", "torch", "torchvision", "sqlite3", "sqlite_utils"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} imports by a relative name"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_imports_only_from_those_above_it(layer):
+    found = [name.split(".") for path in (ROOT / layer).glob("*.py") for name in imports(path)]
+    assert {name[1] for name in found if name[0] == "photolode"} <= set(LAYERS[: LAYERS.index(layer) + 1])
+    assert {name[0] for name in found}.isdisjoint(LAYERS)
+    assert layer in ("pipeline", "workflows") or {name[0] for name in found}.isdisjoint(PHOTO_LIBRARIES)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_from_another_folder(source, tmp_path, album, query_photo):
+    checkout, work = tmp_path / "checkout", tmp_path / "work"
+    for layer in LAYERS:
+        shutil.copytree(ROOT / layer, checkout / layer, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, checkout)
+    work.mkdir()
+    for layer in LAYERS:
+        (work / f"{layer}.py").write_text("raise RuntimeError('a file of the user was imported')")
+
+    def run(*command, cwd=work):
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, checkout)
+        [target] = tmp_path.glob("*.whl")
+    else:
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        for step in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+            run("git", *step, cwd=checkout)
+        target = f"git+{checkout.as_uri()}"
+    # A new environment that borrows the dependencies, though not the editable install, from this one.
+    venv.create(home := tmp_path / "venv")
+    packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    python, command = home / "bin/python", home / "bin/photolode"
+    run(python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", target)
+    shutil.rmtree(checkout)
+
+    assert run(python, "-c", "from photolode.indexing import factory; print(factory.__file__)").startswith(
+        str(home)
+    )
+    run(command, "index", album, "-c", "c.lode", "--model", "none")
+    hits = json.loads(run(command, "query", query_photo, "-k", "5", "-c", "c.lode", "--json"))
+    assert names(hit["path"] for hit in hits) == scene(1)
+    assert len(json.loads(run(command, "mine", "-c", "c.lode", "--json"))) == 4
+
+
+def test_every_command_and_flag_is_documented():
+    manual = (ROOT / "docs/commands.md").read_text()
+    for name, command in photolode.commands.items():
+        [usage] = re.findall(rf"^photolode {name} .*", manual, re.MULTILINE)
+        for option in command.params:
+            assert option.param_type_name == "argument" or any(flag in usage for flag in option.opts)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_run_as_a_plain_script(page, album, query_photo, tmp_path, tiny_model):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    assert '"~/Pictures"' in code
+    code = code.replace('"~/Pictures"', f"{str(album)!r}, model={str(tiny_model)!r}")
+    shutil.copy(query_photo, tmp_path / "tower.jpg")
+    (tmp_path / "example.py").write_text(code)
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "wall1-view" in done.stdout, done.stderr
+
+
+def test_the_benchmarks_measures():
+    assert average_precision(["pos", "junk", "neg", "pos2"], ["pos", "pos2"], ["junk"]) == pytest.approx(
+        19 / 24
+    )
+    scores = mining_scores([["a", "b", "c"], ["d", "e"]], [["a", "b", "d", "x"], ["y", "z"]])
+    np.testing.assert_allclose(list(scores.values()), [(2 / 3 + 2 / 5) / 2, 1 / 3, 1 / 4, 3 / 4])
