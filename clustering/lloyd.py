@@ -9,7 +9,7 @@ import numpy as np
 from photolode.core.assign import assign
 from photolode.core.checks import floats
 from photolode.core.jit import kernel
-from photolode.core.threads import blocks, for_blocks, thread_count
+from photolode.core.threads import blocks, for_blocks, share
 from photolode.core.topk import largest
 from photolode.core.types import Array, Progress, silent
 
@@ -53,7 +53,7 @@ def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
             _accumulate(x[rows] if direct else floats(x[rows]), labels[rows], clusters.start, sums)
         centers[clusters] = sums / np.maximum(counts[clusters, None], 1)
 
-    for_blocks(work, k, -(-k // thread_count()) if x.size > 1_000_000 else k)
+    for_blocks(work, k, share(k, 1) if x.size > 1_000_000 else k)
     if len(empty := np.flatnonzero(counts == 0)):
         centers[empty] = x[largest(distances, len(empty))]
     return centers

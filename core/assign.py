@@ -10,7 +10,7 @@ from photolode.core.checks import floats
 from photolode.core.distance import BLOCK, ROWS, new_block, squared_distance, store_tile, tile
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, bits, load, lowest_bit, select, splat, store
-from photolode.core.threads import for_blocks
+from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, distance_of, index_of, new_heaps, offer, pack, results
 from photolode.core.types import Array, Float32
 
@@ -43,11 +43,13 @@ class Centers:
     def nearest(self, x: Array, k: int) -> tuple[Array, Array]:
         """Squared distances and indices of each row's `k` nearest centres, as `topk.results` gives them."""
         everything = np.array([0, len(self.values)])
-        return self._search(x, k, np.zeros((len(x), 1), np.int64), everything, self._chunk)
+        return self._search(
+            x, k, np.zeros((len(x), 1), np.int64), everything, min(share(len(x), 128), self._chunk)
+        )
 
     def nearest_in_cells(self, x: Array, k: int, cells: Array, offsets: Array) -> tuple[Array, Array]:
         """As `nearest`, in each row's (n, probes) `cells`; cell c is centres `offsets[c]:offsets[c + 1]`."""
-        return self._search(x, k, cells, offsets, 8192)
+        return self._search(x, k, cells, offsets, min(share(len(x), 512), 8192))
 
     def _search(self, x: Array, k: int, cells: Array, offsets: Array, chunk: int) -> tuple[Array, Array]:
         heaps = new_heaps(len(x), k)

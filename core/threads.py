@@ -41,10 +41,19 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "photolode", initializer=setattr, initargs=(_local, "pooled", True))
 
 
+def _available() -> int:
+    return 1 if getattr(_local, "pooled", False) else thread_count()
+
+
+def share(length: int, least: int) -> int:
+    """The block size that gives each thread one block, unless that is under `least`."""
+    return max(least, -(-length // _available()))
+
+
 def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """`map` on the pool: in order, and reading only a few items ahead."""
-    count = thread_count()
-    if count == 1 or getattr(_local, "pooled", False):
+    count = _available()
+    if count == 1:
         yield from map(function, items)
         return
     pool = _pool(count, os.getpid())

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from photolode.core.topk import largest
 from photolode.core.types import Array
@@ -20,7 +20,7 @@ _ALPHA = 0.9
 # Added to each degree. Without it, normalising makes the one weak edge of two lone photos as strong
 # as any, and a little score that reaches them echoes between the two.
 _LEAK = 0.35**SHARPNESS
-_REACH = 2000  # photos; diffusion sees no more, so a query's cost does not grow with the collection
+_REACH = 2000  # photos; diffusion sees no more, whatever the collection's size
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,16 @@ class Graph:
         """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
         size = len(self.offsets) - 1
         whole = sparse.csr_array((self.weights, self.neighbours, self.offsets), shape=(size, size))
-        reached, frontier, flow = np.sort(seeds), seeds, strengths
-        while len(frontier) and len(reached) < _REACH:
-            edges = whole[frontier]
-            targets, target = np.unique(edges.indices, return_inverse=True)
-            inflow = np.bincount(target, edges.data * flow.repeat(np.diff(edges.indptr)), len(targets))
-            new = np.flatnonzero(~np.isin(targets, reached))
-            new = new[largest(inflow[new], _REACH - len(reached))]
-            frontier, flow, reached = targets[new], inflow[new], np.union1d(reached, targets[new])
-        source = np.zeros(len(reached))
+        inside, frontier, flow = np.zeros(size, bool), seeds, strengths
+        inside[seeds], room = True, _REACH - len(seeds)
+        while len(frontier) and room > 0:
+            inflow = np.where(inside, 0, flow @ whole[frontier])
+            frontier = np.flatnonzero(inflow)
+            frontier = frontier[largest(inflow[frontier], room)]
+            inside[frontier], flow, room = True, inflow[frontier], room - len(frontier)
+        reached = np.flatnonzero(inside)
+        source = np.zeros(len(reached), np.float32)
         source[np.searchsorted(reached, seeds)] = strengths
-        system = sparse.eye_array(len(reached), format="csr") - _ALPHA * whole[reached][:, reached]
+        near = whole[reached][:, reached]
+        system = LinearOperator(near.shape, lambda f: f - _ALPHA * (near @ f), dtype=np.float32)
         return reached, np.maximum(cg(system, source, rtol=1e-5, maxiter=50)[0], 0)

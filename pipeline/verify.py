@@ -11,6 +11,7 @@ import numpy as np
 
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, splat
+from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer, pack
 from photolode.core.types import Array
 from photolode.pipeline.features import WORD_SHIFT, FeatureTable
@@ -43,7 +44,12 @@ class Matcher:
         """For each of the table's `rows`: the inliers, and the 2 x 3 map from the query to it."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         starts, ends = table.offsets[np.stack([rows, rows + 1])].clip(0, len(table.keys))
-        _verify(*self._query, table.keys, table.signatures, starts, ends, inliers, maps)
+        photos = *self._query, table.keys, table.signatures
+        for_blocks(
+            lambda i: _verify(*photos, starts[i], ends[i], inliers[i], maps[i]),
+            len(rows),
+            share(len(rows), 16),
+        )
         return inliers, maps
 
 
