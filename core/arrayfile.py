@@ -49,7 +49,7 @@ def write(
     path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[str, Any] | None = None
 ) -> int:
     """Replace `path` atomically and durably; return the file's checksum."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     if not path.parent.is_dir():
         raise NotFoundError(f"cannot write {path}: there is no such folder")
     pieces: list[Any] = []
@@ -82,7 +82,7 @@ def write(
 
 def read(path: StrPath, kind: str, verify: bool = True) -> ArrayFile:
     """Map a file. Its header and size are always checked; `verify` reads and checks the arrays too."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     try:
         file = path.open("rb")
     except (FileNotFoundError, IsADirectoryError):

@@ -50,7 +50,10 @@ def as_ids(ids: Any, count: int, first: int) -> Array:
     """`count` int64 ids; without `ids` they run on from `first`."""
     if ids is None:
         return np.arange(first, first + count, dtype=np.int64)
-    given = np.asarray(ids)
+    try:
+        given = np.asarray(ids)
+    except ValueError:
+        raise InputError(f"ids must be {count} whole numbers") from None
     if given.shape != (count,) or (count and given.dtype.kind not in "iu"):
         raise InputError(f"ids must be {count} whole numbers, got {given.dtype} of shape {given.shape}")
     if count and not 0 <= int(given.min()) <= int(given.max()) < 2**63:

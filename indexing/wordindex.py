@@ -5,7 +5,7 @@ two images' self-scores, with idf_c = ln(N / N_c). For tf-idf, M is the product 
 ASMK* (Tolias, Avrithis & Jégou 2013), M = max(0, 1 - 2h / 128)³ at Hamming distance h.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from photolode.core.errors import InputError
 from photolode.core.hamming import hamming_distances
 from photolode.core.jit import kernel
 from photolode.core.simd import at, prefetch
-from photolode.core.threads import blocks
+from photolode.core.threads import blocks, imap
 from photolode.core.topk import largest
 from photolode.core.types import Array, StrPath
 from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag, runs
@@ -82,12 +82,16 @@ class Weights:
         for part in parts:
             images[part.words] += np.diff(part.offsets)
         idf = np.log(max(sum(len(part.ids) for part in parts), 1) / np.maximum(images, 1)) * (images > 0)
-        self_scores = [np.empty((2, 0))]
-        for part in parts:
-            entries = (idf[part.words] ** 2).repeat(np.diff(part.offsets))
-            terms = entries, entries * part.counts * part.counts
-            self_scores.append(np.array([np.bincount(part.rows, term, len(part.ids)) for term in terms]))
-        return cls((idf**2).astype(np.float32), np.hstack(self_scores).astype(np.float32))
+
+        def self_scores(part: Postings) -> Array:
+            sums = np.zeros((_MOST_IMAGES, 2))
+            _add_self_scores(
+                idf[part.words] ** 2, part.offsets.clip(0, len(part.rows)), part.rows, part.counts, sums
+            )
+            return sums[: len(part.ids)].astype(np.float32)
+
+        found = np.concatenate([np.empty((0, 2), np.float32), *imap(self_scores, parts)])
+        return cls((idf**2).astype(np.float32), found.T.copy())
 
 
 class WordIndex:
@@ -101,8 +105,11 @@ class WordIndex:
     def __len__(self) -> int:
         return sum(len(part.ids) for part in self._parts)
 
-    def add(self, bags: Sequence[Bag], ids: Any = None) -> Self:
+    def add(self, bags: Iterable[Bag], ids: Any = None) -> Self:
         """Keep images. Without `ids`, they are numbered on from `len(index)`."""
+        if isinstance(bags, Bag):
+            raise InputError("add takes a list of bags; pass one as [bag]")
+        bags = list(bags)
         names = as_ids(ids, len(bags), len(self))
         for bag in bags:
             self._check(bag)
@@ -178,6 +185,14 @@ def score(bag: Bag, parts: Sequence[Postings], weights: Weights, scoring: str = 
         first += len(part.ids)
     own = (factors * bag.counts).sum() if counted else factors.sum()
     return sums / np.sqrt(np.maximum(own * weights.self_scores[SCORINGS.index(scoring)], 1e-20))
+
+
+@kernel
+def _add_self_scores(factors: Array, offsets: Array, rows: Array, counts: Array, out: Array) -> None:
+    for word in range(len(factors)):
+        for entry in range(offsets[word], offsets[word + 1]):
+            out[at(rows, entry), 0] += factors[word]
+            out[at(rows, entry), 1] += factors[word] * at(counts, entry) * at(counts, entry)
 
 
 @kernel

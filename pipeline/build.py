@@ -82,6 +82,7 @@ class Builder:
         del bags, tables
         first_row = sum(map(len, self._segments))
         corpus = self._corpus([*self._segments, new])
+        corpus.live[:] = True  # a deleted photo may come back, and then needs its pairs with these
         new = replace(new, pairs=Pairs.join(list(_stepping(imap(match, range(len(photos))), step))))
 
         if count := mergeable([*map(len, self._segments), len(new)], segment.MOST_PHOTOS):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.types import Array
 from photolode.pipeline.describe import Description
 from photolode.pipeline.sift import LocalFeatures
@@ -36,10 +35,9 @@ class DescriptionCache:
         wanted = set(wanted)
         for stored in files:
             if stored.kind == KIND and not wanted.isdisjoint(stored.meta["photos"]):
-                try:
-                    store.read(stored)
+                if store.is_whole(stored):
                     self._places |= {photo: (stored, row) for row, photo in enumerate(stored.meta["photos"])}
-                except (NotFoundError, FormatError):
+                else:
                     self.lost.append(stored)
 
     def __contains__(self, photo: int) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,19 +38,24 @@ def skipped(db: Database) -> list[tuple[str, str]]:
 
 
 def paths_of(db: Database, photos: Iterable[int]) -> dict[int, list[Path]]:
-    """Every copy of each photo, sorted. A photo without a file is left out."""
+    """Every copy of each photo, those that are there now first. A photo without a file is left out."""
     query = f"SELECT photo, roots.path, files.path {_FILES} WHERE photo IN (SELECT value FROM json_each(?))"
     found = defaultdict(list)
     for photo, root, path in db.execute(query, [json.dumps(list(photos))]):
         found[photo].append(Path(_absolute(root, path)))
-    return {photo: sorted(paths) for photo, paths in found.items()}
+    for paths in found.values():
+        if len(paths) > 1:
+            paths.sort(key=lambda path: (not os.path.exists(path), path))
+    return dict(found)
 
 
 def update(
-    db: Database, new_roots: Iterable[str], before: Mapping[str, Entry], after: Mapping[str, Entry]
+    db: Database, roots: Collection[str], before: Mapping[str, Entry], after: Mapping[str, Entry]
 ) -> None:
-    """Turn the entries `before` into those `after`, writing only what differs."""
-    db.conn.executemany("INSERT OR IGNORE INTO roots (path) VALUES (?)", [(_storable(r),) for r in new_roots])
+    """Make these the `roots`, and turn the entries `before` into those `after`, writing only what differs."""
+    db.conn.executemany(
+        "INSERT OR IGNORE INTO roots (path) VALUES (?)", [(_storable(r),) for r in sorted(roots)]
+    )
     root_ids = {os.fsdecode(path): number for number, path in db.execute("SELECT id, path FROM roots")}
 
     def key(path: str, entry: Entry) -> tuple[int, str | bytes]:
@@ -64,6 +69,7 @@ def update(
         "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
         ((*key(path, entry), *entry[1:]) for path, entry in after.items() if before.get(path) != entry),
     )
+    db.conn.executemany("DELETE FROM roots WHERE id = ?", [(root_ids[r],) for r in root_ids.keys() - roots])
 
 
 def _absolute(root: str | bytes, path: str | bytes) -> str:

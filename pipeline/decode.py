@@ -23,6 +23,7 @@ Box: TypeAlias = tuple[float, float, float, float]
 MAX_PIXELS = 400_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")
 
+_STRIP_PIXELS = 4_000_000
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -98,19 +99,21 @@ def _decode(path: str, side: int, box: Box | None) -> Picture:
         x1, y1, x2, y2 = _clipped(box, width, height) if box else (0, 0, width, height)
         scale = min(1.0, side / max(x2 - x1, y2 - y1))
         stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = _to_rgb(stored)
+        image = _reduced(stored, max(1, int(max(stored.size) / (2 * scale * max(width, height)))))
         if turn is not None:
             image = image.transpose(turn)
         sx, sy = image.width / width, image.height / height
         size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
         region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
-        image = image.resize(size, Image.Resampling.BICUBIC, region, reducing_gap=3.0)
+        image = image.resize(size, Image.Resampling.BICUBIC, region)
         return Picture(np.asarray(image), width, height)
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
     if image.format == "TIFF":  # Pillow turns these itself, and reports their displayed size
         return None
+    if image.format == "PNG":  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF
+        image.load()
     try:
         return _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # broken EXIF never costs the photo
@@ -139,20 +142,24 @@ def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
     )
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(np.asarray(image))
-    if image.has_transparency_data:
-        front = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(front, mask=front)
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _reduced(image: Image.Image, factor: int) -> Image.Image:
+    """RGB and `factor` times smaller. It works in strips, so that a huge photo is in memory only once."""
+    rows = factor * max(1, _STRIP_PIXELS // (factor * image.width))
+    boxes = [(0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)]
+    white = None
+    if image.mode.startswith(("I", "F")):  # go by the depth in use: cameras keep 10, 12 or 14 bits in 16
+        peak = max(float(_levels(image.crop(box)).max()) for box in boxes)
+        white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if peak <= top), peak)
+    result = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    for box in boxes:
+        strip = image.crop(box)
+        if white:
+            strip = Image.fromarray((_levels(strip) * (255 / white)).round().astype(np.uint8))
+        if strip.has_transparency_data:
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+        result.paste(strip.convert("RGB").reduce(factor), (0, box[1] // factor))
+    return result
 
 
-def _to_eight_bits(grey: Array) -> Image.Image:
-    """Scale by the depth that the values use: cameras keep 10, 12 or 14 bits in 16."""
-    values = np.nan_to_num(grey.astype(np.float32), copy=False, posinf=0, neginf=0)
-    peak = float(values.max())
-    white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if peak <= top), peak)
-    values *= 255 / white
-    return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))
+def _levels(grey: Image.Image) -> Array:
+    return np.nan_to_num(np.asarray(grey, np.float32), posinf=0).clip(min=0)

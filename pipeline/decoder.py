@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -23,7 +24,8 @@ class Decoder:
     """Keeps one worker for each thread that calls at the same time."""
 
     def __init__(self) -> None:
-        self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+        # By process, since a forked child must not share its parent's pipes.
+        self._idle: defaultdict[int, SimpleQueue[subprocess.Popen[bytes]]] = defaultdict(SimpleQueue)
 
     def run(self, function: Callable[..., T], *args: Any) -> T:
         """Return or raise what `function(*args)` does in a worker."""
@@ -38,7 +40,7 @@ class Decoder:
             if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
                 raise ChildProcessError("the decoder crashed on it") from None
             raise
-        self._idle.put(worker)
+        self._idle[os.getpid()].put(worker)
         if isinstance(result, Exception):
             raise result
         return result
@@ -49,7 +51,7 @@ class Decoder:
 
     def _take(self) -> subprocess.Popen[bytes] | None:
         try:
-            return self._idle.get_nowait()
+            return self._idle[os.getpid()].get_nowait()
         except Empty:
             return None
 

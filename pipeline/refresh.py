@@ -3,42 +3,55 @@
 import warnings
 from collections.abc import Mapping
 
+from photolode.core.errors import NotFoundError
 from photolode.core.types import Progress
 from photolode.indexing import vocabulary
 from photolode.pipeline import cache, segment, training
 from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.ingest import Ingest
+from photolode.pipeline.options import Options
 from photolode.pipeline.store import Change, Store, Stored, live_files
 
 
 def refresh(
-    store: Store, entries: dict[str, Entry], ingest: Ingest, global_index: str, progress: Progress
-) -> Change:
+    store: Store,
+    entries: dict[str, Entry],
+    ingest: Ingest,
+    options: Options,
+    damaged: bool,
+    progress: Progress,
+) -> tuple[Change, bool]:
     """Write what the `entries` need; nothing is live until the change is committed.
 
-    A new photo whose description is lost and cannot be made again is taken out of `entries`.
+    Also return whether a retraining had to be put off. A new photo whose description is lost and cannot
+    be made again is taken out of `entries`.
     """
     files, features = _state(store)
     words_file = next((stored for stored in files if stored.kind == vocabulary.FILE_KIND), None)
-    indexed = {
-        photo
-        for stored in segment.in_order(files)
-        for photo in segment.Segment.read(store, stored, verify=False).postings.ids.tolist()
-    }
-    live = {entry.photo for entry in entries.values() if entry.photo}
-    rebuild = not words_file or training.is_outgrown(
-        words_file.meta["trained_on"], sum(map(features.__getitem__, live))
+    segments = (
+        []
+        if damaged
+        else [segment.Segment.read(store, file, verify=False) for file in segment.in_order(files)]
     )
+    indexed = {photo for part in segments for photo in part.postings.ids.tolist()}
+    live = {entry.photo for entry in entries.values() if entry.photo}
+    due = (
+        damaged
+        or not words_file
+        or training.is_outgrown(words_file.meta["trained_on"], sum(features.values()))
+    )
+    rebuild = due
     wanted = live if rebuild else live - indexed
     described = _descriptions(store, wanted, entries, ingest)
     missing = {photo for photo in wanted if photo not in described}
-    if unreachable := missing & indexed:
+    if unreachable := missing if damaged else missing & indexed:
         example = next(path for path, entry in entries.items() if entry.photo in unreachable)
+        cause = f"{len(unreachable)} photos are neither cached nor readable, such as {example}"
+        if damaged:
+            raise NotFoundError(f"the index cannot be rebuilt: {cause}")
         warnings.warn(
-            f"the vocabulary is due for retraining, but {len(unreachable)} photos are neither cached nor "
-            f"readable, such as {example}; a later run will retrain it once they are back",
-            stacklevel=2,
+            f"the vocabulary is due for retraining, but {cause}; it waits until they are back", stacklevel=2
         )
         rebuild = False
     for path in [path for path, entry in entries.items() if entry.photo in missing - indexed]:
@@ -47,24 +60,27 @@ def refresh(
 
     files, features = _state(store)
     photos = sorted(live if rebuild else live - indexed)
-    if rebuild and photos:
+    if rebuild and not photos:
+        return Change(removed=files, forgotten=list(features)), False
+    if rebuild:
         counts = {photo: features[photo] for photo in photos}
         words = training.train_vocabulary(described, counts, progress)
         meta = {"words": len(words), "trained_on": sum(counts.values())}
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
-    if not words_file:
-        return Change()
+    assert words_file
     words = vocabulary.Vocabulary._restore(store.read(words_file))
-    builder = Builder(store, words, [] if rebuild else files, live, global_index)
+    builder = Builder(store, words, [] if rebuild else files, live, options.global_index)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish()]
     if not training.is_final(words_file.meta["trained_on"]):  # else nothing will read the cache again
-        kept += [stored for stored in files if stored.kind == cache.KIND and stored not in described.lost]
-    return Change(
+        batches = [stored for stored in files if stored.kind == cache.KIND and stored not in described.lost]
+        kept += [stored for stored in batches if not (rebuild and live.isdisjoint(stored.meta["photos"]))]
+    change = Change(
         added=[stored for stored in kept if stored not in files],
         removed=[stored for stored in files if stored not in kept],
         forgotten=sorted(features.keys() - live) if rebuild else (),
     )
+    return change, due and not rebuild
 
 
 def _state(store: Store) -> tuple[list[Stored], dict[int, int]]:

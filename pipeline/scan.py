@@ -23,6 +23,16 @@ def resolve_folders(folders: Iterable[StrPath]) -> list[str]:
     return resolved
 
 
+def surviving_roots(folders: Collection[str], roots: Collection[str]) -> set[str]:
+    """A root that is gone from inside a folder to be walked was deleted, like any other subfolder."""
+    present = [folder for folder in folders if os.path.isdir(folder)]
+    return {root for root in {*folders, *roots} if os.path.isdir(root) or not _inside(root, present)}
+
+
+def _inside(path: str, folders: Iterable[str]) -> bool:
+    return any(map(Path(path).is_relative_to, folders))
+
+
 def scan(
     folders: Collection[str], roots: Collection[str], known: Mapping[str, Entry], progress: Progress
 ) -> dict[str, Entry]:
@@ -31,7 +41,7 @@ def scan(
     `folders` are walked, with the `roots` inside them; a file belongs to the innermost root. Known
     files elsewhere stay as they are, and so do those in a folder that cannot be listed.
     """
-    walked = {root for root in roots if os.path.isdir(root) and any(map(Path(root).is_relative_to, folders))}
+    walked = {root for root in roots if os.path.isdir(root) and _inside(root, folders)}
     found: dict[str, Entry] = {}
     seen: set[str] = set(roots)
     for root in sorted(walked):

@@ -5,6 +5,7 @@ live, and only then are the old ones removed. A reader takes the file list from 
 """
 
 import json
+import os
 import sqlite3
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,7 +47,7 @@ class Change:
 
 class Store:
     def __init__(self, folder: StrPath, create: bool = False) -> None:
-        self.folder = Path(folder).expanduser().resolve()
+        self.folder = Path(os.path.expanduser(folder)).resolve()
         if not (self.folder / DATABASE).is_file():
             if not create:
                 raise self._absent()
@@ -92,10 +93,22 @@ class Store:
         return Stored(name, kind, (self.folder / name).stat().st_size, checksum, meta)
 
     def read(self, stored: Stored, verify: bool = True) -> arrayfile.ArrayFile:
-        file = arrayfile.read(self.folder / stored.name, stored.kind, verify)
-        if file.checksum != stored.checksum:
-            raise FormatError(f"{self.folder / stored.name} is not the file that this collection wrote")
+        try:
+            file = arrayfile.read(self.folder / stored.name, stored.kind, verify)
+            if file.checksum != stored.checksum:
+                raise FormatError(f"{self.folder / stored.name} is not the file that this collection wrote")
+        except FormatError as error:
+            raise FormatError(f"{error}; delete it and index again to rebuild it") from None
+        except NotFoundError as error:
+            raise NotFoundError(f"{error}; index again to rebuild it") from None
         return file
+
+    def is_whole(self, stored: Stored, verify: bool = True) -> bool:
+        try:
+            self.read(stored, verify)
+        except (FormatError, NotFoundError):
+            return False
+        return True
 
     @contextmanager
     def commit(self, change: Change) -> Iterator[Database]:

@@ -1,6 +1,7 @@
 """Where a network's weights come from: Hugging Face, once, or a local folder."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from photolode.core.errors import InputError, NotFoundError
@@ -19,7 +20,7 @@ def canonical(model: str) -> str:
     """A model's name as a collection records it: a known name, or a folder's absolute path."""
     if model.lower() in (NO_MODEL, *REPOSITORIES):
         return model.lower()
-    folder = Path(model).expanduser()
+    folder = Path(os.path.expanduser(model))
     if not model or not folder.is_dir():
         raise InputError(f"unknown model {model!r}; choose {', '.join(REPOSITORIES)}, {NO_MODEL} or a folder")
     return str(folder.resolve())

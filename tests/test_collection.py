@@ -11,8 +11,7 @@ from PIL import Image
 from sample import photo, write_photos
 
 from photolode.core import InputError, NotFoundError
-from photolode.indexing import VectorIndex
-from photolode.pipeline import globalindex, segment
+from photolode.pipeline import globalindex, search, segment
 from photolode.workflows import Collection
 
 
@@ -34,16 +33,24 @@ def test_without_a_network(indexed, query_photo):
         ].paths
 
 
-def test_the_whole_job_through_multi_lopq(photos, album, tiny_model, query_photo, monkeypatch):
-    searches, search = [], VectorIndex.search
-    monkeypatch.setattr(VectorIndex, "search", lambda *a, **kw: searches.append(1) or search(*a, **kw))
-    report = photos.index(album, model=tiny_model, global_index="lopq")
-    assert "LOPQ" in report.global_index and len(searches) == sum(VIEWS)
-    assert_does_the_job(photos, query_photo)
-    assert len(searches) > sum(VIEWS)
+def test_the_whole_job_through_multi_lopq(photos, folder, tiny_model, query_photo, monkeypatch):
+    # Enough plain colours for a real grid. They have no features, so only the global index can find them.
+    colours = np.random.default_rng(0).integers(256, size=(280, 3)).tolist()
+    for n, colour in enumerate(colours):
+        Image.new("RGB", (32, 32), tuple(colour)).save(folder / f"z{n}.png")
+    monkeypatch.setattr(search, "SHORTLIST", 10)
+    report = photos.index(folder, model=tiny_model, global_index="lopq")
+    assert report.global_index == "PCA64,IMI2x1,LOPQ64x4" and report.local_share > 0.5
+
+    assert names(hit.path for hit in photos.query(query_photo, k=5)) == scene(1)
+    for n in range(20, 200, 20):
+        assert photos.query(folder / f"z{n}.png", k=1)[0].path.name == f"z{n}.png"
+    found = [names(landmark.paths) for landmark in photos.mine()]
+    assert all(scene(n) in found for n in range(4))
+
     assert "LOPQ" in photos.index().global_index
     assert photos.index(global_index="auto").global_index == "scan"
-    assert_does_the_job(photos, query_photo)
+    assert names(hit.path for hit in photos.query(query_photo, k=5)) == scene(1)
 
 
 def test_a_growing_collection_moves_to_multi_lopq(photos, folder, tiny_model, monkeypatch):
@@ -172,6 +179,7 @@ def test_a_collection_keeps_its_weights(photos, folder, tiny_model, tmp_path, qu
         (lambda c, q: c.index(global_index="hnsw"), InputError, "one of auto, scan, lopq"),
         (lambda c, q: c.index(global_index="lopq"), InputError, "--model none makes none"),
         (lambda c, q: c.query(q.parent / "no.jpg"), NotFoundError, "no.jpg does not exist"),
+        (lambda c, q: c.query("~no such user.jpg"), NotFoundError, "does not exist"),
         (lambda c, q: c.query(__file__), InputError, "cannot read the query photo .*not an image"),
         (lambda c, q: c.query(q, box=(0, 0, 9000, 10)), InputError, "outside the photo"),
         (lambda c, q: c.query(q, box=(50, 50, 10, 90)), InputError, "x1 < x2"),

@@ -106,6 +106,13 @@ def test_a_large_photo_is_reduced_and_its_box_keeps_detail(read):
     )
 
 
+@pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])
+def test_a_large_photo_is_converted_in_strips(read, mode):
+    large = CLEAN.convert("L").resize((3601, 2701))
+    stored = Image.fromarray(np.asarray(large) * np.uint16(257)) if mode == "I;16" else large.convert(mode)
+    assert_shows(read(encoded(stored, "TIFF"), side=400), GREY, tolerance=3)
+
+
 def test_a_jpeg_without_its_end_and_one_with_broken_exif(read):
     assert_shows(read(encoded(CLEAN, "JPEG", quality=95)[:-2]), CLEAN)
     assert_shows(read(encoded(CLEAN, "JPEG", quality=95, exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk")), CLEAN)
@@ -125,6 +132,7 @@ def png_claiming(width, height):
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not an image"),
         (encoded(CLEAN, "JPEG")[:100], "damaged image"),
         (encoded(CLEAN, "PNG")[:60], "damaged image"),
+        (encoded(CLEAN, "PNG")[:60] + bytes(2000) + encoded(CLEAN, "PNG")[2060:], "damaged image"),
         (png_claiming(50_000, 50_000), "above the limit of 400 megapixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -147,6 +155,15 @@ def test_a_box_outside_the_photo(read, box):
 
 def test_a_box_that_overshoots_by_rounding(read):
     assert_shows(read(encoded(CLEAN, "PNG"), box=(-0.5, 0, 400.5, 301)), CLEAN, tolerance=0)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_starts_its_own_worker(decoder):
+    ours = decoder.run(os.getpid)
+    if not (child := os.fork()):
+        os._exit(decoder.run(os.getpid) == ours)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_crash_costs_one_call(decoder):

@@ -67,16 +67,18 @@ def test_a_kill_at_each_write(retrains, tmp_path, query_photo):
     assert step == (10 if retrains else 8)
 
 
-def test_ctrl_c_keeps_what_was_described(photos, album):
+@pytest.mark.parametrize("changes_model", [False, True])
+def test_ctrl_c_keeps_what_was_described(photos, album, tiny_model, changes_model):
     def interrupt(stage, done, total):
         if (stage, done) == ("Describing", 7):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        photos.index(album, model="none", progress=interrupt)
+        photos.index(album, model=tiny_model if changes_model else "none", progress=interrupt)
     assert photos.status().photos == 0
-    report = photos.index(album)
-    assert (report.photos, report.described, report.model) == (sum(VIEWS), sum(VIEWS) - 7, "none")
+    report = photos.index(model="none") if changes_model else photos.index()
+    assert (report.photos, report.model) == (sum(VIEWS), "none")
+    assert report.described == sum(VIEWS) - (0 if changes_model else 7)
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(indexed, query_photo):
@@ -103,11 +105,13 @@ def copy(indexed, tmp_path):
 
 @pytest.mark.parametrize("kind", ["segment", "vocabulary", "summary"])
 @pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 5000), os.unlink])
-def test_a_cut_or_missing_file_is_named(copy, query_photo, kind, damage):
+def test_a_cut_or_missing_file_is_named_and_rebuilt(copy, query_photo, kind, damage):
     [path] = copy.glob(f"arrays/{kind}-*")
     damage(path)
-    with Collection.open(copy) as photos, pytest.raises(PhotolodeError, match=path.name):
+    with Collection.open(copy) as photos, pytest.raises(PhotolodeError, match=f"{path.name}.*index again"):
         photos.query(query_photo)
+    with Collection.open(copy) as photos, pytest.warns(UserWarning, match=path.name):
+        assert photos.index().described == 0 and photos.query(query_photo)[0].verified
 
 
 def test_a_newer_format_and_a_damaged_database(copy):

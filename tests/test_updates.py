@@ -67,6 +67,40 @@ def test_a_folder_that_is_not_there_keeps_its_photos(photos, folder, query_photo
     assert verified(photos, query_photo) == scene(1)
 
 
+def test_a_renamed_folder_gives_paths_that_exist(photos, folder, query_photo):
+    photos.index(folder, model="none")
+    assert photos.index(folder.rename(folder.with_name("renamed"))).described == 0
+    found = [hit.path for hit in photos.query(query_photo)] + photos.mine()[0].paths
+    assert {path.parent.name for path in found} == {"renamed"}
+
+
+def test_a_deleted_subfolder_that_was_a_root(photos, folder):
+    write_photos(folder / "inner", [2], first_scene=8)
+    photos.index(folder / "inner", folder, model="none")
+    shutil.rmtree(folder / "inner")
+    report = photos.index(folder)
+    assert report.photos == sum(VIEWS) and report.roots == [folder]
+
+
+def test_a_photo_that_returns_meets_those_added_meanwhile(photos, folder, tmp_path):
+    photos.index(folder, model="none")
+    away = (folder / "wall4-view0.jpg").rename(tmp_path / "wall4-view0.jpg")
+    photo(4, 1).save(folder / "wall4-view1.jpg")
+    photos.index()
+    away.rename(folder / away.name)
+    photos.index()
+    assert scene(4, 2) in [names(landmark.paths) for landmark in photos.mine(min_size=2)]
+
+
+def test_replacing_the_photos_does_not_grow_the_collection(photos, tmp_path):
+    sizes = []
+    for turn in range(7):
+        shutil.rmtree(tmp_path / "inbox", ignore_errors=True)
+        write_photos(tmp_path / "inbox", [3], first_scene=turn)
+        sizes.append(photos.index(tmp_path / "inbox", model="none").cache_bytes)
+    assert max(sizes) < 3 * sizes[0]
+
+
 def test_a_folder_that_cannot_be_listed_keeps_its_photos(photos, folder, monkeypatch):
     write_photos(folder / "locked", [2], first_scene=8)
     photos.index(folder, model="none")
@@ -124,9 +158,8 @@ def test_a_dropped_cache_is_refilled_when_retraining_needs_it(photos, tmp_path, 
             report = photos.index(album)
         assert report.words == first.words and report.photos == sum(VIEWS) + 3
         (tmp_path / "away").rename(tmp_path / "first")
-        write_photos(tmp_path / "first", [1], first_scene=8)
     report = photos.index(tmp_path / "first", album)
-    assert report.words > first.words and report.described == 3 + (1 if offline else sum(VIEWS))
+    assert report.words > first.words and report.described == 3 + (0 if offline else sum(VIEWS))
     assert verified(photos, query_photo) == scene(1)
     assert verified(photos, tmp_path / "first" / "wall7-view0.jpg") == scene(7, 3)
 

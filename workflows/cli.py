@@ -11,9 +11,10 @@ import platformdirs
 
 from photolode.core.errors import PhotolodeError
 from photolode.pipeline import weights
+from photolode.pipeline.options import GLOBAL_INDEXES
 from photolode.pipeline.scan import resolve_folders
 from photolode.workflows import console
-from photolode.workflows.collection import GLOBAL_INDEXES, Collection
+from photolode.workflows.collection import Collection
 
 _collection = click.option(
     "-c",

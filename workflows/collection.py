@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
     from photolode.pipeline.describe import Describer, Description
 
-GLOBAL_INDEXES = ("auto", "scan", "lopq")
-
 
 class Collection:
     """A folder that holds the index of some photos. The photos themselves are only ever read.
@@ -80,10 +78,9 @@ class Collection:
 
         resolved = resolve_folders(folders)
         name = None if model is None else weights.canonical(os.fspath(model))
-        if global_index not in (None, *GLOBAL_INDEXES):
-            raise InputError(f"global_index must be one of {', '.join(GLOBAL_INDEXES)}, got {global_index!r}")
+        chosen = {} if global_index is None else {"global_index": global_index}
         with self._store.writing():
-            described = update(self._store, resolved, name, global_index, self._decoder, progress)
+            described = update(self._store, resolved, name, chosen, self._decoder, progress)
         return IndexReport(**vars(self.status()), described=described)
 
     def query(self, image: StrPath, box: Sequence[float] | None = None, k: int = 20) -> list[Hit]:
@@ -122,7 +119,7 @@ class Collection:
         from photolode.pipeline.describe import Describer, DescriberSettings
 
         region = None if box is None else _as_box(box)
-        path = Path(image).expanduser().absolute()
+        path = Path(os.path.expanduser(image)).absolute()
         if not path.is_file():
             raise NotFoundError(
                 f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
