@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-kernels clean
+.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -27,6 +27,12 @@ bench: $(VENV)/.bench
 
 bench-kernels: $(VENV)/.bench
 	$(BIN)/python benchmarks/kernel_speed.py
+
+bench-clustering: $(VENV)/.bench
+	$(BIN)/python benchmarks/clustering_speed.py
+
+bench-vocabularies: $(VENV)/.bench
+	$(BIN)/python benchmarks/vocabularies.py
 
 clean:
 	rm -rf .links build dist *.egg-info

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import faiss
 import numpy as np
-from measures import machine
-from threadpoolctl import threadpool_info, threadpool_limits
+from measures import machine, peer
+from threadpoolctl import threadpool_limits
 
 from photolode.core import adc, fastscan, hamming, set_threads
 from photolode.core.assign import assign
@@ -26,8 +26,8 @@ def race(name: str, ours: Callable[[], np.ndarray], theirs: Callable[[], np.ndar
         start = time.perf_counter()
         (ours, theirs)[side]()
         seconds[turn, side] = time.perf_counter() - start
-    mine, peer = seconds.min(axis=0)
-    print(f"{name:<42}{mine:8.3f} s{peer:8.3f} s{peer / mine:7.2f}x{agreement:9.1%}", flush=True)
+    mine, other = seconds.min(axis=0)
+    print(f"{name:<42}{mine:8.3f} s{other:8.3f} s{other / mine:7.2f}x{agreement:9.1%}", flush=True)
 
 
 def assignment(n: int, k: int, d: int) -> None:
@@ -41,16 +41,16 @@ def assignment(n: int, k: int, d: int) -> None:
 
 def adc_scan(m: int, bits: int) -> None:
     x, queries = RNG.random((CODES, 64), np.float32), RNG.random((QUERIES, 64), np.float32)
-    peer = faiss.IndexPQ(64, m, bits)
-    peer.train(x[:20_000])
-    peer.add(x)
-    codebooks = faiss.vector_to_array(peer.pq.centroids).reshape(m, 2**bits, -1).transpose(0, 2, 1).copy()
-    codes = faiss.vector_to_array(peer.codes).reshape(CODES, -1)
+    index = faiss.IndexPQ(64, m, bits)
+    index.train(x[:20_000])
+    index.add(x)
+    codebooks = faiss.vector_to_array(index.pq.centroids).reshape(m, 2**bits, -1).transpose(0, 2, 1).copy()
+    codes = faiss.vector_to_array(index.codes).reshape(CODES, -1)
     name = f"{bits}-bit ADC, {m} blocks"
     if bits == 8:
-        race(name, lambda: adc.search(queries, codebooks, codes, K)[1], lambda: peer.search(queries, K)[1])
+        race(name, lambda: adc.search(queries, codebooks, codes, K)[1], lambda: index.search(queries, K)[1])
     else:  # Faiss returns the rounded sums' ranking, so it agrees less with our exact one
-        fast, groups = faiss.IndexPQFastScan(peer), fastscan.interleave(codes)
+        fast, groups = faiss.IndexPQFastScan(index), fastscan.interleave(codes)
         race(
             f"{name}, against fast-scan",
             lambda: fastscan.search(queries, codebooks, groups, CODES, K)[1],
@@ -60,24 +60,19 @@ def adc_scan(m: int, bits: int) -> None:
 
 def hamming_scan(bits: int) -> None:
     codes, queries = (RNG.integers(0, 2**64, (n, bits // 64), np.uint64) for n in (CODES, QUERIES))
-    peer = faiss.IndexBinaryFlat(bits)
-    peer.add(codes.view(np.uint8))
+    index = faiss.IndexBinaryFlat(bits)
+    index.add(codes.view(np.uint8))
     race(
         f"Hamming, {bits} bits",
         lambda: hamming.search(queries, codes, K)[0],
-        lambda: peer.search(queries.view(np.uint8), K)[0],
+        lambda: index.search(queries.view(np.uint8), K)[0],
     )
 
 
 def main() -> None:
     set_threads(1)
     with threadpool_limits(1):
-        print(machine())
-        blas = [pool.get("architecture") for pool in threadpool_info() if "faiss" in pool["filepath"]]
-        level = faiss.SIMDConfig.get_level_name()
-        print(
-            f"Faiss {faiss.__version__}, {level}, BLAS kernel: {', '.join(filter(None, blas)) or 'unknown'}"
-        )
+        print(machine(), peer(), sep="\n")
         print(f"{'':<42}{'ours':>10}{'Faiss':>10}{'ratio':>8}{'agree':>9}")
         for shape in [(500_000, 256, 8), (200_000, 1024, 32), (50_000, 4096, 128)]:
             assignment(*shape)

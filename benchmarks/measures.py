@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from sets import Query, Truth
 
 from photolode.core.cpu import PATH
 from photolode.core.threads import thread_count
@@ -16,6 +17,10 @@ def average_precision(ranked: list[str], positives: list[str], ignore: list[str]
     earlier = np.arange(len(ranks))
     before = np.divide(earlier, ranks, out=np.ones(len(ranks)), where=ranks > 0)
     return float((before + (earlier + 1) / (ranks + 1)).sum() / (2 * len(positives)))
+
+
+def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> float:
+    return float(np.mean([average_precision(ranked[query], *labels) for query, *labels in truth]))
 
 
 def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[str, float]:
@@ -37,3 +42,13 @@ def machine() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return f"{named[1] if named else platform.processor()}, {PATH.name} kernels, threads: {thread_count()}"
+
+
+def peer() -> str:
+    """Faiss's build, and the kernel that its BLAS chose: on a CPU that it does not know, a slow one."""
+    import faiss
+    from threadpoolctl import threadpool_info
+
+    blas = [pool.get("architecture") for pool in threadpool_info() if "faiss" in pool["filepath"]]
+    kernel = ", ".join(filter(None, blas)) or "unknown"
+    return f"Faiss {faiss.__version__}, {faiss.SIMDConfig.get_level_name()}, BLAS kernel: {kernel}"

@@ -5,18 +5,17 @@ docs/benchmarks.md says how to lay the sets out. Rankings and clusters are also 
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
-from measures import average_precision, machine, mining_scores
+from measures import machine, mean_average_precision, mining_scores
+from sets import data_folder, distinct_queries, read_truths
 
 from photolode.pipeline import globalindex
 from photolode.pipeline.search import SHORTLIST
@@ -57,22 +56,13 @@ def index(photos: Path, collection: Path, flags: list[str]) -> None:
 
 
 def retrieval(photos: Collection, folder: Path, out: Path) -> None:
-    truths = {path.stem: json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))}
-    del truths["groups"]
-
-    def key(query: dict[str, Any]) -> tuple[Path, tuple[float, ...] | None]:
-        return folder / query["image"], query["box"] and tuple(query["box"])
-
-    queries = list(dict.fromkeys(key(query) for truth in truths.values() for query in truth))
+    truths = read_truths(folder)
+    queries = distinct_queries(truths)
     everything = photos.status().photos
     ranked = {query: [hit.path.name for hit in photos.query(*query, k=everything)] for query in queries}
     for name, truth in truths.items():
-        ranks = [ranked[key(query)] for query in truth]
-        (out / f"{name}-ranks.json").write_text(json.dumps(ranks))
-        scores = [
-            average_precision(r, q["positives"], q["ignore"]) for r, q in zip(ranks, truth, strict=True)
-        ]
-        show(f"mAP, {name}", f"{np.mean(scores):.3f}")
+        (out / f"{name}-ranks.json").write_text(json.dumps([ranked[query] for query, _, _ in truth]))
+        show(f"mAP, {name}", f"{mean_average_precision(truth, ranked):.3f}")
 
     describing, querying, vectors = 0.0, 0.0, []
     for query in queries:
@@ -101,11 +91,12 @@ def code_recall(photos: Collection, vectors: np.ndarray) -> None:
 
 
 def mining(photos: Collection, folder: Path, out: Path) -> None:
-    clusters = [[path.name for path in landmark.paths] for landmark in photos.mine(min_size=2)]
-    (out / "clusters.json").write_text(json.dumps(clusters))
     groups = list(json.loads((folder / "groups.json").read_bytes()).values())
-    for name, value in mining_scores(groups, clusters).items():
-        show(f"mining, {name}", f"{value:.3f}")
+    for method in ("graph", "iqmeans") if photos.status().global_index else ("graph",):
+        clusters = [[path.name for path in landmark.paths] for landmark in photos.mine(2, method=method)]
+        (out / f"{method}-clusters.json").write_text(json.dumps(clusters))
+        for name, value in mining_scores(groups, clusters).items():
+            show(f"mining by {method}, {name}", f"{value:.3f}")
 
 
 def main() -> None:
@@ -117,9 +108,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.runs) - set(RUNS):
         parser.error(f"no such run: {', '.join(unknown)}")
-    data = Path(os.environ.get("PHOTOLODE_DATA", "")).expanduser()
-    if not any((data / name / "photos").is_dir() for name, _ in RUNS.values()):
-        sys.exit("Set PHOTOLODE_DATA to a folder of photo sets; docs/benchmarks.md says how to get them.")
+    data = data_folder(*(name for name, _ in RUNS.values()))
     print(machine())
     for run in options.runs or RUNS:
         name, flags = RUNS[run]

@@ -1,2 +1,11 @@
+from .agm import AGM as AGM
 from .akm import AKM as AKM
+from .akm import RAKM as RAKM
+from .drvq import DRVQ as DRVQ
+from .egm import EGM as EGM
+from .hkm import HKM as HKM
+from .iqmeans import CellKMeans as CellKMeans
+from .iqmeans import DynamicIQMeans as DynamicIQMeans
+from .iqmeans import IQMeans as IQMeans
 from .kmeans import KMeans as KMeans
+from .ranked import RankedRetrieval as RankedRetrieval

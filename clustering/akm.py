@@ -1,14 +1,17 @@
-"""Approximate k-means (Philbin, Chum, Isard, Sivic & Zisserman 2007).
+"""Approximate k-means (Philbin, Chum, Isard, Sivic & Zisserman 2007), and its robust form (Li et al. 2010).
 
-Each round builds a randomized kd-forest over the centres, and a point measures only `checks` of
-them: O(n · checks · d) a round, whatever k is.
+Each round builds a fresh randomized kd-forest over the centres, and a point measures only `checks`
+of them: O(n · checks · d) a round, whatever k is. The papers' leaves hold one centre. Ours hold
+many and are measured whole, which makes a check so cheap that the default budget is far larger.
 """
 
 import numpy as np
 
 from photolode.clustering import lloyd
+from photolode.clustering.clusterer import Seed
 from photolode.clustering.kmeans import KMeans
 from photolode.core.checks import as_count
+from photolode.core.distance import distances_to
 from photolode.core.kdforest import KDForest
 from photolode.core.types import Array
 
@@ -16,23 +19,21 @@ from photolode.core.types import Array
 class AKM(KMeans):
     """`KMeans` with approximate assignment while it trains.
 
-    `labels_` and `inertia_` are those of the approximate assignment; `predict` is exact.
-
     Args:
         n_trees: the trees in the forest.
-        checks: the centres that a point measures in a round. With `n_clusters` or more, this is k-means.
+        checks: the most centres that a point measures in a round. With `n_clusters` or more, this is k-means.
     """
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        n_trees: int = 8,
-        checks: int = 200,
+        n_trees: int = 2,
+        checks: int = 1200,
         init: str | Array = "random",
         max_iter: int = 15,
         tol: float = 1e-4,
-        random_state: int | np.random.Generator | np.random.RandomState | None = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_clusters, init=init, max_iter=max_iter, tol=tol, random_state=random_state)
         self.n_trees = n_trees
@@ -40,9 +41,24 @@ class AKM(KMeans):
 
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
         trees, checks = as_count(self.n_trees, "n_trees"), as_count(self.checks, "checks")
+        leaf_size = min(max(checks // 8, 1), 256)
+        return lambda x, centers: KDForest(centers, trees, rng, leaf_size).assign(x, checks)
 
-        def search(x: Array, centers: Array) -> tuple[Array, Array]:
-            distances, labels = KDForest(centers, trees, rng).search(x, 1, checks)
-            return labels[:, 0].astype(np.int32), distances[:, 0]
 
-        return search
+class RAKM(AKM):
+    """`AKM` in which a point also measures its previous centre, so that its inertia never rises."""
+
+    def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
+        search = super()._assignment(rng)
+        previous: Array | None = None
+
+        def keep_the_closer(x: Array, centers: Array) -> tuple[Array, Array]:
+            nonlocal previous
+            labels, distances = search(x, centers)
+            if previous is not None:
+                old = distances_to(x, centers, previous)
+                labels, distances = np.where(old < distances, previous, labels), np.minimum(old, distances)
+            previous = labels
+            return labels, distances
+
+        return keep_the_closer

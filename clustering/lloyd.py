@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from photolode.core.assign import assign
-from photolode.core.checks import floats
+from photolode.core.checks import direct, floats
 from photolode.core.jit import kernel
 from photolode.core.threads import blocks, for_blocks, share
 from photolode.core.topk import largest
@@ -15,6 +15,8 @@ from photolode.core.types import Array, Progress, silent
 
 Assignment: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 """`(x, centers)` to each row's int32 label and its float32 squared distance."""
+
+_MOST_SUMS = 1 << 25  # float64 values in one thread; more clusters take more passes over the data
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,25 @@ def plus_plus_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
     return floats(x[chosen])
 
 
-def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
-    """The mean of each cluster. Empty ones restart at the points that are served worst."""
-    centers = np.empty((k, x.shape[1]), np.float32)
-    counts = np.bincount(labels, minlength=k)
-    direct = x.flags.c_contiguous and x.dtype in (np.uint8, np.float32)
+def means(x: Array, labels: Array, k: int, weights: Array | None = None) -> tuple[Array, Array]:
+    """Each cluster's float32 mean, and its count or summed `weights`. Rows labelled -1 are left out."""
+    centers, mass = np.empty((k, x.shape[1]), np.float32), np.zeros(k)
 
     def work(clusters: slice) -> None:
         # A thread owns clusters, not rows: each sum then has one order at any thread count.
         sums = np.zeros(centers[clusters].shape)
         for rows in blocks(len(x), 65_536):
-            _accumulate(x[rows] if direct else floats(x[rows]), labels[rows], clusters.start, sums)
-        centers[clusters] = sums / np.maximum(counts[clusters, None], 1)
+            shares = np.empty(0) if weights is None else weights[rows]
+            _accumulate(direct(x[rows]), labels[rows], shares, clusters.start, sums, mass[clusters])
+        centers[clusters] = np.divide(sums, np.maximum(mass[clusters, None], 1), out=sums)
 
-    for_blocks(work, k, share(k, 1) if x.size > 1_000_000 else k)
+    for_blocks(work, k, min(share(k, 1), _MOST_SUMS // x.shape[1] + 1) if x.size > 1_000_000 else k)
+    return centers, mass
+
+
+def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
+    """The mean of each cluster. Empty ones restart at the points that are served worst."""
+    centers, counts = means(x, labels, k)
     if len(empty := np.flatnonzero(counts == 0)):
         centers[empty] = x[largest(distances, len(empty))]
     return centers
@@ -89,9 +96,13 @@ def kmeans(x: Array, k: int, rng: np.random.Generator, rounds: int = 25) -> Clus
 
 
 @kernel
-def _accumulate(x: Array, labels: Array, first: int, out_sums: Array) -> None:
+def _accumulate(
+    x: Array, labels: Array, weights: Array, first: int, out_sums: Array, out_mass: Array
+) -> None:
     for row in range(len(x)):
-        if 0 <= labels[row] - first < len(out_sums):
-            sums, point = out_sums[labels[row] - first], x[row]
+        cluster = labels[row] - first
+        if 0 <= cluster < len(out_sums):
+            sums, point, weight = out_sums[cluster], x[row], weights[row] if len(weights) else 1.0
+            out_mass[cluster] += weight
             for column in range(len(sums)):
-                sums[column] += point[column]
+                sums[column] += weight * point[column]

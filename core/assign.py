@@ -7,7 +7,7 @@ far from the origin that difference would cancel in float32. Ties go to the lowe
 import numpy as np
 
 from photolode.core.checks import floats
-from photolode.core.distance import BLOCK, ROWS, new_block, squared_distance, store_tile, tile
+from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_distance, store_tile, tile
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, bits, load, lowest_bit, select, splat, store
 from photolode.core.threads import for_blocks, share
@@ -42,24 +42,29 @@ class Centers:
 
     def nearest(self, x: Array, k: int) -> tuple[Array, Array]:
         """Squared distances and indices of each row's `k` nearest centres, as `topk.results` gives them."""
-        everything = np.array([0, len(self.values)])
-        return self._search(
-            x, k, np.zeros((len(x), 1), np.int64), everything, min(share(len(x), 128), self._chunk)
-        )
+        count = len(self.values)
+        one_cell = np.zeros((len(x), 1), np.int64), np.array([0, count]), np.arange(count, dtype=np.int32)
+        return self._search(x, k, *one_cell, min(share(len(x), 128), self._chunk))
 
-    def nearest_in_cells(self, x: Array, k: int, cells: Array, offsets: Array) -> tuple[Array, Array]:
-        """As `nearest`, in each row's (n, probes) `cells`; cell c is centres `offsets[c]:offsets[c + 1]`."""
-        return self._search(x, k, cells, offsets, min(share(len(x), 512), 8192))
+    def nearest_in_cells(
+        self, x: Array, k: int, cells: Array, offsets: Array, members: Array
+    ) -> tuple[Array, Array]:
+        """As `nearest`, within each row's (n, probes) int64 `cells`, where -1 is none.
 
-    def _search(self, x: Array, k: int, cells: Array, offsets: Array, chunk: int) -> tuple[Array, Array]:
+        Cell c holds the centres `members[offsets[c]:offsets[c + 1]]`. Cells may overlap only if `k` is 1.
+        """
+        return self._search(x, k, cells, offsets, members, min(share(len(x), 512), 8192))
+
+    def _search(
+        self, x: Array, k: int, cells: Array, offsets: Array, members: Array, chunk: int
+    ) -> tuple[Array, Array]:
         heaps = new_heaps(len(x), k)
 
         def work(rows: slice) -> None:
-            probed = cells[rows].ravel()
-            order = np.argsort(probed)
-            visits = order // cells.shape[1], np.searchsorted(probed[order], np.arange(len(offsets)))
             prepared = self.values, self._origin, self._moved, self._half_norms
-            _search(floats(x[rows]), *prepared, offsets, *visits, heaps[rows], new_block(x.shape[1]))
+            _search(
+                floats(x[rows]), *prepared, cells[rows], offsets, members, heaps[rows], new_block(x.shape[1])
+            )
 
         for_blocks(work, len(x), chunk)
         return results(heaps)
@@ -115,7 +120,7 @@ def _assign(
             _put(x, top + lane, origin, out_block, lane)
         least[:] = np.inf
         for first in range(0, len(centers), ROWS):
-            s0, s1, s2, s3, s4, s5 = tile(out_block, moved, first, len(centers) - 1, half_norms)
+            s0, s1, s2, s3, s4, s5 = tile(out_block, moved, six_from(first, len(centers) - 1), half_norms)
             # The running best lives in memory, since the tile needs the registers.
             best = load(least, 0, BLOCK), load(winners, 0, BLOCK)
             best = _closer(_closer(_closer(best, s0, first), s1, first + 1), s2, first + 2)
@@ -127,6 +132,21 @@ def _assign(
             out_distances[top + lane] = squared_distance(x, top + lane, centers, winners[lane])
 
 
+@subroutine
+def _sort_visitors(cells: Array, offsets: Array, visitors: Array) -> None:
+    """A counting sort: the rows that visit cell c become `visitors[offsets[c]:offsets[c + 1]]`."""
+    for i in range(cells.size):
+        if at(cells, i) >= 0:
+            offsets[at(cells, i) + 2] += 1
+    for cell in range(2, len(offsets)):
+        offsets[cell] += offsets[cell - 1]
+    for row in range(len(cells)):
+        for cell in cells[row]:
+            if cell >= 0:
+                visitors[offsets[cell + 1]] = row
+                offsets[cell + 1] += 1
+
+
 @kernel
 def _search(
     x: Array,
@@ -134,13 +154,15 @@ def _search(
     origin: Array,
     moved: Array,
     half_norms: Array,
+    cells: Array,
     offsets: Array,
-    visitors: Array,
-    visitor_offsets: Array,
+    members: Array,
     out_heaps: Array,
     out_block: Array,
 ) -> None:
-    """Cell c's centres meet the rows `visitors[visitor_offsets[c]:visitor_offsets[c + 1]]`."""
+    """Cell by cell, so that the rows which visit one fill the lanes together."""
+    visitor_offsets, visitors = np.zeros(len(offsets) + 1, np.int64), np.empty(cells.size, np.int32)
+    _sort_visitors(cells, visitor_offsets, visitors)
     own, bounds = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
     found = np.empty((ROWS, BLOCK), np.float32)
     for cell in range(len(offsets) - 1):
@@ -151,14 +173,23 @@ def _search(
                 own[lane] = _put(x, visitors[top + lane], origin, out_block, lane)
                 bounds[lane] = distance_of(out_heaps[visitors[top + lane], 0]) - own[lane]
             for first in range(offsets[cell], end, ROWS):
-                store_tile(found, tile(out_block, moved, first, end - 1, half_norms))
+                a, b, c, d, e, f = six_from(first, end - 1)
+                chosen = (
+                    at(members, a),
+                    at(members, b),
+                    at(members, c),
+                    at(members, d),
+                    at(members, e),
+                    at(members, f),
+                )
+                store_tile(found, tile(out_block, moved, chosen, half_norms))
                 for r in range(min(ROWS, end - first)):
                     passed = bits(load(found, r * BLOCK, BLOCK) <= load(bounds, 0, BLOCK))
                     while passed:
                         lane = lowest_bit(passed)
                         passed &= passed - 1
                         heap = out_heaps[visitors[top + lane]]
-                        offer(heap, pack(found[r, lane] + own[lane], first + r))
+                        offer(heap, pack(found[r, lane] + own[lane], members[first + r]))
                         bounds[lane] = distance_of(heap[0]) - own[lane]
     for row in range(len(x)):  # the heaps hold halves of rounded distances: measure the winners directly
         for slot in range(out_heaps.shape[1]):

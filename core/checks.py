@@ -1,6 +1,6 @@
 """What public methods check at the door, so that kernels need not."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,17 @@ def as_vectors(values: Any, columns: int | None = None, name: str = "vectors") -
 def floats(x: Array) -> Array:
     """As kernels take it: contiguous float32."""
     return np.ascontiguousarray(x, np.float32)
+
+
+def direct(x: Array) -> Array:
+    """For kernels that also read bytes: contiguous uint8 or float32."""
+    return np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float32)
+
+
+def as_number(value: Any, name: str, most: float = np.inf) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= most:
+        raise InputError(f"{name} must be a number from 0 to {most:g}, got {value!r}")
+    return float(value)
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:

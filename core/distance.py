@@ -6,10 +6,10 @@ broadcast a coordinate at a time. The ROWS x BLOCK sums never leave the register
 
 import numpy as np
 
-from photolode.core.checks import floats
+from photolode.core.checks import direct, floats
 from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import Vector, at, fma, load, splat, store, total
+from photolode.core.simd import Vector, as_floats, at, fma, load, splat, store, total
 from photolode.core.threads import for_blocks
 from photolode.core.types import Array, Float32
 
@@ -21,20 +21,20 @@ _PAIR = 2 * _LANES
 
 @subroutine
 def squared_distance(a: Array, i: int, b: Array, j: int) -> Float32:
-    """Between rows `a[i]` and `b[j]` of float32 matrices."""
+    """Between rows `a[i]` and `b[j]` of a float32 matrix and a float32 or uint8 one."""
     d = a.shape[1]
     whole = d - d % _PAIR
     wide = splat(np.float32(0), _PAIR)
     for column in range(0, whole, _PAIR):
-        gap = load(a, i * d + column, _PAIR) - load(b, j * d + column, _PAIR)
+        gap = load(a, i * d + column, _PAIR) - as_floats(load(b, j * d + column, _PAIR))
         wide = fma(gap, gap, wide)
     result = total(wide)
     while whole + 4 <= d:
-        short = load(a, i * d + whole, 4) - load(b, j * d + whole, 4)
+        short = load(a, i * d + whole, 4) - as_floats(load(b, j * d + whole, 4))
         result += total(short * short)
         whole += 4
     while whole < d:
-        step = at(a, i * d + whole) - at(b, j * d + whole)
+        step = at(a, i * d + whole) - np.float32(at(b, j * d + whole))
         result += step * step
         whole += 1
     return result
@@ -58,14 +58,26 @@ def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
 
 
 @subroutine
-def tile(block: Array, rows: Array, first: int, last: int, start: Array) -> tuple[Vector, ...]:
-    """`start[r] + rows[r] @ block` for ROWS rows from `first`; past `last`, that one repeats.
+def six_from(first: int, last: int) -> tuple[int, ...]:
+    """ROWS indices; past `last`, that one repeats."""
+    return (
+        first,
+        min(first + 1, last),
+        min(first + 2, last),
+        min(first + 3, last),
+        min(first + 4, last),
+        min(first + 5, last),
+    )
+
+
+@subroutine
+def tile(block: Array, rows: Array, chosen: tuple[int, ...], start: Array) -> tuple[Vector, ...]:
+    """`start[r] + rows[r] @ block` for each of the ROWS `chosen` r.
 
     block: (d, BLOCK). rows: (n, d). start: (n,).
     """
     d = rows.shape[1]
-    r0, r1, r2 = first, min(first + 1, last), min(first + 2, last)
-    r3, r4, r5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+    r0, r1, r2, r3, r4, r5 = chosen
     s0, s1, s2 = splat(at(start, r0), BLOCK), splat(at(start, r1), BLOCK), splat(at(start, r2), BLOCK)
     s3, s4, s5 = splat(at(start, r3), BLOCK), splat(at(start, r4), BLOCK), splat(at(start, r5), BLOCK)
     for i in range(d):
@@ -97,6 +109,19 @@ def new_block(d: int) -> Array:
     return room[skip : skip + d * BLOCK].reshape(d, BLOCK)
 
 
+def distances_to(x: Array, centers: Array, labels: Array) -> Array:
+    """The squared distance from each row to the float32 centre that its label names."""
+    out = np.empty(len(x), np.float32)
+    for_blocks(lambda rows: _distances_to(direct(x[rows]), centers, labels[rows], out[rows]), len(x), 16_384)
+    return out
+
+
+@kernel
+def _distances_to(x: Array, centers: Array, labels: Array, out: Array) -> None:
+    for row in range(len(x)):
+        out[row] = squared_distance(centers, labels[row], x, row)
+
+
 def matmul(x: Array, matrix: Array) -> Array:
     """`x @ matrix` in float32 on the shared pool. BLAS would start threads of its own inside ours."""
     d, width = matrix.shape
@@ -117,7 +142,7 @@ def _matmul(x: Array, matrix: Array, out: Array, out_block: Array) -> None:
             for j in range(columns):
                 out_block[i, j] = at(matrix, i * width + first + j)
         for top in range(0, n, ROWS):
-            store_tile(sums, tile(out_block, x, top, n - 1, zeros))
+            store_tile(sums, tile(out_block, x, six_from(top, n - 1), zeros))
             for r in range(min(ROWS, n - top)):
                 if columns == BLOCK:
                     store(out, (top + r) * width + first, load(sums, r * BLOCK, BLOCK))

@@ -2,37 +2,48 @@
 
 A node splits at the mean of a dimension drawn from the five of largest variance. A search descends
 every tree, then follows the skipped branches, nearest first, until `checks` distinct points are
-measured. Unlike FLANN's, a leaf holds several points: they cost less than the queue work they save.
+measured. The dimensions are the points' leading principal axes, as Silpa-Anan and Hartley propose.
+Unlike FLANN's, a leaf holds several points: they cost less than the queue work that they save.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
-from photolode.core.checks import floats
-from photolode.core.distance import squared_distance
+from photolode.core.assign import Centers
+from photolode.core.checks import direct, floats
+from photolode.core.distance import matmul, squared_distance
 from photolode.core.jit import kernel, subroutine
+from photolode.core.pca import fit_pca
 from photolode.core.simd import at, prefetch
-from photolode.core.threads import for_blocks, imap
+from photolode.core.threads import blocks, for_blocks, imap, share
 from photolode.core.topk import distance_of, index_of, new_heaps, offer, pack, pop, push, results
 from photolode.core.types import Array
 
+_AXES = 32
 _CHOICES = 5
 _SAMPLES = 100
+_SORTED_QUERIES = 1 << 19  # a memory map is read at random within so many rows
 # An inner node's children are `first` and `first + 1`; a leaf (dim -1) holds members[first:last].
 _NODE = np.dtype([("dim", np.int32), ("split", np.float32), ("first", np.int32), ("last", np.int32)])
 
 
 class KDForest:
     def __init__(self, points: Array, trees: int, rng: np.random.Generator, leaf_size: int = 8) -> None:
-        self.points = floats(points)
+        """Contiguous uint8 or float32 `points` are not copied."""
+        self.points = direct(points)
         n = len(points)
-        self._members = np.stack([rng.permutation(n) for _ in range(trees)]).astype(np.int32)
-        draws = rng.integers(_CHOICES, size=(trees, 2 * n), dtype=np.uint8)
+        self._axes = floats(fit_pca(points[:: n // 2048 + 1]).axes[:, :_AXES])
+        coordinates = matmul(points, self._axes)
+        self._members = np.empty((trees, n), np.int32)
 
-        def grow(tree: int) -> Array:
-            nodes = np.empty(2 * n, _NODE)
-            return nodes[: _build(self.points, draws[tree], leaf_size, self._members[tree], nodes)]
+        def grow(job: tuple[Array, np.random.Generator]) -> Array:
+            members, own = job
+            members[:], nodes = own.permutation(n), np.empty(2 * n, _NODE)
+            draws = own.integers(_CHOICES, size=2 * n, dtype=np.uint8)
+            return nodes[: _build(coordinates, draws, leaf_size, members, nodes)].copy()
 
-        grown = list(imap(grow, range(trees)))
+        grown = list(imap(grow, zip(self._members, rng.spawn(trees), strict=True)))
         self._roots = np.cumsum([0] + [len(nodes) for nodes in grown[:-1]])
         for tree, nodes in enumerate(grown):  # make the trees one array
             nodes["first"] += np.where(nodes["dim"] < 0, tree * n, self._roots[tree])
@@ -45,18 +56,52 @@ class KDForest:
         With `checks` at least the number of points, the search is exact.
         """
         heaps = new_heaps(len(x), k)
-        forest = self.points, self._nodes, self._roots, self._members
-        checks = min(checks, len(self.points))
-
-        def work(rows: slice) -> None:
-            queries = floats(x[rows])
-            leaves = np.empty(len(queries), np.int32)
-            _first_leaves(queries, self._nodes, leaves)
-            # Queries of neighbouring leaves measure much the same points, which then stay in the cache.
-            _search(queries, np.argsort(leaves), *forest, checks, heaps[rows])
-
-        for_blocks(work, len(x), 16_384)
+        forest = self.points, self._nodes, self._roots, self._members, min(checks, len(self.points))
+        self._by_leaf(x, lambda rows, queries, places: _search(queries, places, rows, *forest, heaps))
         return results(heaps)
+
+    def assign(self, x: Array, checks: int) -> tuple[Array, Array]:
+        """Each row's nearest point and its squared distance, measuring whole leaves up to `checks` points.
+
+        A leaf is measured against all the rows that reach it at once, in `assign`'s register tile. With
+        large leaves a check then costs a twentieth of `search`'s, so a point that two trees both
+        offer is measured, and counted, twice. The first leaf is measured whatever its size.
+        """
+        centers = Centers(self.points)
+        if checks >= len(self.points):
+            return centers.assign(x)
+        labels, distances = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
+        is_leaf = self._nodes["dim"] < 0
+        offsets = np.append(np.sort(self._nodes["first"][is_leaf]), self._members.size)
+        leaf_of = np.searchsorted(offsets, self._nodes["first"])
+        most = 2 * checks * (len(offsets) - 1) // self._members.size + 1
+
+        def work(rows: Array, queries: Array, places: Array) -> None:
+            leaves = np.full((len(rows), most), -1)
+            _list_leaves(places, self._nodes, self._roots, leaf_of, checks, leaves)
+            found, nearest = centers.nearest_in_cells(queries, 1, leaves, offsets, self._members.ravel())
+            labels[rows], distances[rows] = nearest[:, 0], found[:, 0]
+
+        self._by_leaf(x, work)
+        return labels, distances
+
+    def _by_leaf(self, x: Array, work: Callable[[Array, Array, Array], None]) -> None:
+        """Call `work(rows, queries, their coordinates)` on the pool, for queries of neighbouring leaves.
+
+        Those measure much the same points, which then stay in the cache.
+        """
+        leaves = np.empty(len(x), np.int32)
+        for_blocks(
+            lambda part: _first_leaves(matmul(x[part], self._axes), self._nodes, leaves[part]), len(x), 16_384
+        )
+        runs = imap(lambda part: part.start + np.argsort(leaves[part]), blocks(len(x), _SORTED_QUERIES))
+        order = np.concatenate([np.empty(0, np.int64), *runs])
+
+        def run(part: slice) -> None:
+            queries = floats(x[order[part]])
+            work(order[part], queries, matmul(queries, self._axes))
+
+        for_blocks(run, len(x), min(share(len(x), 64), 8192))
 
 
 @subroutine
@@ -125,10 +170,48 @@ def _first_leaves(queries: Array, nodes: Array, out: Array) -> None:
         out[q] = node["first"]
 
 
+@subroutine
+def _plant(roots: Array, queue: Array) -> int:
+    for size, root in enumerate(roots):
+        push(queue, size, pack(0.0, root))
+    return len(roots)
+
+
+@subroutine
+def _next_leaf(query: Array, nodes: Array, queue: Array, size: int) -> tuple[int, int]:
+    """Descend the nearest branch, queueing those it skips; return the leaf and the queue's new size."""
+    key, index = distance_of(queue[0]), index_of(queue[0])
+    size = pop(queue, size)
+    while nodes[index]["dim"] >= 0:
+        node = nodes[index]
+        gap = at(query, node["dim"]) - node["split"]
+        size = push(queue, size, pack(key + gap * gap, node["first"] + (gap < 0)))
+        index = node["first"] + (gap >= 0)
+    return index, size
+
+
+@kernel
+def _list_leaves(
+    coordinates: Array, nodes: Array, roots: Array, leaf_of: Array, checks: int, out: Array
+) -> None:
+    queue = np.empty(len(nodes), np.int64)
+    for q in range(len(out)):
+        size, count = _plant(roots, queue), 0
+        for visit in range(out.shape[1]):
+            leaf, size = _next_leaf(coordinates[q], nodes, queue, size)
+            count += nodes[leaf]["last"] - nodes[leaf]["first"]
+            if count > checks and visit:
+                break
+            out[q, visit] = leaf_of[leaf]
+            if not size:
+                break
+
+
 @kernel
 def _search(
     queries: Array,
-    order: Array,
+    coordinates: Array,
+    rows: Array,
     points: Array,
     nodes: Array,
     roots: Array,
@@ -140,25 +223,19 @@ def _search(
     queue = np.empty(len(nodes), np.int64)
     last_seen_by = np.full(len(points), -1, np.int32)
     chosen = np.empty(checks + 1, np.int32)
-    for q in order:
-        size = count = 0
-        for root in roots:
-            size = push(queue, size, pack(0.0, root))
+    for q in range(len(queries)):
+        size, count = _plant(roots, queue), 0
         while count < checks:
-            key, node = distance_of(queue[0]), nodes[index_of(queue[0])]
-            size = pop(queue, size)
-            while node["dim"] >= 0:
-                gap = at(queries, q * d + node["dim"]) - node["split"]
-                size = push(queue, size, pack(key + gap * gap, node["first"] + (gap < 0)))
-                node = nodes[node["first"] + (gap >= 0)]
+            leaf, size = _next_leaf(coordinates[q], nodes, queue, size)
+            node = nodes[leaf]
             for i in range(node["first"], node["last"]):
                 point = chosen[count] = at(members, i)
                 count += last_seen_by[point] != q
                 last_seen_by[point] = q
                 if count == checks:
                     break
-        heap = out_heaps[q]
+        heap = out_heaps[rows[q]]
         for i in range(checks):
-            for column in range(0, d, 16):
+            for column in range(0, d, 64 // points.itemsize):
                 prefetch(points, chosen[min(i + 4, checks - 1)] * d + column)
             offer(heap, pack(squared_distance(queries, q, points, chosen[i]), chosen[i]))

@@ -6,29 +6,43 @@ from photolode.core.types import Array
 
 
 @subroutine
+def start(done: Array, queue: Array) -> int:
+    """Reset the int64 scratch of `next_cell`, each as long as its `rows`; return the queue's size."""
+    done[:] = 0
+    return push(queue, 0, pack(0.0, 0))
+
+
+@subroutine
+def next_cell(rows: Array, columns: Array, done: Array, queue: Array, size: int) -> tuple[int, int, int]:
+    """The nearest cell not yet visited, as places in `rows` and `columns`, and the queue's new size.
+
+    rows, columns: sorted `topk` keys of the distances to each half's centroids. A count of visited
+    cells for each row replaces a bitmap. The grid is exhausted when the size is 0.
+    """
+    i = index_of(queue[0])  # a row has at most one cell in the queue: its first that is not done
+    j = done[i]
+    size = pop(queue, size)
+    done[i] += 1
+    if i + 1 < len(rows) and done[i + 1] == j:
+        size = push(queue, size, pack(distance_of(rows[i + 1]) + distance_of(columns[j]), i + 1))
+    if j + 1 < len(columns) and (i == 0 or done[i - 1] > j + 1):
+        size = push(queue, size, pack(distance_of(rows[i]) + distance_of(columns[j + 1]), i))
+    return i, j, size
+
+
+@subroutine
 def visit_cells(
     rows: Array, columns: Array, offsets: Array, target: int, done: Array, queue: Array, out: Array
 ) -> int:
     """List non-empty cells in `out`, nearest first, until they hold `target` points; return how many.
 
-    rows, columns: sorted `topk` keys of the distances to each half's centroids.
-    offsets: cell c = row * len(columns) + column holds the points `offsets[c]:offsets[c + 1]`.
-    done, queue: int64 scratch as long as `rows`. A count of popped cells per row replaces a bitmap.
+    Cell c = row * len(columns) + column holds the points `offsets[c]:offsets[c + 1]`.
     """
-    done[:] = 0
-    size = push(queue, 0, pack(0.0, 0))
-    cells = points = 0
+    size, cells, points = start(done, queue), 0, 0
     while size and points < target:
-        i = index_of(queue[0])  # a row has at most one cell in the queue: its first that is not done
-        j = done[i]
-        size = pop(queue, size)
-        done[i] += 1
+        i, j, size = next_cell(rows, columns, done, queue, size)
         cell = index_of(rows[i]) * len(columns) + index_of(columns[j])
         if offsets[cell + 1] > offsets[cell]:
             out[cells] = cell
             cells, points = cells + 1, points + offsets[cell + 1] - offsets[cell]
-        if i + 1 < len(rows) and done[i + 1] == j:
-            size = push(queue, size, pack(distance_of(rows[i + 1]) + distance_of(columns[j]), i + 1))
-        if j + 1 < len(columns) and (i == 0 or done[i - 1] > j + 1):
-            size = push(queue, size, pack(distance_of(rows[i]) + distance_of(columns[j + 1]), i))
     return cells

@@ -137,6 +137,17 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_intrinsic
+def as_floats(_: Any, vector: Any) -> Any:
+    """uint8 or float32 lanes as float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wanted = context.get_value_type(signature.return_type)
+        return args[0] if vector.dtype == types.float32 else builder.uitofp(args[0], wanted)
+
+    return _VectorType(types.float32, vector.lanes)(vector), emit
+
+
+@_intrinsic
 def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen(mask, chosen, chosen), lambda context, builder, signature, args: builder.select(*args)
 

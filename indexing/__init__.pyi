@@ -2,4 +2,5 @@ from .factory import create_index as create_index
 from .factory import load_index as load_index
 from .vectorindex import VectorIndex as VectorIndex
 from .vocabulary import Vocabulary as Vocabulary
+from .vocabularytree import VocabularyTree as VocabularyTree
 from .wordindex import WordIndex as WordIndex

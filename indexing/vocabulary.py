@@ -102,11 +102,11 @@ class Vocabulary:
 
     @cached_property
     def _finder(self) -> tuple[Centers, Centers, Array, Array]:
-        """The cells; the words by cell; where each cell starts; the word at each place, and -1 for -1."""
+        """The cells, the words, where each cell starts in the last array, and the words by cell."""
         cells, cell_of = self._arrays["cell_centers"], self._arrays["cell_of"]
         order = np.argsort(cell_of, kind="stable")
         offsets = np.searchsorted(cell_of[order], np.arange(len(cells) + 1))
-        return Centers(cells), Centers(self.centers[order]), offsets, np.append(order, -1).astype(np.int32)
+        return Centers(cells), Centers(self.centers), offsets, order.astype(np.int32)
 
     @cached_property
     def _projected(self) -> Array:
@@ -114,9 +114,9 @@ class Vocabulary:
 
     def _nearest_words(self, x: Array, count: int) -> Array:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
-        cells, words, offsets, word_at = self._finder
+        cells, words, offsets, members = self._finder
         probed = cells.nearest(x, min(_PROBES, len(offsets) - 1))[1]
-        return word_at[words.nearest_in_cells(x, count, probed, offsets)[1]]
+        return words.nearest_in_cells(x, count, probed, offsets, members)[1].astype(np.int32)
 
     def _encode(self, x: Array, nearest: Array) -> Assignments:
         flat = nearest.ravel()

@@ -1,9 +1,18 @@
-"""The tables `landmarks` and `landmark_photos`, whose ids outlast mining again."""
+"""Landmarks as groups of photos, and their tables, whose ids outlast mining again."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 from sqlite_utils import Database
+
+from photolode.core.types import Array
+
+
+def ranked_groups(labels: Array, centrality: Array) -> list[Array]:
+    """The places of each label from 0 up that occurs twice or more, most central first."""
+    order = np.lexsort((-centrality, labels))[np.count_nonzero(labels < 0) :]
+    return [group for group in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(group) > 1]
 
 
 def replace_landmarks(db: Database, groups: Sequence[Sequence[int]]) -> list[int]:

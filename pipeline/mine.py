@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from photolode.core.types import Array, Progress
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.graph import Pairs
+from photolode.pipeline.landmarks import ranked_groups
 from photolode.pipeline.verify import VERIFIED
 
 # One false edge costs a query little but joins two groups for good, so mining asks for more.
@@ -40,14 +41,13 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> list[Array]:
         landmark_of[view] = landmark
     inner = pairs.subset(np.equal(*landmark_of[pairs.rows].T))
     centrality = inner.matrix(len(corpus.live)).sum(axis=1)
-    order = np.lexsort((-centrality, landmark_of))[np.count_nonzero(landmark_of < 0) :]
-    return _split(order, landmark_of)
+    return ranked_groups(landmark_of, centrality)
 
 
 def _views(weights: sparse.csr_array, progress: Progress) -> list[Array]:
     """Communities never span components, so each component is solved alone."""
     labels = connected_components(weights, directed=False)[1]
-    components = [rows for rows in _split(np.argsort(labels, kind="stable"), labels) if len(rows) > 1]
+    components = ranked_groups(labels, np.zeros(len(labels)))
     views, done, total = [], 0, sum(map(len, components))
     for rows in components:
         progress("Mining", done, total)
@@ -60,11 +60,6 @@ def _views(weights: sparse.csr_array, progress: Progress) -> list[Array]:
         done += len(rows)
     progress("Mining", total, total)
     return views
-
-
-def _split(order: Array, labels: Array) -> list[Array]:
-    """Cut rows that are sorted by their label wherever it changes."""
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def _join_views(corpus: Corpus, views: list[Array], verified: Pairs) -> Array:

@@ -1,18 +1,69 @@
 """The choices for `index` that a collection remembers, and that can change without describing anew."""
 
+import os
 from dataclasses import dataclass
+from typing import Any
 
+from photolode.core import arrayfile
+from photolode.core.checks import as_count
 from photolode.core.errors import InputError
+from photolode.core.types import StrPath
 
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
+VOCABULARIES = (
+    "akm",
+    "rakm",
+    "kmeans",
+    "hkm",
+    "agm",
+    "egm",
+    "drvq",
+    "ranked",
+    "iqmeans",
+    "dynamic-iqmeans",
+    "cellkm",
+)
+MAX_WORDS = 1 << 20
 
 
 @dataclass(frozen=True)
 class Options:
     global_index: str = "auto"
+    vocabulary: str = "akm"  # a method, or the absolute path of a saved vocabulary
+    vocabulary_checksum: int | None = None  # of that file
+    words: int | None = None  # None follows the collection's size
 
-    def __post_init__(self) -> None:
-        if self.global_index not in GLOBAL_INDEXES:
-            raise InputError(
-                f"global_index must be one of {', '.join(GLOBAL_INDEXES)}, got {self.global_index!r}"
-            )
+    @property
+    def vocabulary_choice(self) -> list[Any]:
+        """What a stored vocabulary records, to tell whether it is still the one that is asked for."""
+        return [self.vocabulary, self.vocabulary_checksum or self.words]
+
+
+def choose(global_index: str | None, vocabulary: StrPath | None, words: int | str | None) -> dict[str, Any]:
+    """Check a caller's arguments; return the fields of `Options` that they set."""
+    chosen: dict[str, Any] = {}
+    if global_index is not None:
+        if global_index not in GLOBAL_INDEXES:
+            raise InputError(f"global_index must be one of {', '.join(GLOBAL_INDEXES)}, got {global_index!r}")
+        chosen["global_index"] = global_index
+    if words is not None:
+        chosen["words"] = None if words == "auto" else as_count(words, "words")
+        if (chosen["words"] or 0) > MAX_WORDS:
+            raise InputError(f"a vocabulary has at most {MAX_WORDS:,} words, not {words:,}")
+    if isinstance(vocabulary, str) and vocabulary.lower() in VOCABULARIES:
+        chosen |= {"vocabulary": vocabulary.lower(), "vocabulary_checksum": None}
+    elif vocabulary is not None:
+        chosen |= _saved_vocabulary(os.path.realpath(os.path.expanduser(vocabulary)), os.fspath(vocabulary))
+    return chosen
+
+
+def _saved_vocabulary(path: str, typed: str) -> dict[str, Any]:
+    if not os.path.isfile(path):
+        raise InputError(f"unknown vocabulary {typed!r}; choose {', '.join(VOCABULARIES)} or a saved file")
+    file = arrayfile.read(path, "vocabulary")
+    words, dim = file.arrays["centers"].shape
+    if dim != 128 or words > MAX_WORDS:
+        raise InputError(
+            f"{path} has {words:,} words of {dim} dimensions; SIFT needs 128, and at most {MAX_WORDS:,} words"
+        )
+    return {"vocabulary": path, "vocabulary_checksum": file.checksum}

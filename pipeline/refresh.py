@@ -36,12 +36,7 @@ def refresh(
     )
     indexed = {photo for part in segments for photo in part.postings.ids.tolist()}
     live = {entry.photo for entry in entries.values() if entry.photo}
-    due = (
-        damaged
-        or not words_file
-        or training.is_outgrown(words_file.meta["trained_on"], sum(features.values()))
-    )
-    rebuild = due
+    rebuild = due = damaged or _needs_another(words_file, options, sum(features.values()))
     wanted = live if rebuild else live - indexed
     described = _descriptions(store, wanted, entries, ingest)
     missing = {photo for photo in wanted if photo not in described}
@@ -64,15 +59,26 @@ def refresh(
         return Change(removed=files, forgotten=list(features)), False
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
-        words = training.train_vocabulary(described, counts, progress)
-        meta = {"words": len(words), "trained_on": sum(counts.values())}
+        if options.vocabulary_checksum is None:
+            words = training.train_vocabulary(described, counts, options, progress)
+        elif (
+            words_file
+            and words_file.meta["choice"] == options.vocabulary_choice
+            and store.is_whole(words_file)
+        ):
+            words = vocabulary.Vocabulary._restore(
+                store.read(words_file)
+            )  # the given file may be gone by now
+        else:
+            words = vocabulary.Vocabulary.load(options.vocabulary)
+        meta = {"words": len(words), "trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
     assert words_file
     words = vocabulary.Vocabulary._restore(store.read(words_file))
     builder = Builder(store, words, [] if rebuild else files, live, options.global_index)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish()]
-    if not training.is_final(words_file.meta["trained_on"]):  # else nothing will read the cache again
+    if due != rebuild or not training.is_final(_learnt_from(words_file, options, sum(features.values()))):
         batches = [stored for stored in files if stored.kind == cache.KIND and stored not in described.lost]
         kept += [stored for stored in batches if not (rebuild and live.isdisjoint(stored.meta["photos"]))]
     change = Change(
@@ -81,6 +87,17 @@ def refresh(
         forgotten=sorted(features.keys() - live) if rebuild else (),
     )
     return change, due and not rebuild
+
+
+def _needs_another(words_file: Stored | None, options: Options, descriptors: int) -> bool:
+    if not words_file or words_file.meta["choice"] != options.vocabulary_choice:
+        return True
+    return training.is_outgrown(_learnt_from(words_file, options, descriptors), descriptors)
+
+
+def _learnt_from(words_file: Stored, options: Options, descriptors: int) -> int:
+    """A vocabulary that was given counts as learnt from all there is, and so is never outgrown."""
+    return words_file.meta["trained_on"] if options.vocabulary_checksum is None else descriptors
 
 
 def _state(store: Store) -> tuple[list[Stored], dict[int, int]]:

@@ -1,15 +1,22 @@
 """A vocabulary trained on the collection itself, and sized to it."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from photolode.core.types import Progress
+import photolode.clustering as clustering
+from photolode.core.types import Array, Progress
 from photolode.indexing.vocabulary import Vocabulary
 from photolode.pipeline.cache import DescriptionCache
+from photolode.pipeline.options import Options
 
-MOST_WORDS = 131_072
-_SAMPLES_PER_WORD = 20
+if TYPE_CHECKING:
+    from photolode.clustering.clusterer import Clusterer
+
+MOST_WORDS = 131_072  # unless the user asks for more
+_MOST_SAMPLES = 10_000_000
+_MOST_EGM_WORDS = 2048  # its rounds are quadratic
 
 
 def words_for(descriptors: int) -> int:
@@ -26,20 +33,57 @@ def is_outgrown(trained_on: int, descriptors: int) -> bool:
     return not is_final(trained_on) and descriptors > 0 and descriptors >= 2 * trained_on
 
 
-def train_vocabulary(cache: DescriptionCache, features: Mapping[int, int], progress: Progress) -> Vocabulary:
-    """`features` holds the number of descriptors of each photo to learn from."""
-    from photolode.clustering.akm import AKM  # scikit-learn is slow to import, and most runs train nothing
+def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
+    """A model that gives about so many words, and the descriptors that it should learn from."""
+    match method:
+        case "akm" | "rakm":
+            return (clustering.AKM if method == "akm" else clustering.RAKM)(
+                words, checks=800, max_iter=6
+            ), 20 * words
+        case "kmeans":
+            return clustering.KMeans(words, max_iter=6), 20 * words
+        case "hkm":
+            return clustering.HKM(words, branching=32), 20 * words
+        case "agm":  # it starts from every descriptor, and purges about seven in eight
+            return clustering.AGM(n_neighbors=50), 8 * words
+        case "egm":
+            return clustering.EGM(), 8 * min(words, _MOST_EGM_WORDS)
+        case "drvq":
+            sizes = [min(size, max(32, words // 2)) for size in clustering.DRVQ().sizes]
+            return clustering.DRVQ(words, sizes=sizes, assignment="lookup"), 64 * words
+        case "ranked":
+            return clustering.RankedRetrieval(words), 20 * words
+        case "iqmeans":
+            return clustering.IQMeans(words), 64 * words
+        case "dynamic-iqmeans":
+            return clustering.DynamicIQMeans(words, threshold=0.2), 64 * words
+        case _:
+            return clustering.CellKMeans(words, max_iter=6), 20 * words
 
-    starts = np.cumsum([0, *features.values()])
-    words = words_for(int(starts[-1]))
-    if not starts[-1]:
+
+def train_vocabulary(
+    cache: DescriptionCache, features: Mapping[int, int], options: Options, progress: Progress
+) -> Vocabulary:
+    """`features` holds the number of descriptors of each photo to learn from."""
+    total = sum(features.values())
+    if not total:
         return Vocabulary(np.zeros((1, 128), np.uint8))
-    size = min(starts[-1], _SAMPLES_PER_WORD * words)
+    # A collection that is still too small for the words asked for gets more of them as it grows.
+    words = min(options.words, max(total // 4, 1)) if options.words else words_for(total)
+    model, wanted = clusterer_for(options.vocabulary, words)
+    model.random_state = 0
+    stages = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
+    sample = _sample(cache, features, min(total, wanted, _MOST_SAMPLES))
+    model.fit(sample, progress=lambda stage, done, steps: progress(stages[stage], done, steps))
+    return Vocabulary(model.cluster_centers_.round().clip(0, 255).astype(np.uint8))
+
+
+def _sample(cache: DescriptionCache, features: Mapping[int, int], size: int) -> Array:
+    starts = np.cumsum([0, *features.values()])
     chosen = np.sort(np.random.default_rng(0).choice(starts[-1], size, replace=False))
     cuts = np.searchsorted(chosen, starts)
     sample = np.empty((size, 128), np.uint8)
     for i, photo in enumerate(features):
-        sample[cuts[i] : cuts[i + 1]] = cache[photo][0].descriptors[chosen[cuts[i] : cuts[i + 1]] - starts[i]]
-    model = AKM(words, n_trees=4, checks=100, max_iter=6, random_state=0)
-    model.fit(sample, progress=lambda _, done, total: progress("Training the vocabulary", done, total))
-    return Vocabulary(model.cluster_centers_.round().astype(np.uint8))
+        own = slice(cuts[i], cuts[i + 1])
+        sample[own] = cache[photo][0].descriptors[chosen[own] - starts[i]]
+    return sample

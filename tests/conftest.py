@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sample import photo, write_photos
 
@@ -24,8 +25,17 @@ def photolode_json(*arguments, **options):
     return json.loads(done.stdout)
 
 
+def blobs(n=3000, d=12, k=20):
+    rng = np.random.default_rng(0)
+    return (rng.normal(0, 3, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(np.float32)
+
+
 def names(paths):
     return {Path(path).name for path in paths}
+
+
+def verified(photos, image):
+    return names(hit.path for hit in photos.query(image) if hit.verified)
 
 
 def scene(number, views=None):
@@ -84,3 +94,9 @@ def save_tiny_dinov2(folder, seed=0):
 def tiny_model(tmp_path_factory):
     """A folder with a small DINOv2 of random weights."""
     return save_tiny_dinov2(tmp_path_factory.mktemp("model"))
+
+
+def circle(n, seed):
+    """Eight tight modes on a circle: the demonstration of the EGM paper."""
+    angles = np.arange(8).repeat(n // 8) * np.pi / 4
+    return 0.4 * np.c_[np.cos(angles), np.sin(angles)] + np.random.default_rng(seed).normal(0, 0.03, (n, 2))

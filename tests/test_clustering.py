@@ -1,20 +1,14 @@
+"""k-means, and its approximations by trees and forests."""
+
 import numpy as np
 import pytest
+from conftest import blobs
 from sklearn import cluster
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from photolode.clustering import AKM, KMeans
-from photolode.core import InputError, set_threads
-
-BOTH = pytest.mark.parametrize("Model", [KMeans, AKM])
-
-
-def blobs(n=3000, d=12, k=20):
-    rng = np.random.default_rng(0)
-    return (rng.normal(0, 3, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(np.float32)
+from photolode.clustering import AKM, HKM, RAKM, KMeans, RankedRetrieval, lloyd, ranked
+from photolode.core.assign import Centers, assign
+from photolode.core.kdforest import KDForest
+from photolode.indexing import VocabularyTree
 
 
 def test_a_case_worked_by_hand():
@@ -63,68 +57,77 @@ def test_akm_gains_from_checks():
     assert many.inertia_ < few.inertia_ and many.inertia_ < 1.02 * exact.inertia_
 
 
-@BOTH
-def test_one_seed_gives_one_result_at_any_thread_count(Model):
-    x, centers = blobs(n=40_000, d=32), []
-    try:
-        for threads in (1, 3):
-            set_threads(threads)
-            centers.append(Model(300, max_iter=2, random_state=7).fit(x).cluster_centers_)
-    finally:
-        set_threads(None)
-    np.testing.assert_array_equal(*centers)
+@pytest.mark.parametrize(("Model", "rises"), [(AKM, True), (RAKM, False)])
+def test_only_rakm_never_gets_worse_at_one_check(Model, rises):
+    x = blobs(1000)
+    inertias = [Model(100, checks=1, max_iter=n, tol=0, random_state=0).fit(x).inertia_ for n in range(1, 10)]
+    assert (np.diff(inertias) > 0).any() == rises
 
 
-@BOTH
-def test_clone_pipeline_and_progress(Model):
-    model = Model(20, random_state=np.random.RandomState(0)).set_params(max_iter=3)
-    pipeline = make_pipeline(StandardScaler(), clone(model)).fit(blobs())
-    assert pipeline.predict(blobs()).shape == (3000,) and pipeline[-1].n_iter_ == 3
-    calls = []
-    model.fit(blobs(), progress=lambda *call: calls.append(call[1:]))
-    assert calls == [(n, 4) for n in range(5)]
+def test_a_forest_of_whole_leaves_keeps_its_budget(monkeypatch):
+    measured, search = [], Centers.nearest_in_cells
+
+    def spy(self, x, k, cells, offsets, members):
+        measured.append(np.append(np.diff(offsets), 0)[cells].sum(axis=1))
+        return search(self, x, k, cells, offsets, members)
+
+    monkeypatch.setattr(Centers, "nearest_in_cells", spy)
+    points, x = blobs(3000)[:2500], blobs(3000)[2500:]
+    labels, distances = KDForest(points, 3, np.random.default_rng(0), leaf_size=20).assign(x, 200)
+    assert 150 < np.concatenate(measured).min() <= np.concatenate(measured).max() <= 200
+    np.testing.assert_allclose(distances, np.square(x - points[labels]).sum(axis=1), rtol=1e-5)
+    assert (labels == assign(x, points)[0]).mean() > 0.8
 
 
-@BOTH
-def test_any_real_array_gives_the_same_result(Model, tmp_path):
-    x = (blobs(500) * 8 + 128).clip(0, 255).astype(np.uint8)
-    np.save(tmp_path / "x.npy", x)
-    forms = [np.load(tmp_path / "x.npy", mmap_mode="r"), np.asfortranarray(x, float), x.tolist()]
-    expected = Model(7, random_state=0).fit(x).cluster_centers_
-    for form in forms:
-        np.testing.assert_array_equal(Model(7, random_state=0).fit(form).cluster_centers_, expected)
+def test_hkm_descends_greedily():
+    x = blobs()
+    tree = HKM(64, branching=4, random_state=0).fit(x)
+    assert len(tree.cluster_centers_) == 64 and tree.depth_ == 3 and set(np.diff(tree.children_)) == {0, 4}
+    nodes = np.zeros(len(x), int)
+    for level in tree.decision_path(x).T:  # four distances a level
+        children = tree.children_[nodes, None] + np.arange(4)
+        nodes = children[
+            np.arange(len(x)), np.square(x[:, None] - tree.node_centers_[children]).sum(axis=2).argmin(axis=1)
+        ]
+        np.testing.assert_array_equal(level, nodes)
+    np.testing.assert_array_equal(tree.predict(x), tree.labels_)
+    assert 0.5 < (tree.labels_ == assign(x, tree.cluster_centers_)[0]).mean() < 1
 
 
-@BOTH
-def test_duplicated_points(Model):
-    assert Model(5, random_state=0).fit(np.eye(2).repeat(30, axis=0)).inertia_ == 0
+@pytest.mark.parametrize("k", [1, 7, 123, 3000])
+def test_hkm_reaches_any_number_of_leaves(k):
+    tree = HKM(k, random_state=0).fit(blobs())
+    assert len(set(tree.labels_)) == len(tree.cluster_centers_) == k
+    np.testing.assert_array_equal(tree.predict(blobs()), tree.labels_)
 
 
-@BOTH
-@pytest.mark.parametrize(
-    ("options", "x", "message"),
-    [
-        ({}, np.zeros((2, 3)), "n_clusters=3 needs at least as many rows"),
-        ({}, np.zeros((0, 3)), "n_clusters=3 needs"),
-        ({}, np.zeros(9), r"shape \(rows, columns\), got \(9,\)"),
-        ({}, [[0, 0], [1, np.nan], [2, 2]], "row 1 of X holds NaN"),
-        ({}, [[0, 0], [1, 1], [2, -np.inf]], "row 2 of X holds NaN or infinity"),
-        ({}, [[1e30], [1], [2]], "row 0 of X holds a value beyond"),
-        ({}, [[1], [2, 3], [4]], "rows of one length"),
-        ({}, [["a"], ["b"], ["c"]], "real numbers"),
-        ({"init": "best"}, np.eye(3), "init must be"),
-        ({"init": np.eye(3)[:2]}, np.eye(3), "init must have n_clusters=3 rows"),
-        ({"max_iter": 2.5}, np.eye(3), "max_iter must be a whole number"),
-    ],
-)
-def test_bad_input(Model, options, x, message):
-    with pytest.raises(InputError, match=message):
-        Model(3, **options).fit(x)
+@pytest.mark.parametrize("levels", [1, 2])
+def test_the_vocabulary_trees_score_is_the_dense_l1(levels):
+    tree, images = HKM(64, branching=4, random_state=0).fit(blobs()), np.split(blobs(600), 30)
+    counts = np.array([np.bincount(tree.decision_path(x)[:, -levels:].ravel(), minlength=85) for x in images])
+    vectors = counts * np.log(30 / np.maximum((counts > 0).sum(axis=0), 1))
+    vectors /= vectors.sum(axis=1, keepdims=True)
+    distances, found = VocabularyTree(tree, images, levels).search(images[4], k=30)
+    assert found[0] == 4 and (np.diff(distances) >= 0).all()
+    np.testing.assert_allclose(distances, np.abs(vectors - vectors[4]).sum(axis=1)[found], atol=1e-9)
 
 
-@BOTH
-def test_predict_needs_a_fit_and_its_columns(Model):
-    with pytest.raises(NotFittedError):
-        Model(2).predict(np.eye(3))
-    with pytest.raises(InputError, match="3 columns, got 4"):
-        Model(2).fit(np.eye(3)).predict(np.eye(4))
+def test_ranked_retrieval_of_every_point_is_k_means():
+    x = blobs(800)
+    found = RankedRetrieval(15, init=x[:15], n_neighbors=800, max_iter=4).fit(x)
+    np.testing.assert_allclose(
+        found.cluster_centers_, KMeans(15, init=x[:15], max_iter=4, tol=0).fit(x).cluster_centers_, atol=1e-5
+    )
+
+
+def test_ranked_retrieval_indexes_once_and_queries_with_the_centres(monkeypatch):
+    built, asked, taken = [], [], []
+    search, means = KDForest.search, lloyd.means
+    monkeypatch.setattr(ranked, "KDForest", lambda *a, **kw: built.append(1) or KDForest(*a, **kw))
+    monkeypatch.setattr(KDForest, "search", lambda self, x, *a: asked.append(len(x)) or search(self, x, *a))
+    monkeypatch.setattr(
+        lloyd, "means", lambda x, labels, k: taken.append((labels >= 0).sum()) or means(x, labels, k)
+    )
+    model = RankedRetrieval(20, n_neighbors=30, max_iter=3, random_state=0).fit(blobs())
+    assert built == [1] and asked == [20] * 4 and 300 < min(taken) <= max(taken) <= 600
+    assert (model.labels_ == model.predict(blobs())).mean() > 0.95

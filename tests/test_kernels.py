@@ -5,9 +5,10 @@ import os
 import numpy as np
 import pytest
 
+from photolode.clustering.sweep import sweep
 from photolode.core import adc, cpu, fastscan, hamming
 from photolode.core.assign import Centers, assign, nearest
-from photolode.core.distance import matmul
+from photolode.core.distance import distances_to, matmul
 from photolode.core.kdforest import KDForest
 
 
@@ -21,7 +22,7 @@ def assert_exact_top(found, table, k):
     order = np.argsort(table, axis=1, kind="stable")[:, :k]
     n = order.shape[1]
     assert ids.shape == distances.shape == (len(table), k)
-    np.testing.assert_array_equal(ids[:, :n], order)
+    np.testing.assert_array_equal(ids[:, :n], np.where(np.isinf(distances[:, :n]), -1, order))
     np.testing.assert_array_equal(distances[:, :n], np.take_along_axis(table, order, 1))
     assert (ids[:, n:] == -1).all() and np.isinf(distances[:, n:]).all()
 
@@ -61,10 +62,12 @@ def test_nearest(n, k, d, top):
 def test_nearest_in_cells_sees_only_the_probed_cells():
     x, centers = small_integers(0, 150, 12), small_integers(1, 90, 12)
     offsets = np.array([0, 13, 13, 40, 47, 90])
-    cells = np.random.default_rng(2).permuted(np.tile(np.arange(5), (150, 1)), axis=1)[:, :2]
-    cell_of = np.repeat(np.arange(5), np.diff(offsets))
+    cells = np.random.default_rng(2).permuted(np.tile(np.arange(5), (150, 1)), axis=1)[:, :2].copy()
+    cells[::3, 1] = -1
+    members = np.random.default_rng(3).permutation(90).astype(np.int32)
+    cell_of = np.repeat(np.arange(5), np.diff(offsets))[np.argsort(members)]
     table = np.where((cells[:, :, None] == cell_of).any(axis=1), squared(x, centers), np.inf)
-    assert_exact_top(Centers(centers).nearest_in_cells(x, 4, cells, offsets), table, 4)
+    assert_exact_top(Centers(centers).nearest_in_cells(x, 4, cells, offsets, members), table, 4)
 
 
 @pytest.mark.parametrize(("n", "width", "d"), SHAPES)
@@ -114,3 +117,17 @@ def test_kd_forest_with_a_full_budget_is_exact(n, k, d):
     x, points = small_integers(0, n, d), small_integers(1, k, d)
     forest = KDForest(points, 3, np.random.default_rng(0))
     assert_exact_top(forest.search(x, 4, checks=10**6), squared(x, points), 4)
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(1, 1, 1), (130, 70, 600), (5, 129, 9)])
+def test_sweeping_a_product_grid(rows, columns, k):
+    left, right, centers = small_integers(0, rows, 3), small_integers(1, columns, 4), small_integers(2, k, 7)
+    table = squared(left, centers[:, :3])[:, None] + squared(right, centers[:, 3:])
+    np.testing.assert_array_equal(sweep(left, right, (centers[:, :3], centers[:, 3:])), table.argmin(axis=2))
+
+
+def test_distances_to_bytes():
+    x, centers, labels = small_integers(0, 50, 39), small_integers(1, 4, 39), np.arange(50) % 4
+    np.testing.assert_array_equal(
+        distances_to(x.astype(np.uint8), centers, labels), squared(x, centers)[np.arange(50), labels]
+    )

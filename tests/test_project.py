@@ -83,7 +83,9 @@ def test_an_install_runs_from_another_folder(source, tmp_path, album, query_phot
 
 def test_every_command_and_flag_is_documented():
     manual = (ROOT / "docs/commands.md").read_text()
-    for name, command in photolode.commands.items():
+    commands = dict(photolode.commands)
+    commands |= {f"export {name}": command for name, command in commands.pop("export").commands.items()}
+    for name, command in commands.items():
         [usage] = re.findall(rf"^photolode {name} .*", manual, re.MULTILINE)
         for option in command.params:
             assert option.param_type_name == "argument" or any(flag in usage for flag in option.opts)

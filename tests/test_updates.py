@@ -4,15 +4,11 @@ import os
 import shutil
 
 import pytest
-from conftest import VIEWS, names, scene
+from conftest import VIEWS, names, scene, verified
 from sample import photo, write_photos
 
 from photolode.pipeline import training
 from photolode.workflows import Collection
-
-
-def verified(photos, image):
-    return names(hit.path for hit in photos.query(image) if hit.verified)
 
 
 def files_of(photos, kind):

@@ -4,14 +4,13 @@ import re
 import sys
 import warnings
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 import platformdirs
 
 from photolode.core.errors import PhotolodeError
-from photolode.pipeline import weights
-from photolode.pipeline.options import GLOBAL_INDEXES
+from photolode.pipeline import options, weights
 from photolode.pipeline.scan import resolve_folders
 from photolode.workflows import console
 from photolode.workflows.collection import Collection
@@ -37,6 +36,14 @@ def _parse_box(context: click.Context, option: click.Parameter, text: str | None
     return [x1, y1, x2, y2]
 
 
+def _parse_words(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    if not re.fullmatch(r"\d+([,_]\d{3})*", text):
+        raise click.BadParameter(f"expected a whole number or auto, got {text!r}")
+    return int(text.replace(",", ""))
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="photolode")
 def photolode() -> None:
@@ -54,13 +61,22 @@ def photolode() -> None:
 )
 @click.option(
     "--global-index",
-    type=click.Choice(GLOBAL_INDEXES, case_sensitive=False),
+    type=click.Choice(options.GLOBAL_INDEXES, case_sensitive=False),
     help="How global vectors are searched. auto scans a small collection and gives a large one "
     "multi-LOPQ; lopq forces that. The choice is remembered.",
 )
+@click.option(
+    "--vocabulary",
+    metavar="NAME",
+    help=f"How the visual words are learnt: {', '.join(options.VOCABULARIES)}; or a file from "
+    "`export vocabulary`. By default akm. The choice is remembered.",
+)
+@click.option(
+    "--words", metavar="N", callback=_parse_words, help="The vocabulary's size, or auto. It is remembered."
+)
 @_json
 def index(
-    folders: tuple[str, ...], collection: Path, model: str | None, global_index: str | None, as_json: bool
+    folders: tuple[str, ...], collection: Path, model: str | None, as_json: bool, **choices: Any
 ) -> None:
     """Take up the photos in each DIR.
 
@@ -68,8 +84,9 @@ def index(
     """
     resolve_folders(folders)  # a mistyped name should leave no empty collection behind
     weights.canonical(model or weights.NO_MODEL)
+    options.choose(**choices)
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
-        report = photos.index(*folders, model=model, global_index=global_index, progress=progress)
+        report = photos.index(*folders, model=model, progress=progress, **choices)
     if as_json:
         console.print_json(report)
     else:
@@ -106,11 +123,18 @@ def query(image: str, collection: Path, box: list[float] | None, k: int, as_json
     show_default=True,
     help="The fewest photos.",
 )
+@click.option(
+    "--method",
+    type=click.Choice(["graph", "iqmeans"], case_sensitive=False),
+    default="graph",
+    show_default=True,
+    help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
+)
 @_json
-def mine(collection: Path, min_size: int, as_json: bool) -> None:
+def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
-        landmarks = photos.mine(min_size, progress=progress)
+        landmarks = photos.mine(min_size, method=method, progress=progress)
     if as_json:
         console.print_json(landmarks)
     else:
@@ -128,6 +152,21 @@ def status(collection: Path, as_json: bool) -> None:
         console.print_json(state)
     else:
         console.print_status(state)
+
+
+@photolode.group()
+def export() -> None:
+    """Write a part of the collection to a file."""
+
+
+@export.command("vocabulary", epilog="Example: photolode export vocabulary words.bin -c pictures.lode")
+@click.argument("file")
+@_collection
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+def export_vocabulary(file: str, collection: Path, overwrite: bool) -> None:
+    """Save the visual words, for another collection's `index --vocabulary FILE`."""
+    with Collection.open(collection) as photos:
+        photos.export_vocabulary(file, overwrite=overwrite)
 
 
 def main() -> None:

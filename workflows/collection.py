@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import Progress, StrPath, silent
-from photolode.pipeline import catalog, weights
+from photolode.pipeline import catalog, options, weights
 from photolode.pipeline.decode import Box, UnreadablePhoto
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.landmarks import replace_landmarks
@@ -63,6 +63,8 @@ class Collection:
         *folders: StrPath,
         model: StrPath | None = None,
         global_index: str | None = None,
+        vocabulary: StrPath | None = None,
+        words: int | str | None = None,
         progress: Progress = silent,
     ) -> IndexReport:
         """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
@@ -71,14 +73,15 @@ class Collection:
             model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
                 "none" for local features alone. A collection keeps its model.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
-                The choice is remembered.
+            vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
+            words: the vocabulary's size, or "auto" (the default). These three choices are remembered.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
         """
         from photolode.workflows.update import update
 
         resolved = resolve_folders(folders)
         name = None if model is None else weights.canonical(os.fspath(model))
-        chosen = {} if global_index is None else {"global_index": global_index}
+        chosen = options.choose(global_index, vocabulary, words)
         with self._store.writing():
             described = update(self._store, resolved, name, chosen, self._decoder, progress)
         return IndexReport(**vars(self.status()), described=described)
@@ -91,10 +94,19 @@ class Collection:
         k = as_count(k, "k")
         return self._search(self._describe(image, box), k)
 
-    def mine(self, min_size: int = 3, *, progress: Progress = silent) -> list[Landmark]:
-        """The landmarks of at least `min_size` photos, largest first. A landmark has two or more."""
-        from photolode.pipeline.mine import find_landmarks
+    def mine(
+        self, min_size: int = 3, *, method: str = "graph", progress: Progress = silent
+    ) -> list[Landmark]:
+        """The landmarks of at least `min_size` photos, largest first. A landmark has two or more.
 
+        `method` is "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
+        """
+        if method == "graph":
+            from photolode.pipeline.mine import find_landmarks
+        elif method == "iqmeans":
+            from photolode.pipeline.mine_vectors import find_landmarks
+        else:
+            raise InputError(f"method must be graph or iqmeans, got {method!r}")
         min_size = as_count(min_size, "min_size")
         with self._store.writing():
             corpus = self._corpus()
@@ -114,6 +126,16 @@ class Collection:
     def status(self) -> Status:
         """What the collection holds."""
         return read_status(self._store)
+
+    def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Save the visual words, for another collection's `index(vocabulary=path)`."""
+        if not (corpus := self._corpus()):
+            raise InputError("this collection has no vocabulary yet; index some photos first")
+        if not overwrite and os.path.lexists(os.path.expanduser(path)):
+            raise InputError(
+                f"{os.fspath(path)} exists; choose another name, or overwrite it with --overwrite"
+            )
+        corpus.vocabulary.save(path)
 
     def _describe(self, image: StrPath, box: Sequence[float] | None) -> "Description":
         from photolode.pipeline.describe import Describer, DescriberSettings

@@ -58,7 +58,7 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         *more,
         ("skipped files", f"{len(status.skipped):,}"),
         ("model", status.model or "-"),
-        ("visual words", f"{status.words:,}"),
+        ("vocabulary", f"{status.words:,} words, from {status.vocabulary}" if status.vocabulary else "-"),
         ("global index", f"{status.global_index or '-'}{local}"),
         ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
     ]

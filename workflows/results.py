@@ -35,6 +35,7 @@ class Status:
     skipped: list[Skipped]
     roots: list[Path]
     model: str | None  # None before the first `index`
+    vocabulary: str | None  # the method, or the file that it was given
     words: int  # in the vocabulary
     global_index: str | None  # "scan" or multi-LOPQ's spec; None without global vectors
     local_share: float | None  # of multi-LOPQ's rows and columns that have models of their own

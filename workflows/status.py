@@ -22,6 +22,7 @@ def read_status(store: Store) -> Status:
             skipped=[Skipped(Path(path), reason) for path, reason in catalog.skipped(db)],
             roots=[Path(root) for root in catalog.roots(db)],
             model=model,
+            vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],
             words=meta.get("vocabulary", {}).get("words", 0),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),

@@ -45,6 +45,10 @@ def update(
         settings = DescriberSettings(model) if restart else settings.with_model(model)
     if chosen.get("global_index") == "lopq" and settings.model == weights.NO_MODEL:
         raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")
+    if chosen.get("words") and options.vocabulary_checksum is not None:
+        raise InputError(
+            f"the vocabulary {options.vocabulary} has its own size; to set --words, name a method"
+        )
     describer = Describer(settings, decoder)
 
     def commit(change: Change, after: Mapping[str, catalog.Entry], overdue: bool) -> None:

@@ -1,0 +1,68 @@
+"""`make bench-vocabularies`: each clustering method as the vocabulary of oxford, with `--model none`.
+
+The photos are described once. Distortion and assignment are measured on the query photos'
+descriptors, which no training saw.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+from measures import machine, mean_average_precision
+from sets import data_folder, distinct_queries, read_truths
+
+from photolode.core.assign import assign
+from photolode.pipeline.options import VOCABULARIES
+from photolode.workflows import Collection
+
+
+def retrain(photos: Collection, method: str) -> float:
+    """The seconds from the start of the run until the first photo is matched."""
+    start, matching = time.perf_counter(), []
+    photos.index(
+        vocabulary=method,
+        progress=lambda stage, *_: stage == "Matching" and matching.append(time.perf_counter()),
+    )
+    return matching[0] - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("methods", nargs="*", default=VOCABULARIES)
+    parser.add_argument("--out", type=Path, default=Path("build/bench/vocabularies.lode"))
+    options = parser.parse_args()
+    folder = data_folder("oxford") / "oxford"
+    truths = read_truths(folder)
+    print(machine())
+    with Collection.open(options.out, create=True) as photos:
+        # Any other vocabulary than the first to be measured, so that this one is trained in its turn.
+        count = photos.index(
+            folder / "photos", model="none", vocabulary="hkm" if options.methods[0] != "hkm" else "akm"
+        ).photos
+        described = {query: photos._describe(*query) for query in distinct_queries(truths)}
+        descriptors = [description.local.descriptors for description in described.values()]
+        unseen = np.concatenate(descriptors)
+        print(
+            f"| vocabulary | words | training, s | assignment, µs | distortion | mAP: {', '.join(truths)} |"
+        )
+        for method in options.methods:
+            seconds = retrain(photos, method)
+            ranked = {
+                query: [hit.path.name for hit in photos._search(d, count)] for query, d in described.items()
+            }
+            vocabulary, start = photos._corpus().vocabulary, time.perf_counter()
+            for rows in descriptors:
+                vocabulary._nearest_words(rows, 1)
+            assignment = 1e6 * (time.perf_counter() - start) / len(unseen)
+            distortion = assign(unseen[::4], vocabulary.centers)[1].mean()
+            scores = ", ".join(f"{mean_average_precision(truth, ranked):.3f}" for truth in truths.values())
+            print(
+                f"| {method} | {len(vocabulary):,} | {seconds:.0f} | {assignment:.1f} | "
+                f"{distortion:,.0f} | {scores} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

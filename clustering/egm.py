@@ -1,0 +1,153 @@
+"""Expanding Gaussian mixtures (Avrithis & Kalantidis 2012).
+
+EM that starts with too many components, purges those that overlap and inflates the rest, and so
+finds their number. σ ends up wider than the clusters by design, and the likelihood need not rise.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import softmax
+
+from photolode.clustering import lloyd
+from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
+from photolode.clustering.mixture import INNER_MASS, OUTER_MASS, Mixture, expanded_variances, purge
+from photolode.core.assign import assign, nearest
+from photolode.core.checks import as_count, as_number, floats
+from photolode.core.threads import blocks
+from photolode.core.types import Array, Progress
+
+_LEAST_MASS = 1e-9  # of one point; a component with less is dropped
+
+
+class Steps(ABC):
+    """How one fit finds responsibilities and neighbours."""
+
+    @abstractmethod
+    def nearest(self, x: Array, means: Array, k: int) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def expect(self, x: Array, mixture: Mixture) -> tuple[Array, Array]:
+        """Each component's responsibility-weighted mean of the points, and its (k, 4) sums."""
+
+    @abstractmethod
+    def survivors(self, mixture: Mixture, threshold: float) -> Array: ...
+
+    @abstractmethod
+    def keep(self, kept: Array) -> None:
+        """Only the components in this mask go on."""
+
+    @abstractmethod
+    def label(self, x: Array, means: Array) -> Array: ...
+
+
+class EGM(Clusterer):
+    """A round costs O(n k d + k² d), so this suits thousands of points; `AGM` is for more.
+
+    Args:
+        n_clusters: the components to start from. By default every point, in a float32 copy of the data.
+        threshold: τ. A larger one purges more.
+        expansion: λ. Above 0.2 components grow too fast.
+        sigma: the first σ. By default each component's distance to its nearest neighbour, which suits
+            many dimensions. In two or three, start from few components and a small `sigma`.
+
+    Attributes:
+        weights_, variances_: π and σ² of each cluster.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        threshold: float = 0.55,
+        expansion: float = 0.2,
+        sigma: float | None = None,
+        init: str | Array = "random",
+        max_iter: int = 15,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.threshold = threshold
+        self.expansion = expansion
+        self.sigma = sigma
+        self.init = init
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _steps(self, rng: np.random.Generator) -> Steps:
+        return _ExactSteps()
+
+    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+        rounds, steps = as_count(self.max_iter, "max_iter"), self._steps(rng)
+        threshold, expansion = (
+            as_number(self.threshold, "threshold", 1),
+            as_number(self.expansion, "expansion", 1),
+        )
+        progress("Clustering", 0, rounds + 1)
+        floor = max(1e-9 * float(x[:: len(x) // 4096 + 1].var(axis=0, dtype=np.float64).mean()), 1e-30)
+        mixture = self._start(x, rng, steps, floor)
+        for done in range(1, rounds + 1):
+            means, sums = steps.expect(x, mixture)
+            mass = sums[:, INNER_MASS] + sums[:, OUTER_MASS]
+            steps.keep(alive := mass > _LEAST_MASS)
+            variances = np.maximum(expanded_variances(sums[alive], x.shape[1], expansion), floor)
+            mixture = Mixture(mass[alive] / len(x), means[alive], variances)
+            steps.keep(kept := steps.survivors(mixture, threshold))
+            mixture = mixture.subset(kept)
+            progress("Clustering", done, rounds + 1)
+        self.weights_, self.variances_ = mixture.weights, mixture.variances
+        result = labelled(x, mixture.means, steps.label(x, mixture.means), rounds)
+        progress("Clustering", rounds + 1, rounds + 1)
+        return result
+
+    def _start(self, x: Array, rng: np.random.Generator, steps: Steps, floor: float) -> Mixture:
+        size = (
+            len(x if isinstance(self.init, str) else self.init)
+            if self.n_clusters is None
+            else self.n_clusters
+        )
+        means = seeds(self.init, size, x, rng) + np.float32(0)  # which makes -0.0 equal 0.0 byte for byte
+        # Duplicates would have σ = 0: one component stands for them all.
+        _, first, copies = np.unique(means.view(f"V{means[0].nbytes}"), return_index=True, return_counts=True)
+        means, copies = means[np.sort(first)], copies[np.argsort(first)]
+        if self.sigma is None and len(means) > 1:
+            variances = steps.nearest(means, means, 2)[0][:, 1].astype(np.float64)
+        else:
+            variances = np.full(
+                len(means), 1.0 if self.sigma is None else as_number(self.sigma, "sigma") ** 2
+            )
+        return Mixture(copies / size, means, np.maximum(variances, floor))
+
+
+class _ExactSteps(Steps):
+    def nearest(self, x: Array, means: Array, k: int) -> tuple[Array, Array]:
+        return nearest(x, means, k)
+
+    def expect(self, x: Array, mixture: Mixture) -> tuple[Array, Array]:
+        origin = mixture.means.mean(axis=0, dtype=np.float64)
+        means, (a, b) = mixture.means - origin, mixture.log_terms()
+        totals, sums = np.zeros(means.shape), np.zeros((len(means), 4))
+        for rows in blocks(len(x), max(1, 2_000_000 // len(means))):
+            points = floats(x[rows]) - origin
+            squared = np.maximum(
+                (points**2).sum(axis=1)[:, None] - 2 * points @ means.T + (means**2).sum(axis=1), 0
+            )
+            shares = softmax(a - b * squared, axis=1)
+            inner = np.where(np.arange(len(means)) == shares.argmax(axis=1)[:, None], shares, 0)
+            outer = shares - inner
+            sums += np.stack(
+                [term.sum(axis=0) for term in (inner, inner * squared, outer, outer * squared)], axis=1
+            )
+            totals += shares.T @ points
+        return floats(
+            origin + totals / np.maximum(sums[:, [INNER_MASS]] + sums[:, [OUTER_MASS]], 1e-300)
+        ), sums
+
+    def survivors(self, mixture: Mixture, threshold: float) -> Array:
+        return purge(mixture, threshold)
+
+    def keep(self, kept: Array) -> None:
+        """Nothing here outlasts a round."""
+
+    def label(self, x: Array, means: Array) -> Array:
+        return assign(x, means)[0]

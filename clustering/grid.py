@@ -1,0 +1,73 @@
+"""The grid of IQ-means: data reduced to the cells of a multi-index, with each cell's count and mean.
+
+The data is read in blocks, twice, so it need not fit in memory: 4 bytes a point are kept.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.clustering import lloyd
+from photolode.core.assign import Centers
+from photolode.core.checks import floats
+from photolode.core.distance import matmul
+from photolode.core.pca import allocate_eigenvalues, fit_pca
+from photolode.core.threads import blocks, imap
+from photolode.core.types import Array, Progress
+
+MAX_SIDE = 16_384
+_SAMPLES_PER_CODEWORD = 64
+
+
+@dataclass(frozen=True)
+class Grid:
+    origin: Array  # (d,)
+    rotation: (
+        Array  # (d, 2h): the first h columns give one half, the others the second; d odd adds a zero one
+    )
+    codewords: Array  # (2, side, h)
+    slots: Array  # (side, side) int32: each cell's place in the arrays below, or -1 if it is empty
+    counts: Array  # (cells,)
+    means: Array  # (cells, d), of the cells' actual points, unrotated
+
+    @classmethod
+    def encode(cls, x: Array, side: int, rng: np.random.Generator, progress: Progress) -> tuple[Self, Array]:
+        """The grid, and each row's slot."""
+        size = min(len(x), max(_SAMPLES_PER_CODEWORD * side, 4096))
+        sample = lloyd.random_seeds(x, size, rng)
+        pca, odd = fit_pca(sample), x.shape[1] % 2
+        order = allocate_eigenvalues(np.pad(pca.variances, (0, odd), "edge"), 2).ravel()
+        rotation = floats(np.pad(pca.axes, ((0, 0), (0, odd)))[:, order])
+        halves = _halves(sample, pca.mean, rotation)
+        codewords = np.stack([lloyd.kmeans(floats(half), side, rng, rounds=10).centers for half in halves])
+        first, second = map(Centers, codewords)
+
+        def locate(rows: slice) -> Array:
+            left, right = _halves(x[rows], pca.mean, rotation)
+            return first.assign(left)[0] * side + second.assign(right)[0]
+
+        cells, filled, parts = np.empty(len(x), np.int32), np.zeros(side * side, bool), blocks(len(x), 8192)
+        for rows, found in zip(parts, imap(locate, parts), strict=True):
+            cells[rows], filled[found] = found, True
+            progress("Encoding", rows.stop, len(x))
+        slots = np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1)
+        for rows in parts:
+            cells[rows] = slots[cells[rows]]
+        means, counts = lloyd.means(x, cells, int(filled.sum()))
+        return cls(pca.mean, rotation, codewords, slots.reshape(side, side), counts, means), cells
+
+    def halves(self, x: Array) -> list[Array]:
+        return _halves(x, self.origin, self.rotation)
+
+    def cell_codewords(self) -> Array:
+        """(cells, d), unrotated."""
+        rows, columns = np.nonzero(self.slots >= 0)
+        return (
+            matmul(np.hstack([self.codewords[0, rows], self.codewords[1, columns]]), self.rotation.T)
+            + self.origin
+        )
+
+
+def _halves(x: Array, origin: Array, rotation: Array) -> list[Array]:
+    return np.split(matmul(np.subtract(x, origin, dtype=np.float32), rotation), 2, axis=1)

@@ -1,0 +1,115 @@
+"""Hierarchical k-means, the vocabulary tree (Nistér & Stewénius 2006).
+
+k-means with b branches, again in each branch, down to b^L leaves. For any other number of leaves,
+a node shares its quota evenly among its branches, as far as their points go.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from photolode.clustering import lloyd
+from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled
+from photolode.core.checks import as_count, direct
+from photolode.core.distance import squared_distance
+from photolode.core.jit import kernel
+from photolode.core.threads import for_blocks, imap
+from photolode.core.types import Array, Progress
+
+
+class HKM(Clusterer):
+    """`predict` descends the tree greedily, in at most b · L distances, and so may miss the nearest leaf.
+
+    Args:
+        n_clusters: the leaves; fewer where the points are not distinct enough.
+        branching: b, the branches of a node.
+        max_iter: the most rounds of each node's k-means.
+
+    Attributes:
+        node_centers_: (nodes, d), level by level; node 0 is the root.
+        children_: node i has the children `children_[i]:children_[i + 1]`.
+        leaves_: the node of each cluster.
+    """
+
+    def __init__(
+        self, n_clusters: int = 8, *, branching: int = 10, max_iter: int = 15, random_state: Seed = None
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.branching = branching
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def decision_path(self, X: Any) -> Array:
+        """(n, depth): the nodes below the root that each row passes, then -1 once it is at a leaf."""
+        return self._descend(self._checked(X))
+
+    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+        k, rounds = cluster_count(self.n_clusters, x), as_count(self.max_iter, "max_iter")
+        branching = as_count(self.branching, "branching", least=2)
+
+        def split(job: tuple[tuple[Array, int], np.random.Generator]) -> list[tuple[Array, Array, int]]:
+            """Each child's centre, rows and quota."""
+            (rows, quota), own = job
+            if quota == 1:
+                return []
+            found = lloyd.kmeans(
+                x if len(rows) == len(x) else direct(x[rows]), min(branching, quota), own, rounds
+            )
+            sizes = np.bincount(found.labels, minlength=len(found.centers))
+            quotas = _share_out(quota, sizes)
+            branches = [(found.centers[i], rows[found.labels == i], quotas[i]) for i in np.flatnonzero(sizes)]
+            return branches if len(branches) > 1 else []
+
+        centers, counts = [x.mean(axis=0, dtype=np.float64)], []
+        level, leaves, depth = [(np.arange(len(x)), k)], 0, 0
+        labels = np.empty(len(x), np.int32)
+        while level:
+            progress("Clustering", depth, max(depth, int(np.ceil(np.log(k) / np.log(branching)))) + 1)
+            jobs = list(zip(level, rng.spawn(len(level)), strict=True))
+            below = []
+            # The root alone is large enough to use all the threads itself.
+            for (rows, _), branches in zip(level, (imap if depth else map)(split, jobs), strict=True):
+                counts.append(len(branches))
+                centers += [center for center, _, _ in branches]
+                below += [(members, quota) for _, members, quota in branches]
+                if not branches:
+                    labels[rows], leaves = leaves, leaves + 1
+            level, depth = below, depth + 1
+        progress("Clustering", depth, depth)
+        self.node_centers_, self.children_ = np.array(centers, np.float32), np.cumsum([1, *counts])
+        self.leaves_, self.depth_ = np.flatnonzero(np.array(counts) == 0), depth - 1
+        return labelled(x, self.node_centers_[self.leaves_], labels, depth - 1)
+
+    def _predict(self, x: Array) -> Array:
+        return np.searchsorted(self.leaves_, self._descend(x).max(axis=1, initial=0)).astype(np.int32)
+
+    def _descend(self, x: Array) -> Array:
+        paths = np.full((len(x), self.depth_), -1, np.int32)
+        for_blocks(
+            lambda rows: _descend(direct(x[rows]), self.node_centers_, self.children_, paths[rows]),
+            len(x),
+            8192,
+        )
+        return paths
+
+
+def _share_out(quota: int, sizes: Array) -> Array:
+    """As evenly as can be, giving none more than its size."""
+    quotas = np.zeros(len(sizes), int)
+    for done, branch in enumerate(np.argsort(sizes, kind="stable")):
+        quotas[branch] = min(sizes[branch], (quota - quotas.sum()) // (len(sizes) - done))
+    return quotas
+
+
+@kernel
+def _descend(x: Array, centers: Array, children: Array, out: Array) -> None:
+    for row in range(len(x)):
+        node, level = 0, 0
+        while children[node] < children[node + 1]:
+            best, least = children[node], np.inf
+            for child in range(children[node], children[node + 1]):
+                distance = squared_distance(centers, child, x, row)
+                if distance < least:
+                    best, least = child, distance
+            out[row, level] = node = best
+            level += 1

@@ -1,0 +1,246 @@
+"""Inverted-quantized k-means (Avrithis, Kalantidis, Anagnostopoulos & Emiris 2015).
+
+Points are replaced by the cells of a `Grid`, and each centre searches outwards for cells, so that a
+round's cost does not depend on the number of points. The search measures to a cell's codeword; the
+update averages the cells' actual means. Where the paper and its released code differ, this follows the paper.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from photolode.clustering import lloyd
+from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled, seeds
+from photolode.clustering.grid import MAX_SIDE, Grid
+from photolode.clustering.mixture import Mixture, purge
+from photolode.core import multisequence
+from photolode.core.assign import assign, nearest
+from photolode.core.checks import as_count, as_number
+from photolode.core.distance import distances_to
+from photolode.core.errors import InputError
+from photolode.core.jit import kernel
+from photolode.core.threads import blocks, imap, share
+from photolode.core.topk import EMPTY, distance_of, index_of, pack
+from photolode.core.types import Array, Progress
+
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 7, 20  # of a centre in dynamic IQ-means, itself included
+
+
+class IQMeans(Clusterer):
+    """A centre that wins no cell is dropped, so there may be a few less than `n_clusters`.
+
+    A training row's label is its cell's owner, or for a cell without one the centre nearest to its mean.
+
+    Args:
+        grid_size: s, the codewords of each half. By default s² is a quarter of the rows, and at least
+            32 cells for each centre.
+        window: w. A centre searches the w × w cells of its nearest codewords. By default s / 32, at least 16.
+        reach: t. A centre stops once it has seen t · n / k points.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        grid_size: int | None = None,
+        window: int | None = None,
+        reach: float = 5.0,
+        init: str | Array = "random",
+        max_iter: int = 20,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.grid_size = grid_size
+        self.window = window
+        self.reach = reach
+        self.init = init
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+        centers, rounds = seeds(self.init, self.n_clusters, x, rng), as_count(self.max_iter, "max_iter")
+        side, reach = _side(self.grid_size, len(x), len(centers)), as_number(self.reach, "reach")
+        window = min(side, as_count(max(16, side // 32) if self.window is None else self.window, "window"))
+        grid, slots = Grid.encode(x, side, rng, progress)
+        populations = np.ones(len(centers))
+        for done in range(rounds):
+            progress("Clustering", done, rounds)
+            centers, populations = self._round(
+                grid, centers, populations, window, reach * len(x) / len(centers)
+            )
+        progress("Clustering", rounds, rounds)
+        owners = claim(grid, windows(grid, centers, window), reach * len(x) / len(centers))[0]
+        owners[owners < 0] = assign(grid.means[owners < 0], centers)[0]
+        return labelled(x, centers, owners[slots], rounds)
+
+    def _round(
+        self, grid: Grid, centers: Array, populations: Array, window: int, target: float
+    ) -> tuple[Array, Array]:
+        """The new centres, and the points of each."""
+        owners = claim(grid, windows(grid, centers, window), target)[0]
+        means, populations = lloyd.means(grid.means, owners, len(centers), grid.counts)
+        return (
+            (means[populations > 0], populations[populations > 0])
+            if populations.any()
+            else (centers, populations)
+        )
+
+
+class DynamicIQMeans(IQMeans):
+    """`IQMeans` that starts from `n_clusters` centres and purges those that overlap, as `EGM` does.
+
+    Args:
+        threshold: τ. A larger one purges more.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        threshold: float = 0.6,
+        grid_size: int | None = None,
+        window: int | None = None,
+        reach: float = 5.0,
+        init: str | Array = "random",
+        max_iter: int = 20,
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__(
+            n_clusters,
+            grid_size=grid_size,
+            window=window,
+            reach=reach,
+            init=init,
+            max_iter=max_iter,
+            random_state=random_state,
+        )
+        self.threshold = threshold
+
+    def _round(
+        self, grid: Grid, centers: Array, populations: Array, window: int, target: float
+    ) -> tuple[Array, Array]:
+        threshold, keys = as_number(self.threshold, "threshold", 1), windows(grid, centers, window)
+        # A centre registers in its nearest cell. Of several there, only the most populated survives.
+        homes = (keys[0][:, 0] & 0xFFFF_FFFF) * len(grid.slots) + (keys[1][:, 0] & 0xFFFF_FFFF)
+        order = np.argsort(-populations, kind="stable")
+        alone = np.sort(order[np.unique(homes[order], return_index=True)[1]])
+        residents = np.full(grid.slots.size, -1, np.int32)
+        residents[homes[alone]] = np.arange(len(alone))
+        owners, neighbours = claim(grid, (keys[0][alone], keys[1][alone]), target, residents)
+        means, populations = lloyd.means(grid.means, owners, len(alone), grid.counts)
+        if not (alive := populations > 0).any():
+            return centers[alone], populations
+
+        owned = owners >= 0
+        spread = distances_to(grid.means, means, np.maximum(owners, 0)) * grid.counts
+        # σ² is the whole squared distance, not divided by d. That is the paper's stand-in for expanding.
+        variances = np.bincount(owners[owned], spread[owned], len(alone))[alive] / populations[alive]
+        mixture = Mixture(
+            populations[alive], means[alive], np.maximum(variances, 1e-6 * variances.mean() + 1e-30)
+        )
+        numbers = np.append(np.where(alive, alive.cumsum() - 1, -1), -1)
+        kept = purge(mixture, threshold, numbers[neighbours[alive]])
+        return mixture.means[kept], mixture.weights[kept]
+
+
+class CellKMeans(Clusterer):
+    """Cell-KM, the paper's baseline: unweighted k-means on the codeword of each non-empty cell.
+
+    There are at most as many clusters as such cells.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        grid_size: int | None = None,
+        max_iter: int = 20,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.grid_size = grid_size
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+        k, rounds = cluster_count(self.n_clusters, x), as_count(self.max_iter, "max_iter")
+        grid, slots = Grid.encode(x, _side(self.grid_size, len(x), k), rng, progress)
+        cells = grid.cell_codewords()
+        found = lloyd.iterate(
+            cells, lloyd.random_seeds(cells, min(k, len(cells)), rng), rounds, 1e-4, assign, progress
+        )
+        return labelled(x, found.centers, found.labels[slots], found.rounds)
+
+
+def _side(grid_size: int | None, n: int, k: int) -> int:
+    if grid_size is None:
+        return min(math.ceil(math.sqrt(max(n / 4, 32 * k))), n, MAX_SIDE)
+    if as_count(grid_size, "grid_size") > min(n, MAX_SIDE):
+        raise InputError(f"grid_size={grid_size} exceeds the {n} rows, or the limit of {MAX_SIDE}")
+    return int(grid_size)
+
+
+def windows(grid: Grid, centers: Array, window: int) -> tuple[Array, Array]:
+    """For each half, the sorted `topk` keys of every centre's nearest codewords."""
+    found = (
+        nearest(half, words, window) for half, words in zip(grid.halves(centers), grid.codewords, strict=True)
+    )
+    rows, columns = (distances.view(np.int32).astype(np.int64) << 32 | ids for distances, ids in found)
+    return rows, columns
+
+
+def claim(
+    grid: Grid, keys: tuple[Array, Array], target: float, residents: Array | None = None
+) -> tuple[Array, Array]:
+    """Each cell's owner, or -1; and, given each cell's resident centre, those that every centre met."""
+    k = len(keys[0])
+    neighbours = np.full((k, 0 if residents is None else _MOST_NEIGHBOURS), -1, np.int32)
+    registry = np.empty(0, np.int32) if residents is None else residents
+
+    def search(own: slice) -> Array:
+        claims = np.full(len(grid.counts), EMPTY)
+        _search(
+            keys[0][own],
+            keys[1][own],
+            own.start,
+            grid.slots,
+            grid.counts,
+            target,
+            registry,
+            claims,
+            neighbours[own],
+        )
+        return claims
+
+    best = functools.reduce(np.minimum, imap(search, blocks(k, share(k, 256))))
+    return best.astype(np.int32), neighbours  # the low half of a key is its centre, and EMPTY's is -1
+
+
+@kernel
+def _search(
+    rows: Array,
+    columns: Array,
+    first: int,
+    slots: Array,
+    counts: Array,
+    target: float,
+    residents: Array,
+    out_claims: Array,
+    out_neighbours: Array,
+) -> None:
+    done, queue = np.empty(rows.shape[1], np.int64), np.empty(rows.shape[1], np.int64)
+    dynamic = len(residents) > 0
+    for center in range(len(rows)):
+        size, seen, met = multisequence.start(done, queue), 0.0, 0
+        while size and met < _MOST_NEIGHBOURS and (seen < target or (dynamic and met < _FEWEST_NEIGHBOURS)):
+            i, j, size = multisequence.next_cell(rows[center], columns[center], done, queue, size)
+            row, column = rows[center, i], columns[center, j]
+            slot = slots[index_of(row), index_of(column)]
+            if slot >= 0:  # its points count whether or not this centre wins them
+                key = pack(distance_of(row) + distance_of(column), first + center)
+                out_claims[slot] = min(out_claims[slot], key)
+                seen += counts[slot]
+            if dynamic and residents[index_of(row) * len(slots) + index_of(column)] >= 0:
+                out_neighbours[center, met] = residents[index_of(row) * len(slots) + index_of(column)]
+                met += 1

@@ -1,0 +1,81 @@
+"""Mixtures of spherical Gaussians, with the expanding and purging of Avrithis & Kalantidis 2012.
+
+Component k is p_k = π_k N(μ_k, σ_k² I). Everything is worked in logarithms: σ^d overflows at d = 128.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.core.distance import squared_distance
+from photolode.core.jit import kernel, subroutine
+from photolode.core.types import Array
+
+# The columns of the sums that an E-step gathers for each component. A point is *inner* to the
+# component most responsible for it and *outer* to the others.
+INNER_MASS, INNER_SPREAD, OUTER_MASS, OUTER_SPREAD = range(4)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    weights: Array  # (k,) π
+    means: Array  # (k, d) float32
+    variances: Array  # (k,) σ²
+
+    def subset(self, kept: Array) -> Self:
+        return type(self)(
+            self.weights[kept] / self.weights[kept].sum(), self.means[kept], self.variances[kept]
+        )
+
+    def log_terms(self) -> tuple[Array, Array]:
+        """(a, b) such that ln p_k(x) = a_k - b_k · |x - μ_k|², up to a constant."""
+        return np.log(self.weights) - self.means.shape[1] / 2 * np.log(self.variances), 0.5 / self.variances
+
+
+def expanded_variances(sums: Array, dim: int, expansion: float) -> Array:
+    """σ², with the outer points' share raised by `expansion`. At 0 this is EM's estimate."""
+    inner, outer = sums[:, INNER_MASS], sums[:, OUTER_MASS]
+    w = np.where(outer > 0, (1 - expansion) * inner / (inner + outer), 1)
+    inner_spread = np.divide(sums[:, INNER_SPREAD], inner, out=np.zeros(len(sums)), where=inner > 0)
+    outer_spread = np.divide(sums[:, OUTER_SPREAD], outer, out=np.zeros(len(sums)), where=outer > 0)
+    return (w * inner_spread + (1 - w) * outer_spread) / dim
+
+
+def purge(mixture: Mixture, threshold: float, neighbours: Array | None = None) -> Array:
+    """Which components to keep. By descending π, each must hold `threshold` of its overlap with those kept.
+
+    `neighbours`, (k, m) with -1 for none, limits that sum to each component's own list.
+    """
+    kept = np.zeros(len(mixture.weights), bool)
+    lists = np.arange(len(kept))[None] if neighbours is None else neighbours
+    order = np.argsort(-mixture.weights, kind="stable")
+    _purge(np.log(mixture.weights), mixture.means, mixture.variances, lists, order, threshold, kept)
+    return kept
+
+
+@subroutine
+def log_overlap_ratio(log_weights: Array, means: Array, variances: Array, i: int, j: int) -> float:
+    """ln(<p_i, p_j> / <p_i, p_i>), where <p_i, p_j> = π_i π_j N(μ_i | μ_j, (σ_i² + σ_j²) I)."""
+    both = variances[i] + variances[j]
+    widths = means.shape[1] / 2 * math.log(2 * variances[i] / both)
+    return log_weights[j] - log_weights[i] + widths - squared_distance(means, i, means, j) / (2 * both)
+
+
+@kernel
+def _purge(
+    log_weights: Array,
+    means: Array,
+    variances: Array,
+    lists: Array,
+    order: Array,
+    threshold: float,
+    out: Array,
+) -> None:
+    for i in order:
+        others = 0.0
+        for j in lists[i if len(lists) > 1 else 0]:
+            if j >= 0 and out[j]:
+                others += math.exp(min(log_overlap_ratio(log_weights, means, variances, i, j), 600.0))
+        out[i] = 1 / (1 + others) >= threshold

@@ -1,0 +1,138 @@
+"""What every clustering method promises."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from conftest import blobs
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import photolode.clustering as clustering
+from photolode.core import FormatError, InputError, set_threads
+
+MODELS = [getattr(clustering, name) for name in clustering.__all__]
+EVERY = pytest.mark.parametrize("Model", MODELS)
+QUICK = {"max_iter": 3, "checks": 40, "n_neighbors": 20, "sizes": (8, 16, 32), "random_state": 7}
+
+
+def quick(Model, k):
+    return Model(k).set_params(**{name: QUICK[name] for name in QUICK.keys() & Model().get_params().keys()})
+
+
+@EVERY
+def test_it_clusters(Model):
+    x, calls = blobs(), []
+    model = Model(60, random_state=0).fit(x, progress=lambda *call: calls.append(call))
+    centers, labels = model.cluster_centers_, model.labels_
+    assert centers.dtype == np.float32 and 10 <= len(centers) <= 60 and labels.dtype == np.int32
+    assert model.inertia_ == pytest.approx(np.square(x - centers[labels]).sum(), rel=1e-4)
+    assert -model.score(x) <= 1.0001 * model.inertia_ < 0.4 * x.var(axis=0).sum() * len(x)
+    assert len(calls) > 2 and calls[-1][1] == calls[-1][2]
+
+
+@EVERY
+def test_one_seed_gives_one_result_at_any_thread_count(Model):
+    x, fits = blobs(n=40_000, d=32), []
+    try:
+        for threads in (1, 3):
+            set_threads(threads)
+            fits.append(quick(Model, 600 if Model is not clustering.EGM else 50).fit(x))
+    finally:
+        set_threads(None)
+    np.testing.assert_array_equal(*(fit.cluster_centers_ for fit in fits))
+    np.testing.assert_array_equal(*(fit.labels_ for fit in fits))
+
+
+@EVERY
+def test_clone_and_pipeline(Model):
+    model = quick(Model, 20).set_params(random_state=np.random.RandomState(0))
+    pipeline = make_pipeline(StandardScaler(), clone(model)).fit(blobs())
+    assert (pipeline.predict(blobs()) == pipeline[-1].labels_).mean() > 0.7
+
+
+@EVERY
+def test_saving(Model, tmp_path):
+    model = quick(Model, 20)
+    if "init" in model.get_params():
+        model.set_params(init=blobs(20))
+    model.fit(blobs()).save(tmp_path / "model")
+    loaded = Model.load(tmp_path / "model")
+    np.testing.assert_equal(vars(loaded), vars(model))
+    np.testing.assert_array_equal(loaded.predict(blobs(200)), model.predict(blobs(200)))
+    np.testing.assert_array_equal(clone(loaded).fit(blobs()).labels_, model.labels_)
+    with pytest.raises(FormatError, match=Model.__name__):
+        MODELS[MODELS.index(Model) - 1].load(tmp_path / "model")
+
+
+@EVERY
+def test_any_real_array_gives_the_same_result(Model, tmp_path):
+    x = (blobs(500) * 8 + 128).clip(0, 255).astype(np.uint8)
+    np.save(tmp_path / "x.npy", x)
+    expected = quick(Model, 7).fit(x).cluster_centers_
+    for form in (np.load(tmp_path / "x.npy", mmap_mode="r"), np.asfortranarray(x, float), x.tolist()):
+        np.testing.assert_allclose(quick(Model, 7).fit(form).cluster_centers_, expected, rtol=1e-5)
+
+
+@EVERY
+def test_bytes_are_not_copied_to_floats(Model):
+    x = (blobs(250_000, d=128) * 8 + 128).clip(0, 255).astype(np.uint8)
+    model = quick(Model, 50).set_params(**{"max_iter": 1} if Model is not clustering.DRVQ else {})
+    model.set_params(**{"grid_size": 64} if "grid_size" in model.get_params() else {})
+    model.set_params(**{"n_trees": 2} if "n_trees" in model.get_params() else {})
+    if Model is clustering.EGM:
+        x = np.tile(x, (2, 1))  # its blocks are large
+    clone(model).fit(x[:2000])
+    set_threads(1)
+    tracemalloc.start()
+    try:
+        model.fit(x)
+        assert tracemalloc.get_traced_memory()[1] < 0.9 * 4 * x.nbytes
+    finally:
+        tracemalloc.stop()
+        set_threads(None)
+
+
+@EVERY
+@pytest.mark.parametrize("d", [1, 2, 7])
+def test_duplicates_constant_columns_and_odd_dimensions(Model, d):
+    x = np.full((60, d), 5.0)
+    assert Model(5, random_state=0).fit(x).inertia_ == 0
+    x[::2, -1] = 9
+    model = Model(20, random_state=0).fit(x)
+    assert np.isfinite(model.cluster_centers_).all() and len(set(model.predict(x[::2]))) == 1
+    assert Model(1).fit(x[:1]).cluster_centers_.tolist() == x[:1].tolist()
+
+
+@EVERY
+@pytest.mark.parametrize(
+    ("options", "x", "message"),
+    [
+        ({}, np.zeros((2, 3)), "n_clusters=3 needs at least as many rows"),
+        ({}, np.zeros((0, 3)), "no rows"),
+        ({}, np.zeros(9), r"shape \(rows, columns\), got \(9,\)"),
+        ({}, [[0, 0], [1, np.nan], [2, 2]], "row 1 of X holds NaN"),
+        ({}, [[0, 0], [1, 1], [2, -np.inf]], "row 2 of X holds NaN or infinity"),
+        ({}, [[1e30], [1], [2]], "row 0 of X holds a value beyond"),
+        ({}, [[1], [2, 3], [4]], "rows of one length"),
+        ({}, [["a"], ["b"], ["c"]], "real numbers"),
+        ({"init": "best"}, np.eye(3), "init must be"),
+        ({"init": np.eye(3)[:2]}, np.eye(3), "init must have n_clusters=3 rows"),
+        ({"max_iter": 2.5}, np.eye(3), "max_iter must be a whole number"),
+    ],
+)
+def test_bad_input(Model, options, x, message):
+    if not options.keys() <= Model().get_params().keys():
+        options, message = {"n_clusters": 0}, "n_clusters must be"
+    with pytest.raises(InputError, match=message):
+        Model(3).set_params(**options).fit(x)
+
+
+@EVERY
+def test_predict_needs_a_fit_and_its_columns(Model):
+    with pytest.raises(NotFittedError):
+        Model(2).predict(np.eye(3))
+    with pytest.raises(InputError, match="3 columns, got 4"):
+        Model(2).fit(np.eye(3)).predict(np.eye(4))
