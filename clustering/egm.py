@@ -13,7 +13,7 @@ from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
 from photolode.clustering.mixture import INNER_MASS, OUTER_MASS, Mixture, expanded_variances, purge
 from photolode.core.assign import assign, nearest
-from photolode.core.checks import as_count, as_number, floats
+from photolode.core.checks import LARGEST_VALUE, as_count, as_number, floats
 from photolode.core.threads import blocks
 from photolode.core.types import Array, Progress
 
@@ -107,14 +107,14 @@ class EGM(Clusterer):
             else self.n_clusters
         )
         means = seeds(self.init, size, x, rng) + np.float32(0)  # which makes -0.0 equal 0.0 byte for byte
-        # Duplicates would have σ = 0: one component stands for them all.
+        # Duplicates would have σ = 0: one component stands for them all, and is narrower for each.
         _, first, copies = np.unique(means.view(f"V{means[0].nbytes}"), return_index=True, return_counts=True)
         means, copies = means[np.sort(first)], copies[np.argsort(first)]
         if self.sigma is None and len(means) > 1:
-            variances = steps.nearest(means, means, 2)[0][:, 1].astype(np.float64)
+            variances = steps.nearest(means, means, 2)[0][:, 1] / copies
         else:
             variances = np.full(
-                len(means), 1.0 if self.sigma is None else as_number(self.sigma, "sigma") ** 2
+                len(means), 1.0 if self.sigma is None else as_number(self.sigma, "sigma", LARGEST_VALUE) ** 2
             )
         return Mixture(copies / size, means, np.maximum(variances, floor))
 

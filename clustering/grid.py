@@ -1,6 +1,6 @@
 """The grid of IQ-means: data reduced to the cells of a multi-index, with each cell's count and mean.
 
-The data is read in blocks, twice, so it need not fit in memory: 4 bytes a point are kept.
+The data is read in order and in blocks, so it need not fit in memory: 4 bytes a point are kept.
 """
 
 from dataclasses import dataclass

@@ -28,13 +28,13 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 7, 20  # of a centre in dynamic IQ-means,
 
 
 class IQMeans(Clusterer):
-    """A centre that wins no cell is dropped, so there may be a few less than `n_clusters`.
+    """A centre that wins no cell is dropped, so a coarse grid gives fewer than `n_clusters`.
 
     A training row's label is its cell's owner, or for a cell without one the centre nearest to its mean.
 
     Args:
-        grid_size: s, the codewords of each half. By default s² is a quarter of the rows, and at least
-            32 cells for each centre.
+        grid_size: s, the codewords of each half. By default s² is a quarter of the rows up to s = 512,
+            and at least 32 cells for each centre.
         window: w. A centre searches the w × w cells of its nearest codewords. By default s / 32, at least 16.
         reach: t. A centre stops once it has seen t · n / k points.
     """
@@ -175,7 +175,7 @@ class CellKMeans(Clusterer):
 
 def _side(grid_size: int | None, n: int, k: int) -> int:
     if grid_size is None:
-        return min(math.ceil(math.sqrt(max(n / 4, 32 * k))), n, MAX_SIDE)
+        return min(math.ceil(math.sqrt(max(min(n / 4, 512**2), 32 * k))), n, MAX_SIDE)
     if as_count(grid_size, "grid_size") > min(n, MAX_SIDE):
         raise InputError(f"grid_size={grid_size} exceeds the {n} rows, or the limit of {MAX_SIDE}")
     return int(grid_size)

@@ -62,7 +62,10 @@ def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
     """The mean of each cluster. Empty ones restart at the points that are served worst."""
     centers, counts = means(x, labels, k)
     if len(empty := np.flatnonzero(counts == 0)):
-        centers[empty] = x[largest(distances, len(empty))]
+        worst = largest(distances, 64 * len(empty))
+        # Copies of a point lie equally far off, and one of them is enough.
+        distinct = worst[np.diff(distances[worst], prepend=-1) != 0]
+        centers[empty] = x[np.concatenate([distinct, worst])[: len(empty)]]
     return centers
 
 

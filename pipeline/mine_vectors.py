@@ -1,10 +1,17 @@
-"""Landmarks from the global vectors alone, by dynamic IQ-means. It reads no match graph."""
+"""Landmarks from the global vectors alone, by dynamic IQ-means. It reads no match graph.
+
+The clustering sees centred vectors, and so only how photos differ. The plain cosines then say what it
+cannot: that two clusters show one thing, or that a photo is like none in its cluster.
+"""
 
 import math
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from photolode.clustering.iqmeans import DynamicIQMeans
+from photolode.core.assign import nearest
 from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
@@ -16,7 +23,10 @@ from photolode.pipeline.landmarks import ranked_groups
 _DIM = 128
 _PHOTOS_PER_CENTER, _MOST_CENTERS = 8, 100_000  # at the start
 _MOST_CODEWORDS = 2048
-_LEAST_COSINE = 0.4  # to its centre. Every photo has a nearest one, also a photo that belongs nowhere.
+_TOO_FEW = 64  # photos for a grid; up to here each starts as its own cluster
+_JOINING_COSINE = 0.7  # the mean over the pairs of two clusters
+_LEAST_COSINE = 0.25  # the mean from a photo to the others of its landmark
+_BLOCK = 32_768
 
 
 def find_landmarks(corpus: Corpus, progress: Progress) -> list[Array]:
@@ -24,24 +34,45 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> list[Array]:
     if not corpus.segments[0].vectors.shape[1]:
         raise InputError("iqmeans clusters global vectors, and this collection was made with --model none")
     rows = np.flatnonzero(corpus.live)
-    if (n := len(rows)) < 2:
+    if len(rows) < 2:
         return []
-    pca = fit_pca(corpus.vectors(rows[:: n // 65_536 + 1]))
-    # Counting in a few unrelated photos keeps a handful that all show one thing together.
-    origin, axes = pca.mean * np.float32(n / (n + 10)), pca.axes[:, :_DIM]
-    x = np.concatenate(
-        [_unit(matmul(corpus.vectors(rows[part]) - origin, axes)) for part in blocks(n, 32_768)]
-    )
-
-    side = min(n, round(8 * math.sqrt(n)), _MOST_CODEWORDS)
-    centers = min(max(n // _PHOTOS_PER_CENTER, min(n // 2, 64)), _MOST_CENTERS)
-    # A centre is purged only by those in its window, so the window's share of the grid sets the grain.
-    window = max(2, min(side // 8, max(16, side // 32)))
-    model = DynamicIQMeans(centers, grid_size=side, window=window, random_state=0).fit(x, progress=progress)
-    directions, labels = _unit(model.cluster_centers_), model.labels_
-    cosines = np.concatenate([(x[part] * directions[labels[part]]).sum(axis=1) for part in blocks(n, 32_768)])
+    labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
+    labels = _joined(_sums(corpus, rows, labels) / np.bincount(labels)[:, None])[labels]
+    sums, others = _sums(corpus, rows, labels), np.maximum(np.bincount(labels)[labels] - 1, 1)
+    dots = [
+        (corpus.vectors(rows[part]) * sums[labels[part]]).sum(axis=1) for part in blocks(len(rows), _BLOCK)
+    ]
+    cosines = (np.concatenate(dots) - 1) / others
     return [rows[group] for group in ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)]
 
 
-def _unit(x: Array) -> Array:
-    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-20)
+def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:
+    n = len(rows)
+    pca = fit_pca(corpus.vectors(rows[:: n // 65_536 + 1]))
+    x = np.concatenate(
+        [matmul(corpus.vectors(rows[part]) - pca.mean, pca.axes[:, :_DIM]) for part in blocks(n, _BLOCK)]
+    )
+    x /= np.maximum(np.sqrt(np.einsum("ij,ij->i", x, x)), 1e-20)[:, None]
+    side = min(round(8 * math.sqrt(n)), _MOST_CODEWORDS)
+    centers = min(max(n // _PHOTOS_PER_CENTER, min(n // 2, 64)), _MOST_CENTERS)
+    # A centre is purged only by those in its window, so the window's share of the grid sets the grain.
+    window = min(side // 8, max(16, side // 32))
+    model = DynamicIQMeans(centers, grid_size=side, window=window, random_state=0).fit(x, progress=progress)
+    return np.unique(model.labels_, return_inverse=True)[1]
+
+
+def _sums(corpus: Corpus, rows: Array, labels: Array) -> Array:
+    members = sparse.csc_array((np.ones(len(rows), np.float32), (labels, np.arange(len(rows)))))
+    return np.asarray(
+        sum(members[:, part] @ corpus.vectors(rows[part]) for part in blocks(len(rows), _BLOCK))
+    )
+
+
+def _joined(means: Array) -> Array:
+    """Each cluster's landmark."""
+    near = nearest(means, means, min(8, len(means)))[1]
+    alike = np.stack([(means * means[column]).sum(axis=1) >= _JOINING_COSINE for column in near.T], axis=1)
+    joins = sparse.csr_array(
+        (np.ones(alike.sum()), (np.nonzero(alike)[0], near[alike])), shape=(len(means),) * 2
+    )
+    return connected_components(joins, directed=False)[1]

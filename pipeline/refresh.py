@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Mapping
 
-from photolode.core.errors import NotFoundError
+from photolode.core import arrayfile
+from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import Progress
 from photolode.indexing import vocabulary
 from photolode.pipeline import cache, segment, training
@@ -70,7 +71,12 @@ def refresh(
                 store.read(words_file)
             )  # the given file may be gone by now
         else:
-            words = vocabulary.Vocabulary.load(options.vocabulary)
+            given = arrayfile.read(options.vocabulary, vocabulary.FILE_KIND)
+            if given.checksum != options.vocabulary_checksum:
+                raise InputError(
+                    f"{options.vocabulary} has changed; name it again with --vocabulary to take it"
+                )
+            words = vocabulary.Vocabulary._restore(given)
         meta = {"words": len(words), "trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
     assert words_file

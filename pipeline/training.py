@@ -55,8 +55,10 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
             return clustering.RankedRetrieval(words), 20 * words
         case "iqmeans":
             return clustering.IQMeans(words), 64 * words
-        case "dynamic-iqmeans":
-            return clustering.DynamicIQMeans(words, threshold=0.2), 64 * words
+        case (
+            "dynamic-iqmeans"
+        ):  # on SIFT its purging feeds on itself, so it gets a small window and few rounds
+            return clustering.DynamicIQMeans(words, window=4, max_iter=3), 64 * words
         case _:
             return clustering.CellKMeans(words, max_iter=6), 20 * words
 

@@ -37,6 +37,10 @@ def test_an_empty_cluster_is_reseeded():
     assert set(model.labels_) == {0, 1, 2} and model.inertia_ == 0.5
 
 
+def test_empty_clusters_restart_at_distinct_points():
+    assert KMeans(30, max_iter=4, random_state=0).fit(blobs(30).repeat(20, axis=0)).inertia_ < 1e-6
+
+
 def test_plus_plus_finds_small_far_clusters():
     x = np.concatenate([np.random.default_rng(0).normal(size=(500, 2)), 1000 * np.eye(2), -1000 * np.eye(2)])
     labels = KMeans(5, init="k-means++", max_iter=1, random_state=0).fit_predict(x)

@@ -47,9 +47,9 @@ def test_a_narrow_components_overlaps_tend_to_the_densities_at_its_mean():
 
 
 def test_only_kept_components_and_listed_neighbours_purge():
-    chain = mixture([1, 1, 1], [0, 0.85, 5], [1, 1, 1])
+    chain = mixture([1, 1, 1], [0, 0.85, 1.7], [1, 1, 1])
     assert purge(chain, 0.55).tolist() == [True, False, True]
-    assert purge(chain, 0.55, np.array([[1, 2], [2, -1], [0, 1]])).all()
+    assert purge(chain, 0.55, np.array([[1, 2], [2, -1], [0, 1]])).tolist() == [True, True, False]
 
 
 def test_expansion():

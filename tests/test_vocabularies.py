@@ -1,13 +1,16 @@
 """Choosing, changing and sharing a collection's vocabulary, and mining without the graph."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from conftest import VIEWS, names, photolode, photolode_json, scene, verified
 from sample import write_photos
 
 from photolode.core import InputError
+from photolode.core.types import silent
 from photolode.indexing import Vocabulary
-from photolode.pipeline.corpus import Corpus
+from photolode.pipeline import mine_vectors
 from photolode.pipeline.options import VOCABULARIES
 
 
@@ -66,23 +69,29 @@ def test_wrong_choices(photos, album, tmp_path):
         photos.export_vocabulary(tmp_path / "words.bin")
 
 
-def test_mining_by_iq_means_reads_no_graph(photos, tmp_path, tiny_model, monkeypatch):
-    write_photos(tmp_path / "many", [10] * 6)
-    photos.index(tmp_path / "many", model=tiny_model, words=100)
-    photos._corpus().graph = None
-    monkeypatch.delattr(Corpus, "pairs")
-    landmarks = photos.mine(method="iqmeans")
-    scenes = [[path.name.split("-")[0] for path in landmark.paths] for landmark in landmarks]
-    pure = sum(max(map(found.count, found)) for found in scenes)
-    assert pure >= 30 and pure >= 0.7 * sum(map(len, scenes)) and 3 <= len(landmarks) <= 20
-    assert photos.mine(method="iqmeans") == landmarks
+@pytest.mark.parametrize(
+    "sizes", [[1], [1, 1], [10], [300], [4, 4, 4], [5, 5, 1], [150, 80, 40, 30] + [1] * 50]
+)
+def test_iq_means_finds_planted_groups_from_vectors_alone(sizes):
+    rng = np.random.default_rng(0)
+    truth = np.arange(len(sizes)).repeat(sizes)
+    vectors = 2 * rng.normal(size=(len(sizes), 384))[truth] + rng.normal(size=(len(truth), 384))
+    vectors = np.float32(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    corpus = SimpleNamespace(
+        segments=[SimpleNamespace(vectors=vectors)],
+        live=np.ones(len(truth), bool),
+        vectors=vectors.__getitem__,
+    )
+    found = sorted(mine_vectors.find_landmarks(corpus, silent), key=min)
+    assert [set(truth[rows]) for rows in found] == [{n} for n, size in enumerate(sizes) if size > 1]
+    assert sum(map(len, found)) >= 0.9 * sum(size for size in sizes if size > 1)
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 5])
-def test_mining_a_few_photos_by_iq_means(photos, tmp_path, tiny_model, count):
-    write_photos(tmp_path / "few", [count])
+def test_mining_a_collection_by_iq_means(photos, tmp_path, tiny_model):
+    write_photos(tmp_path / "few", [4])
     photos.index(tmp_path / "few", model=tiny_model)
-    assert bool(photos.mine(2, method="iqmeans")) == (count > 1)
+    [by_graph], [by_vectors] = photos.mine(), photos.mine(method="iqmeans")
+    assert by_vectors.id == by_graph.id and names(by_vectors.paths) == scene(0, 4)
 
 
 def test_iq_means_needs_global_vectors(indexed):
