@@ -72,13 +72,13 @@ def exact(x: np.ndarray, options: argparse.Namespace) -> None:
 
 
 def large(x: np.ndarray, options: argparse.Namespace) -> None:
-    start = {"n_clusters": 65_536, "init": x[:65_536], "max_iter": 1 if options.speed_only else 5, "tol": 0}
+    start = {"n_clusters": 65_536, "init": x[:65_536], "max_iter": 3, "tol": 0}
     other = theirs(x, start["init"], 1)
     # `exact` shows that our k-means ends where Faiss's does, so it stands in for the further rounds.
     reference = None if options.speed_only else clustering.KMeans(**start).fit(x).inertia_ / len(x)
     for method in (clustering.AKM, clustering.RAKM):
-        own = ours(method(**start | {"max_iter": 5}), x)
-        loss = f"; distortion after 5 rounds {own.distortion(x) / reference - 1:+.2%}" if reference else ""
+        own = ours(method(**start), x)
+        loss = f"; distortion after 3 rounds {own.distortion(x) / reference - 1:+.2%}" if reference else ""
         print(
             f"{method.__name__}, 1M x 65,536: a round {own.round:.1f} s, Faiss {other.round:.1f} s, "
             f"{other.round / own.round:.1f}x{loss}"

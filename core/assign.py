@@ -1,20 +1,26 @@
 """Exact nearest centres, with the selection fused into the tile so that no distance matrix exists.
 
 Centres are ranked by |c|²/2 - x·c. Both sides are first moved to a point amid the centres, because
-far from the origin that difference would cancel in float32. Ties go to the lower index.
+far from the origin that difference would cancel in float32. Ties go to the lower index. Larger
+jobs go through `screen`.
 """
+
+from functools import cached_property
 
 import numpy as np
 
+from photolode.core import screen
 from photolode.core.checks import floats
-from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_distance, store_tile, tile
+from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_distance, tile
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import Vector, at, bits, load, lowest_bit, select, splat, store
+from photolode.core.simd import Vector, at, load, select, splat, store
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import EMPTY, distance_of, index_of, new_heaps, offer, pack, results
-from photolode.core.types import Array, Float32
+from photolode.core.topk import new_heaps, offer, pack, results
+from photolode.core.types import Array
 
 _FEW_POINTS = 8  # below this, preparing the centres costs more than the tile saves
+_SCREENED = 100_000  # centres times dimensions, from which the integer screen is faster than the float tile
+_STRIPE = 1 << 19  # coordinates of the centres that a batch of rows meets while they are in the cache
 
 
 class Centers:
@@ -25,16 +31,23 @@ class Centers:
         # A median of actual coordinates keeps whole-numbered data, and so its ties, exact.
         sample = np.sort(self.values[:: len(centers) // 16 + 1], axis=0)
         self._origin = sample[len(sample) // 2]
-        self._moved = self.values - self._origin
-        self._half_norms = np.einsum("ij,ij->i", self._moved, self._moved) / 2
         self._chunk = 64 * int(np.clip(4_000_000 // self.values.size, 2, 256))
+
+    @cached_property
+    def _rounded(self) -> tuple[Array, ...]:
+        count, dim = self.values.shape
+        return *screen.rounded(self.values, self._origin), np.full(count, screen.slack(dim), np.int32)
 
     def assign(self, x: Array) -> tuple[Array, Array]:
         """Each row's nearest centre (int32) and its squared distance (float32)."""
+        if self.values.size >= _SCREENED and x.shape[1] >= 32:
+            distances, labels = self.nearest(x, 1)
+            return labels[:, 0].astype(np.int32), distances[:, 0]
         labels, distances = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
+        moved = self.values - self._origin
+        prepared = self.values, self._origin, moved, np.einsum("ij,ij->i", moved, moved) / 2
 
         def work(rows: slice) -> None:
-            prepared = self.values, self._origin, self._moved, self._half_norms
             _assign(floats(x[rows]), *prepared, labels[rows], distances[rows], new_block(x.shape[1]))
 
         for_blocks(work, len(x), self._chunk)
@@ -43,8 +56,10 @@ class Centers:
     def nearest(self, x: Array, k: int) -> tuple[Array, Array]:
         """Squared distances and indices of each row's `k` nearest centres, as `topk.results` gives them."""
         count = len(self.values)
-        one_cell = np.zeros((len(x), 1), np.int64), np.array([0, count]), np.arange(count, dtype=np.int32)
-        return self._search(x, k, *one_cell, min(share(len(x), 128), self._chunk))
+        offsets = np.append(np.arange(0, count, _STRIPE // x.shape[1] // ROWS * ROWS + ROWS), count)
+        cells = np.broadcast_to(np.arange(len(offsets) - 1), (len(x), len(offsets) - 1))
+        chunk = min(share(len(x), 128), max(self._chunk, 512))
+        return self._search(x, k, cells, offsets, np.arange(count, dtype=np.int32), chunk)
 
     def nearest_in_cells(
         self, x: Array, k: int, cells: Array, offsets: Array, members: Array
@@ -58,13 +73,11 @@ class Centers:
     def _search(
         self, x: Array, k: int, cells: Array, offsets: Array, members: Array, chunk: int
     ) -> tuple[Array, Array]:
-        heaps = new_heaps(len(x), k)
+        heaps, prepared = new_heaps(len(x), k), self._rounded
 
         def work(rows: slice) -> None:
-            prepared = self.values, self._origin, self._moved, self._half_norms
-            _search(
-                floats(x[rows]), *prepared, cells[rows], offsets, members, heaps[rows], new_block(x.shape[1])
-            )
+            visits = np.ascontiguousarray(cells[rows]), offsets, members
+            screen.search(floats(x[rows]), self._origin, self.values, prepared, visits, heaps[rows])
 
         for_blocks(work, len(x), chunk)
         return results(heaps)
@@ -85,15 +98,11 @@ def nearest(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
 
 
 @subroutine
-def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> Float32:
-    """Write a moved and negated row into a lane; return half its squared norm."""
+def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> None:
+    """Write a moved and negated row into a lane."""
     d = x.shape[1]
-    norm = np.float32(0)
     for i in range(d):
-        value = at(origin, i) - at(x, row * d + i)
-        store(block, i * BLOCK + lane, splat(value, 1))
-        norm += value * value
-    return norm * np.float32(0.5)
+        store(block, i * BLOCK + lane, splat(at(origin, i) - at(x, row * d + i), 1))
 
 
 @subroutine
@@ -130,72 +139,6 @@ def _assign(
         for lane in range(count):
             out_labels[top + lane] = winners[lane]
             out_distances[top + lane] = squared_distance(x, top + lane, centers, winners[lane])
-
-
-@subroutine
-def _sort_visitors(cells: Array, offsets: Array, visitors: Array) -> None:
-    """A counting sort: the rows that visit cell c become `visitors[offsets[c]:offsets[c + 1]]`."""
-    for i in range(cells.size):
-        if at(cells, i) >= 0:
-            offsets[at(cells, i) + 2] += 1
-    for cell in range(2, len(offsets)):
-        offsets[cell] += offsets[cell - 1]
-    for row in range(len(cells)):
-        for cell in cells[row]:
-            if cell >= 0:
-                visitors[offsets[cell + 1]] = row
-                offsets[cell + 1] += 1
-
-
-@kernel
-def _search(
-    x: Array,
-    centers: Array,
-    origin: Array,
-    moved: Array,
-    half_norms: Array,
-    cells: Array,
-    offsets: Array,
-    members: Array,
-    out_heaps: Array,
-    out_block: Array,
-) -> None:
-    """Cell by cell, so that the rows which visit one fill the lanes together."""
-    visitor_offsets, visitors = np.zeros(len(offsets) + 1, np.int64), np.empty(cells.size, np.int32)
-    _sort_visitors(cells, visitor_offsets, visitors)
-    own, bounds = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
-    found = np.empty((ROWS, BLOCK), np.float32)
-    for cell in range(len(offsets) - 1):
-        end = offsets[cell + 1]
-        for top in range(visitor_offsets[cell], visitor_offsets[cell + 1], BLOCK):
-            bounds[:] = -np.inf  # so that unused lanes never pass
-            for lane in range(min(BLOCK, visitor_offsets[cell + 1] - top)):
-                own[lane] = _put(x, visitors[top + lane], origin, out_block, lane)
-                bounds[lane] = distance_of(out_heaps[visitors[top + lane], 0]) - own[lane]
-            for first in range(offsets[cell], end, ROWS):
-                a, b, c, d, e, f = six_from(first, end - 1)
-                chosen = (
-                    at(members, a),
-                    at(members, b),
-                    at(members, c),
-                    at(members, d),
-                    at(members, e),
-                    at(members, f),
-                )
-                store_tile(found, tile(out_block, moved, chosen, half_norms))
-                for r in range(min(ROWS, end - first)):
-                    passed = bits(load(found, r * BLOCK, BLOCK) <= load(bounds, 0, BLOCK))
-                    while passed:
-                        lane = lowest_bit(passed)
-                        passed &= passed - 1
-                        heap = out_heaps[visitors[top + lane]]
-                        offer(heap, pack(found[r, lane] + own[lane], members[first + r]))
-                        bounds[lane] = distance_of(heap[0]) - own[lane]
-    for row in range(len(x)):  # the heaps hold halves of rounded distances: measure the winners directly
-        for slot in range(out_heaps.shape[1]):
-            if out_heaps[row, slot] != EMPTY:
-                center = index_of(out_heaps[row, slot])
-                out_heaps[row, slot] = pack(squared_distance(x, row, centers, center), center)
 
 
 @kernel

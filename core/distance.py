@@ -74,7 +74,7 @@ def six_from(first: int, last: int) -> tuple[int, ...]:
 def tile(block: Array, rows: Array, chosen: tuple[int, ...], start: Array) -> tuple[Vector, ...]:
     """`start[r] + rows[r] @ block` for each of the ROWS `chosen` r.
 
-    block: (d, BLOCK). rows: (n, d). start: (n,).
+    block: (d, BLOCK). rows: (n, d). start: (n,). All are float32, or all int32 as `fma` takes them.
     """
     d = rows.shape[1]
     r0, r1, r2, r3, r4, r5 = chosen

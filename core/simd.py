@@ -58,6 +58,16 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
 
+def _join(builder: Any, parts: list[Any]) -> Any:
+    """A power of two of vectors, end to end."""
+    while len(parts) > 1:
+        parts = [
+            _pick(builder, a, b, range(2 * a.type.count))
+            for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    return parts[0]
+
+
 @_intrinsic
 def at(_: Any, array: Any, offset: Any) -> Any:
     """`array.flat[offset]`, without numba's test for a negative index."""
@@ -128,21 +138,41 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, fused where the CPU can."""
+    """`a * b + c`, fused where the CPU can. An int32 lane of `a` or `b` is two int16s: both products add."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.{_suffix(args[0])}", args[0].type, *args)
 
-    return a(a, a, a), emit
+    def pairs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shorts = [builder.bitcast(arg, ir.VectorType(ir.IntType(16), 2 * a.lanes)) for arg in args[:2]]
+
+        def products(odd: int) -> Any:
+            halves = [_pick(builder, side, side, range(odd, 2 * a.lanes, 2)) for side in shorts]
+            return builder.mul(*(builder.sext(half, args[2].type) for half in halves))
+
+        if not PATH.pair_dot:
+            return builder.add(builder.add(args[2], products(0)), products(1))
+        register, step = ir.VectorType(_I32, PATH.floats), 2 * PATH.floats
+        parts = [
+            _call(
+                builder, PATH.pair_dot, register, *(_pick(builder, s, s, range(i, i + step)) for s in shorts)
+            )
+            for i in range(0, 2 * a.lanes, step)
+        ]
+        return builder.add(args[2], _join(builder, parts))
+
+    return a(a, a, a), real if a.dtype == types.float32 else pairs
 
 
 @_intrinsic
 def as_floats(_: Any, vector: Any) -> Any:
-    """uint8 or float32 lanes as float32."""
+    """Integer or float32 lanes as float32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wanted = context.get_value_type(signature.return_type)
-        return args[0] if vector.dtype == types.float32 else builder.uitofp(args[0], wanted)
+        if vector.dtype == types.float32:
+            return args[0]
+        return (builder.sitofp if vector.dtype.signed else builder.uitofp)(args[0], wanted)
 
     return _VectorType(types.float32, vector.lanes)(vector), emit
 

@@ -59,6 +59,20 @@ def test_nearest(n, k, d, top):
     assert_exact_top(nearest(x, centers, top), squared(x, centers), top)
 
 
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_the_integer_screen_loses_no_near_tie(scale):
+    """Centres come in clumps far finer than an int16's step, among others of very unlike norms."""
+    rng = np.random.default_rng(0)
+    clumps = rng.normal(size=(60, 97)) * 10 ** rng.uniform(-2, 1, (60, 1))
+    centers = (scale * clumps.repeat(20, 0) * (1 + 1e-5 * rng.normal(size=(1200, 97)))).astype(np.float32)
+    x = (scale * clumps[rng.integers(60, size=300)] * (1 + 0.01 * rng.normal(size=(300, 97)))).astype(
+        np.float32
+    )
+    labels, distances = assign(x, centers)
+    np.testing.assert_allclose(distances, squared(x, centers).min(axis=1), rtol=1e-5)
+    assert (labels == squared(x, centers).argmin(axis=1)).mean() > 0.98
+
+
 def test_nearest_in_cells_sees_only_the_probed_cells():
     x, centers = small_integers(0, 150, 12), small_integers(1, 90, 12)
     offsets = np.array([0, 13, 13, 40, 47, 90])
