@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies clean
+.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies bench-indexes clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -33,6 +33,9 @@ bench-clustering: $(VENV)/.bench
 
 bench-vocabularies: $(VENV)/.bench
 	$(BIN)/python benchmarks/vocabularies.py
+
+bench-indexes: $(VENV)/.bench
+	$(BIN)/python benchmarks/index_speed.py
 
 clean:
 	rm -rf .links build dist *.egg-info

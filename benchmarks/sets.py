@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from photolode.core.vectorfile import read_vectors
+
 Query = tuple[Path, tuple[float, ...] | None]  # an image and its box
 Truth = list[tuple[Query, list[str], list[str]]]  # each query, its positives, and the photos to ignore
 
@@ -36,7 +38,6 @@ def distinct_queries(truths: dict[str, Truth]) -> list[Query]:
     return list(dict.fromkeys(query for truth in truths.values() for query, _, _ in truth))
 
 
-def read_sift() -> np.ndarray:
-    """The first million of sift/base.bvecs: each row is its length as an int32, then its 128 bytes."""
-    rows = np.memmap(data_folder("sift") / "sift/base.bvecs", np.uint8, "r")[:132_000_000]
-    return rows.reshape(-1, 132)[:, 4:].copy()
+def read_sift(name: str = "base.bvecs") -> np.ndarray:
+    """The first million rows of a file in the folder sift."""
+    return np.array(read_vectors(data_folder("sift") / "sift" / name)[:1_000_000])

@@ -93,9 +93,11 @@ def iterate(
     return Clustering(centers, labels, inertia, done)
 
 
-def kmeans(x: Array, k: int, rng: np.random.Generator, rounds: int = 25) -> Clustering:
+def kmeans(
+    x: Array, k: int, rng: np.random.Generator, rounds: int = 25, progress: Progress = silent
+) -> Clustering:
     """Plain k-means, as the quantizers use it."""
-    return iterate(x, random_seeds(x, k, rng), rounds, tol=1e-4)
+    return iterate(x, random_seeds(x, k, rng), rounds, 1e-4, progress=progress)
 
 
 @kernel

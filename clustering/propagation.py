@@ -49,17 +49,19 @@ def adjacency(
 
     Near is (δ(c, z) + δ(c', z)) / max(F_c, F_c') < `most`, with F_c the mean distance from c to the grid.
     """
-    scales = sum(
-        np.square(part - side.centers.mean(axis=0)).sum(axis=1) + side.centers.var(axis=0).sum()
-        for part, side in zip(halves, (left, right), strict=True)
+    scales = np.add(
+        *(
+            np.square(part - side.centers.mean(axis=0)).sum(axis=1) + side.centers.var(axis=0).sum()
+            for part, side in zip(halves, (left, right), strict=True)
+        )
     )
     rows, columns = [
         np.stack([np.square(side.centers - row).sum(axis=1) for row in part])
         for part, side in zip(halves, (left, right), strict=True)
     ]
     linked = np.zeros((len(halves[0]),) * 2, bool)
-    _link(owners, rows, columns, left.offsets, left.edges, most * scales, linked)
-    _link(owners.T.copy(), columns, rows, right.offsets, right.edges, most * scales, linked)
+    _link(owners, rows, columns, left.offsets, left.edges, scales * most, linked)
+    _link(owners.T.copy(), columns, rows, right.offsets, right.edges, scales * most, linked)
     return linked | linked.T
 
 

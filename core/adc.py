@@ -5,16 +5,26 @@ block. 8-bit codes take a byte per block; 4-bit codes hold block 2j in the low h
 block 2j + 1 in the high half.
 """
 
+from typing import Any
+
 import numpy as np
 
 from photolode.core.checks import floats
+from photolode.core.distance import new_block, row_times_matrix
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import at, eight_bytes, fma, load, splat, store
+from photolode.core.simd import at, bits, eight_bytes, fma, load, lowest_bit, splat, store
 from photolode.core.threads import for_blocks
 from photolode.core.topk import distance_of, new_heaps, offer, pack, results
 from photolode.core.types import Array, Float32
 
-_STRIPE = 16_384  # codes that a batch of queries scans while they are in the cache
+_LANES = 16  # queries that scan together
+_FEW_QUERIES = 4  # fewer are faster one by one
+
+
+@subroutine
+def span(offsets: Array, cell: int) -> tuple[Any, Any]:
+    """A cell's first row and its end, as signed numbers."""
+    return np.int64(offsets[cell]), np.int64(offsets[cell + 1])
 
 
 @subroutine
@@ -22,12 +32,30 @@ def fill_table(query: Array, codebooks: Array, out: Array) -> None:
     """query: (m * width,). codebooks: (m, width, k), a sub-centroid per column, k 16 or 256. out: (m, k)."""
     m, width, k = codebooks.shape
     for block in range(m):
-        for first in range(0, k, 16):
-            sums = splat(np.float32(0), 16)
+        if k == 16:
+            narrow = splat(np.float32(0), 16)
             for i in range(block * width, (block + 1) * width):
-                gap = load(codebooks, i * k + first, 16) - splat(at(query, i), 16)
-                sums = fma(gap, gap, sums)
-            store(out, block * k + first, sums)
+                gap = load(codebooks, i * k, 16) - splat(at(query, i), 16)
+                narrow = fma(gap, gap, narrow)
+            store(out, block * k, narrow)
+        for first in range(0, k - 63, 64):
+            wide = splat(np.float32(0), 64)
+            for i in range(block * width, (block + 1) * width):
+                gaps = load(codebooks, i * k + first, 64) - splat(at(query, i), 64)
+                wide = fma(gaps, gaps, wide)
+            store(out, block * k + first, wide)
+
+
+@subroutine
+def fill_cell_table(query: Array, cells: tuple[Array, ...], cell: int, scratch: Array, out: Array) -> None:
+    """The table of a query's residual. `cells` are the fields of `CellQuantizers`; scratch: (2, d)."""
+    centers, rotations, codebooks, rotation_of, codebook_of = cells
+    residual, center = scratch[0], centers[cell]
+    for i in range(len(query)):
+        residual[i] = query[i] - center[i]
+    if len(rotations):
+        row_times_matrix(residual, rotations[rotation_of[cell]], scratch[1])
+    fill_table(scratch[min(len(rotations), 1)], codebooks[codebook_of[cell]], out)
 
 
 @subroutine
@@ -66,35 +94,79 @@ def sum_nibbles(table: Array, m: int, codes: Array, offset: int, step: int) -> F
     return distance
 
 
-def search(queries: Array, codebooks: Array, codes: Array, k: int) -> tuple[Array, Array]:
-    """The `k` nearest of (n, m) 8-bit `codes`, as `topk.results` gives them."""
-    heaps = new_heaps(len(queries), k)
-    for_blocks(lambda rows: _search(floats(queries[rows]), codebooks, codes, heaps[rows]), len(queries), 16)
-    return results(heaps)
-
-
 @subroutine
 def _scan(table: Array, m: int, codes: Array, first: int, last: int, heap: Array) -> None:
     bound = distance_of(heap[0])
     for row in range(first, last):
         distance = sum_bytes(table, m, codes, row * m)
-        if distance < bound:
+        if distance <= bound:
             offer(heap, pack(distance, row))
             bound = distance_of(heap[0])
 
 
+@subroutine
+def scan(table: Array, codes: Array, first: int, last: int, heap: Array) -> None:
+    """Offer `heap` the 8-bit `codes[first:last]`."""
+    if len(table) == 8:  # a constant lets LLVM unroll the common sizes
+        _scan(table, 8, codes, first, last, heap)
+    elif len(table) == 16:
+        _scan(table, 16, codes, first, last, heap)
+    else:
+        _scan(table, len(table), codes, first, last, heap)
+
+
+def search(queries: Array, codebooks: Array, codes: Array, k: int) -> tuple[Array, Array]:
+    """The `k` nearest of (n, m) 8-bit `codes`, as `topk.results` gives them."""
+    heaps = new_heaps(len(queries), k)
+
+    def work(rows: slice) -> None:
+        part = floats(queries[rows])
+        if len(part) < _FEW_QUERIES:
+            _search_each(part, codebooks, codes, heaps[rows])
+        else:
+            _search_together(part, codebooks, codes, heaps[rows], new_block(256 * len(codebooks), _LANES))
+
+    for_blocks(work, len(queries), _LANES)
+    return results(heaps)
+
+
 @kernel
-def _search(queries: Array, codebooks: Array, codes: Array, out_heaps: Array) -> None:
-    n, m = codes.shape
-    tables = np.empty((len(queries), m, 256), np.float32)
+def _search_each(queries: Array, codebooks: Array, codes: Array, out_heaps: Array) -> None:
+    table = np.empty((len(codebooks), 256), np.float32)
     for q in range(len(queries)):
-        fill_table(queries[q], codebooks, tables[q])
-    for first in range(0, n, _STRIPE):
-        last = min(first + _STRIPE, n)
-        for q in range(len(queries)):
-            if m == 8:  # a constant lets LLVM unroll the common sizes
-                _scan(tables[q], 8, codes, first, last, out_heaps[q])
-            elif m == 16:
-                _scan(tables[q], 16, codes, first, last, out_heaps[q])
-            else:
-                _scan(tables[q], m, codes, first, last, out_heaps[q])
+        fill_table(queries[q], codebooks, table)
+        scan(table, codes, 0, len(codes), out_heaps[q])
+
+
+@subroutine
+def _scan_together(tables: Array, m: int, codes: Array, bounds: Array, heaps: Array) -> None:
+    for row in range(len(codes)):
+        sums = load(tables, at(codes, row * m) * _LANES, _LANES)
+        for block in range(1, m):
+            sums = sums + load(tables, (256 * block + at(codes, row * m + block)) * _LANES, _LANES)
+        passed = bits(sums < load(bounds, 0, _LANES))
+        while passed:
+            lane = lowest_bit(passed)
+            passed &= passed - 1
+            store(bounds, _LANES, sums)
+            offer(heaps[lane], pack(bounds[_LANES + lane], row))
+            bounds[lane] = distance_of(heaps[lane, 0])
+
+
+@kernel
+def _search_together(
+    queries: Array, codebooks: Array, codes: Array, out_heaps: Array, out_tables: Array
+) -> None:
+    """A table's entry is a cache line with a lane for each query, so that one look-up serves them all."""
+    m = len(codebooks)
+    table = np.empty(m * 256, np.float32)
+    bounds = np.full(2 * _LANES, -np.inf, np.float32)  # unused lanes never pass; the upper half is scratch
+    for q in range(len(queries)):
+        fill_table(queries[q], codebooks, table)
+        for entry in range(len(table)):
+            out_tables[entry, q] = table[entry]
+        bounds[q] = np.inf
+    if m == 8:
+        _scan_together(out_tables, 8, codes, bounds, out_heaps)
+    else:
+        _scan_together(out_tables, m, codes, bounds, out_heaps)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import xxhash
 
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.types import Array, StrPath
@@ -29,6 +30,7 @@ _ALIGN = 64
 
 @dataclass(frozen=True)
 class ArrayFile:
+    path: Path
     kind: str
     meta: dict[str, Any]
     arrays: dict[str, Array]  # read-only
@@ -53,7 +55,7 @@ def write(
     if not path.parent.is_dir():
         raise NotFoundError(f"cannot write {path}: there is no such folder")
     pieces: list[Any] = []
-    layout, size, crc = {}, 0, 0
+    layout, size, digest = {}, 0, xxhash.xxh3_64()
     for name, array in arrays.items():
         layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
         for piece in (
@@ -61,9 +63,10 @@ def write(
             bytes(-array.nbytes % _ALIGN),
         ):
             pieces.append(piece)
-            size, crc = size + len(piece), zlib.crc32(piece, crc)
+            digest.update(piece)
+            size += len(piece)
     header = json.dumps(
-        {"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "crc32": crc}
+        {"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "xxh3": digest.hexdigest()}
     ).encode()
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
     checksum = zlib.crc32(header)
@@ -98,18 +101,26 @@ def read(path: StrPath, kind: str, verify: bool = True) -> ArrayFile:
     text, data = whole[_PREFIX.size : _PREFIX.size + length].data, whole[_PREFIX.size + length :]
     if not length or zlib.crc32(text) != checksum:
         raise FormatError(f"{path} is damaged: its header fails its checksum")
-    header = json.loads(bytes(text))
+    try:
+        return _unpack(path, kind, json.loads(bytes(text)), data, checksum, verify)
+    except FormatError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        raise FormatError(f"{path} is damaged: its header does not describe its arrays") from None
+
+
+def _unpack(path: Path, kind: str, header: Any, data: Array, checksum: int, verify: bool) -> ArrayFile:
     if header["kind"] != kind:
         raise FormatError(f"{path} holds data of kind {header['kind']!r}, not {kind!r}")
     if len(data) != header["size"]:
         raise FormatError(f"{path} is damaged: it holds {len(data)} bytes of arrays, not {header['size']}")
-    if verify and zlib.crc32(data.data) != header["crc32"]:
+    if verify and xxhash.xxh3_64_hexdigest(data.data) != header["xxh3"]:
         raise FormatError(f"{path} is damaged: its arrays fail their checksum")
     arrays = {
         name: np.frombuffer(data.data, at["dtype"], math.prod(at["shape"]), at["offset"]).reshape(at["shape"])
         for name, at in header["arrays"].items()
     }
-    return ArrayFile(kind, header["meta"], arrays, checksum)
+    return ArrayFile(path, kind, header["meta"], arrays, checksum)
 
 
 def _sync_folder(folder: Path) -> None:

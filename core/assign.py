@@ -10,16 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from photolode.core import screen
-from photolode.core.checks import floats
+from photolode.core.checks import direct, floats
 from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_distance, tile
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, load, select, splat, store
-from photolode.core.threads import for_blocks, share
+from photolode.core.threads import blocks, for_blocks, share
 from photolode.core.topk import new_heaps, offer, pack, results
 from photolode.core.types import Array
 
 _FEW_POINTS = 8  # below this, preparing the centres costs more than the tile saves
 _SCREENED = 100_000  # centres times dimensions, from which the integer screen is faster than the float tile
+_PREPARED = 1 << 22  # coordinates of the centres that `nearest` prepares at once
 _STRIPE = 1 << 19  # coordinates of the centres that a batch of rows meets while they are in the cache
 
 
@@ -55,11 +56,9 @@ class Centers:
 
     def nearest(self, x: Array, k: int) -> tuple[Array, Array]:
         """Squared distances and indices of each row's `k` nearest centres, as `topk.results` gives them."""
-        count = len(self.values)
-        offsets = np.append(np.arange(0, count, _STRIPE // x.shape[1] // ROWS * ROWS + ROWS), count)
-        cells = np.broadcast_to(np.arange(len(offsets) - 1), (len(x), len(offsets) - 1))
-        chunk = min(share(len(x), 128), max(self._chunk, 512))
-        return self._search(x, k, cells, offsets, np.arange(count, dtype=np.int32), chunk)
+        heaps = new_heaps(len(x), k)
+        self._offer_all(x, 0, heaps)
+        return results(heaps)
 
     def nearest_in_cells(
         self, x: Array, k: int, cells: Array, offsets: Array, members: Array
@@ -68,19 +67,28 @@ class Centers:
 
         Cell c holds the centres `members[offsets[c]:offsets[c + 1]]`. Cells may overlap only if `k` is 1.
         """
-        return self._search(x, k, cells, offsets, members, min(share(len(x), 512), 8192))
+        heaps = new_heaps(len(x), k)
+        self._offer(x, (cells, offsets, members), 0, heaps, min(share(len(x), 512), 8192))
+        return results(heaps)
 
-    def _search(
-        self, x: Array, k: int, cells: Array, offsets: Array, members: Array, chunk: int
-    ) -> tuple[Array, Array]:
-        heaps, prepared = new_heaps(len(x), k), self._rounded
+    def _offer_all(self, x: Array, first: int, heaps: Array) -> None:
+        """Offer each row's heap all the centres, numbered from `first`."""
+        count = len(self.values)
+        offsets = np.append(np.arange(0, count, _STRIPE // x.shape[1] // ROWS * ROWS + ROWS), count)
+        stripes = np.broadcast_to(np.arange(len(offsets) - 1), (len(x), len(offsets) - 1))
+        chunk = min(share(len(x), 128), max(self._chunk, 512))
+        self._offer(x, (stripes, offsets, np.arange(count, dtype=np.int32)), first, heaps, chunk)
+
+    def _offer(
+        self, x: Array, cells: tuple[Array, Array, Array], first: int, heaps: Array, chunk: int
+    ) -> None:
+        prepared = self._rounded
 
         def work(rows: slice) -> None:
-            visits = np.ascontiguousarray(cells[rows]), offsets, members
-            screen.search(floats(x[rows]), self._origin, self.values, prepared, visits, heaps[rows])
+            visits = np.ascontiguousarray(cells[0][rows]), *cells[1:]
+            screen.search(floats(x[rows]), self._origin, self.values, prepared, visits, first, heaps[rows])
 
         for_blocks(work, len(x), chunk)
-        return results(heaps)
 
 
 def assign(x: Array, centers: Array) -> tuple[Array, Array]:
@@ -89,12 +97,28 @@ def assign(x: Array, centers: Array) -> tuple[Array, Array]:
 
 
 def nearest(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
-    """`Centers.nearest`, for one use."""
-    if len(x) >= _FEW_POINTS and len(centers):
-        return Centers(centers).nearest(x, k)
+    """`Centers.nearest`, for one use. The centres may be many: they are read a part at a time."""
     heaps = new_heaps(len(x), k)
-    _scan(floats(x), floats(centers), heaps)
+    for part in blocks(len(centers), _PREPARED // x.shape[1] + 1):
+        if len(x) < _FEW_POINTS:
+            _scan(floats(x), direct(centers[part]), part.start, heaps)
+        else:
+            Centers(centers[part])._offer_all(x, part.start, heaps)
     return results(heaps)
+
+
+def assign_blocks(x: Array, codebooks: Array) -> Array:
+    """(n, m) uint8: each block's nearest column of its (m, d / m, up to 256) `codebooks`."""
+    origins = np.ascontiguousarray(codebooks[:, :, 0])
+    moved = np.ascontiguousarray(codebooks.transpose(0, 2, 1)) - origins[:, None]
+    prepared = origins.ravel(), moved, np.einsum("ijk,ijk->ij", moved, moved) / 2
+    labels = np.empty((len(x), len(codebooks)), np.uint8)
+    for_blocks(
+        lambda rows: _assign_blocks(floats(x[rows]), *prepared, labels[rows], new_block(x.shape[1])),
+        len(x),
+        4096,
+    )
+    return labels
 
 
 @subroutine
@@ -109,6 +133,19 @@ def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> None:
 def _closer(best: tuple[Vector, Vector], scores: Vector, center: int) -> tuple[Vector, Vector]:
     wins = scores < best[0]
     return select(wins, scores, best[0]), select(wins, splat(np.int32(center), BLOCK), best[1])
+
+
+@subroutine
+def _find_winners(block: Array, moved: Array, half_norms: Array, least: Array, winners: Array) -> None:
+    """Each lane's nearest centre. The running best lives in memory, since the tile needs the registers."""
+    store(least, 0, splat(np.float32(np.inf), BLOCK))
+    for first in range(0, len(moved), ROWS):
+        s0, s1, s2, s3, s4, s5 = tile(block, moved, six_from(first, len(moved) - 1), half_norms)
+        best = load(least, 0, BLOCK), load(winners, 0, BLOCK)
+        best = _closer(_closer(_closer(best, s0, first), s1, first + 1), s2, first + 2)
+        best = _closer(_closer(_closer(best, s3, first + 3), s4, first + 4), s5, first + 5)
+        store(least, 0, best[0])
+        store(winners, 0, best[1])
 
 
 @kernel
@@ -127,22 +164,30 @@ def _assign(
         count = min(BLOCK, len(x) - top)
         for lane in range(count):
             _put(x, top + lane, origin, out_block, lane)
-        least[:] = np.inf
-        for first in range(0, len(centers), ROWS):
-            s0, s1, s2, s3, s4, s5 = tile(out_block, moved, six_from(first, len(centers) - 1), half_norms)
-            # The running best lives in memory, since the tile needs the registers.
-            best = load(least, 0, BLOCK), load(winners, 0, BLOCK)
-            best = _closer(_closer(_closer(best, s0, first), s1, first + 1), s2, first + 2)
-            best = _closer(_closer(_closer(best, s3, first + 3), s4, first + 4), s5, first + 5)
-            store(least, 0, best[0])
-            store(winners, 0, best[1])
+        _find_winners(out_block, moved, half_norms, least, winners)
         for lane in range(count):
             out_labels[top + lane] = winners[lane]
             out_distances[top + lane] = squared_distance(x, top + lane, centers, winners[lane])
 
 
 @kernel
-def _scan(x: Array, centers: Array, out_heaps: Array) -> None:
+def _assign_blocks(
+    x: Array, origin: Array, moved: Array, half_norms: Array, out: Array, out_block: Array
+) -> None:
+    m, _, width = moved.shape
+    least, winners = np.empty(BLOCK, np.float32), np.zeros(BLOCK, np.int32)
+    for top in range(0, len(x), BLOCK):
+        count = min(BLOCK, len(x) - top)
+        for lane in range(count):
+            _put(x, top + lane, origin, out_block, lane)
+        for b in range(m):
+            _find_winners(out_block[b * width : (b + 1) * width], moved[b], half_norms[b], least, winners)
+            for lane in range(count):
+                out[top + lane, b] = winners[lane]
+
+
+@kernel
+def _scan(x: Array, centers: Array, first: int, out_heaps: Array) -> None:
     for center in range(len(centers)):
         for row in range(len(x)):
-            offer(out_heaps[row], pack(squared_distance(x, row, centers, center), center))
+            offer(out_heaps[row], pack(squared_distance(x, row, centers, center), first + center))

@@ -57,16 +57,18 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def as_ids(ids: Any, count: int, first: int) -> Array:
+def as_ids(ids: Any, count: int, first: int = 0) -> Array:
     """`count` int64 ids; without `ids` they run on from `first`."""
     if ids is None:
-        return np.arange(first, first + count, dtype=np.int64)
+        if first + count > 2**63:
+            raise InputError("no ids are left above the largest so far; pass ids")
+        return np.arange(count, dtype=np.int64) + min(first, 2**63 - 1)
     try:
         given = np.asarray(ids)
     except ValueError:
         raise InputError(f"ids must be {count} whole numbers") from None
     if given.shape != (count,) or (count and given.dtype.kind not in "iu"):
         raise InputError(f"ids must be {count} whole numbers, got {given.dtype} of shape {given.shape}")
-    if count and not 0 <= int(given.min()) <= int(given.max()) < 2**63:
-        raise InputError("ids must lie between 0 and 2**63 - 1; -1 marks a missing result")
+    if count and (int(given.max()) >= 2**63 or (given.astype(np.int64, copy=False) == -1).any()):
+        raise InputError("ids must fit a signed 64-bit integer, and -1 is kept for a missing result")
     return given.astype(np.int64)

@@ -9,8 +9,9 @@ import numpy as np
 from photolode.core.checks import direct, floats
 from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import Vector, as_floats, at, fma, load, splat, store, total
+from photolode.core.simd import Vector, as_floats, at, fma, load, prefetch, splat, store, total
 from photolode.core.threads import for_blocks
+from photolode.core.topk import new_heaps, offer, pack, results
 from photolode.core.types import Array, Float32
 
 ROWS = 6
@@ -44,12 +45,19 @@ def squared_distance(a: Array, i: int, b: Array, j: int) -> Float32:
 def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
     """`out[:] = row @ matrix`."""
     d, width = matrix.shape
-    whole = width - width % BLOCK
-    for first in range(0, whole, BLOCK):
-        sums = splat(np.float32(0), BLOCK)
+    whole = 0
+    while whole + 64 <= width:  # enough independent sums to hide the latency of each
+        wide = splat(np.float32(0), 64)
         for i in range(d):
-            sums = fma(splat(at(row, i), BLOCK), load(matrix, i * width + first, BLOCK), sums)
-        store(out, first, sums)
+            wide = fma(splat(at(row, i), 64), load(matrix, i * width + whole, 64), wide)
+        store(out, whole, wide)
+        whole += 64
+    while whole + 16 <= width:
+        narrow = splat(np.float32(0), 16)
+        for i in range(d):
+            narrow = fma(splat(at(row, i), 16), load(matrix, i * width + whole, 16), narrow)
+        store(out, whole, narrow)
+        whole += 16
     out[whole:] = 0
     if whole < width:
         for i in range(d):
@@ -102,11 +110,11 @@ def store_tile(out: Array, sums: tuple[Vector, ...]) -> None:
     store(out, 5 * BLOCK, sums[5])
 
 
-def new_block(d: int) -> Array:
-    """Zeroed (d, BLOCK) scratch for `tile`, aligned so that no load straddles two cache lines."""
-    room = np.zeros(d * BLOCK + 16, np.float32)
+def new_block(d: int, lanes: int = BLOCK) -> Array:
+    """Zeroed (d, lanes) scratch, as for `tile`, aligned so that no load straddles two cache lines."""
+    room = np.zeros(d * lanes + 16, np.float32)
     skip = -room.ctypes.data % 64 // 4
-    return room[skip : skip + d * BLOCK].reshape(d, BLOCK)
+    return room[skip : skip + d * lanes].reshape(d, lanes)
 
 
 def distances_to(x: Array, centers: Array, labels: Array) -> Array:
@@ -120,6 +128,27 @@ def distances_to(x: Array, centers: Array, labels: Array) -> Array:
 def _distances_to(x: Array, centers: Array, labels: Array, out: Array) -> None:
     for row in range(len(x)):
         out[row] = squared_distance(centers, labels[row], x, row)
+
+
+def rerank(queries: Array, vectors: Array, rows: Array, k: int) -> tuple[Array, Array]:
+    """The `k` nearest of each query's `rows` of `vectors`, as `topk.results` gives them. -1 is no row."""
+    heaps = new_heaps(len(queries), k)
+    for_blocks(
+        lambda part: _rerank(floats(queries[part]), vectors, rows[part], heaps[part]), len(queries), 512
+    )
+    return results(heaps)
+
+
+@kernel
+def _rerank(queries: Array, vectors: Array, rows: Array, out_heaps: Array) -> None:
+    d, count = vectors.shape[1], rows.shape[1]
+    for q in range(len(queries)):
+        for i in range(count):
+            ahead = max(at(rows, min(q * count + i + 8, rows.size - 1)), 0)
+            for column in range(0, d, 64 // vectors.itemsize):
+                prefetch(vectors, ahead * d + column)
+            if rows[q, i] >= 0:
+                offer(out_heaps[q], pack(squared_distance(queries, q, vectors, rows[q, i]), rows[q, i]))
 
 
 def matmul(x: Array, matrix: Array) -> Array:

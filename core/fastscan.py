@@ -1,8 +1,9 @@
 """4-bit ADC with the tables in registers (André, Kermarrec & Le Scouarnec 2015).
 
-Codes are interleaved in groups of 64, so that one byte shuffle looks a block up for a register
-of codes. The tables are rounded down to bytes, which makes their sum a lower bound: only codes
-that it cannot rule out are summed in float32, and the result is that of plain ADC.
+Codes are interleaved in groups of 64, so that one byte shuffle looks a block up for a register of
+codes. The tables are rounded down to 7 bits, which makes their sum a lower bound: only codes that it
+cannot rule out are summed in float32, and the result is that of plain ADC. A *rough* scan, for a
+shortlist that will be ranked again, rounds to nearest and ranks by the rounded sums themselves.
 """
 
 import numpy as np
@@ -11,7 +12,19 @@ from photolode.core.adc import fill_table, sum_nibbles
 from photolode.core.checks import floats
 from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import bits, load, lookup, lowest_bit, splat, view
+from photolode.core.simd import (
+    as_bytes,
+    bits,
+    fma,
+    load,
+    lookup,
+    lowest_bit,
+    select,
+    smallest,
+    splat,
+    store,
+    view,
+)
 from photolode.core.threads import for_blocks
 from photolode.core.topk import distance_of, new_heaps, offer, pack, results
 from photolode.core.types import Array
@@ -19,7 +32,7 @@ from photolode.core.types import Array
 GROUP = 64
 _BYTES = 4 * PATH.floats
 _SHORTS = _BYTES // 2
-_STRIPE = 256  # groups that a batch of queries scans while they are in the cache
+_STRIPE = 256 * GROUP  # codes that a batch of queries scans while they are in the cache
 
 
 def interleave(codes: Array) -> Array:
@@ -28,79 +41,117 @@ def interleave(codes: Array) -> Array:
     return np.ascontiguousarray(padded.reshape(-1, GROUP, codes.shape[1]).transpose(0, 2, 1))
 
 
-def deinterleave(groups: Array, n: int) -> Array:
-    return groups.transpose(0, 2, 1).reshape(-1, groups.shape[1])[:n]
+def codes_at(groups: Array, rows: Array) -> Array:
+    return groups[rows // GROUP, :, rows % GROUP]
 
 
-def search(queries: Array, codebooks: Array, groups: Array, n: int, k: int) -> tuple[Array, Array]:
+def search(
+    queries: Array, codebooks: Array, groups: Array, n: int, k: int, rough: bool = False
+) -> tuple[Array, Array]:
     """The `k` nearest of the `n` codes in `groups`, as `topk.results` gives them."""
     heaps = new_heaps(len(queries), k)
-    for_blocks(
-        lambda rows: _search(floats(queries[rows]), codebooks, groups, n, heaps[rows]), len(queries), 16
-    )
+
+    def work(rows: slice) -> None:
+        tables = query_tables(queries[rows], codebooks, rough)
+        _search(tables, groups, n, rough, heaps[rows], np.empty(GROUP, np.uint16))
+
+    for_blocks(work, len(queries), 16)
     return results(heaps)
 
 
+def new_tables(count: int, m: int) -> tuple[Array, Array, Array]:
+    """Room for `count` float tables, their rounded forms, and the floor and step of each."""
+    small = np.zeros((count, m + m % 2, 16), np.uint8)
+    return np.empty((count, m, 16), np.float32), small, np.empty((count, 2), np.float32)
+
+
+def query_tables(queries: Array, codebooks: Array, rough: bool) -> tuple[Array, Array, Array]:
+    tables = new_tables(len(queries), len(codebooks))
+    _fill(floats(queries), codebooks, rough, tables)
+    return tables
+
+
+@kernel
+def _fill(queries: Array, codebooks: Array, rough: bool, out: tuple[Array, Array, Array]) -> None:
+    for q in range(len(queries)):
+        fill_table(queries[q], codebooks, out[0][q])
+        round_table(out, q, rough)
+
+
 @subroutine
-def _round_down(table: Array, out: Array) -> tuple[float, float]:
-    """Fill `out` with bytes whose sum s bounds a distance from below by floor + s * step; return those."""
-    floor, spread = 0.0, 1e-30
+def round_table(tables: tuple[Array, Array, Array], slot: int, rough: bool) -> None:
+    """From a float table make bytes whose sum s stands for the distance floor + s * step."""
+    table, small = tables[0][slot], tables[1][slot]
+    floor, below = np.float32(0), splat(np.float32(-1e-30), 16)
     for block in range(len(table)):
-        least, most = np.inf, 0.0
-        for entry in range(16):
-            least, most = min(least, table[block, entry]), max(most, table[block, entry])
-        floor, spread = floor + least, max(spread, most - least)
-    step = spread / min(255, 65_535 // len(table))
+        entries = load(table, 16 * block, 16)
+        gaps = splat(smallest(entries), 16) - entries
+        floor, below = floor + smallest(entries), select(gaps < below, gaps, below)
+    step = -smallest(below) / np.float32(min(127, 65_535 // len(table)))
+    scale, half = splat(np.float32(1) / step, 16), splat(np.float32(0.5 * rough), 16)
     for block in range(len(table)):
-        least = np.inf
-        for entry in range(16):
-            least = min(least, table[block, entry])
-        for entry in range(16):
-            out[block, entry] = int((table[block, entry] - least) / step)
-    return floor, step
+        entries = load(table, 16 * block, 16)
+        store(small, 16 * block, as_bytes(fma(entries - splat(smallest(entries), 16), scale, half)))
+    tables[2][slot, 0], tables[2][slot, 1] = floor, step
 
 
 @subroutine
 def _limit(heap: Array, floor: float, step: float) -> np.uint16:
     """The largest sum that may still enter the heap, with slack for the rounding of float32 sums."""
-    return np.uint16(min(max((distance_of(heap[0]) * 1.0001 - floor) / step + 1, 0.0), 65_535.0))
+    return np.uint16(min(max((distance_of(heap[0]) * 1.0001 - floor) / step, 0.0), 65_535.0))
 
 
-@kernel
-def _search(queries: Array, codebooks: Array, groups: Array, n: int, out_heaps: Array) -> None:
-    m, width = len(codebooks), groups.shape[1]
-    tables = np.empty((len(queries), m, 16), np.float32)
-    small = np.zeros((len(queries), 2 * width, 16), np.uint8)
-    scales = np.empty((len(queries), 2))
-    for q in range(len(queries)):
-        fill_table(queries[q], codebooks, tables[q])
-        scales[q, 0], scales[q, 1] = _round_down(tables[q], small[q])
+@subroutine
+def scan(
+    tables: tuple[Array, Array, Array],
+    slot: int,
+    groups: Array,
+    start: int,
+    end: int,
+    rough: bool,
+    heap: Array,
+    sums: Array,
+) -> None:
+    """Offer `heap` the codes from `start` to `end`. `sums` is GROUP uint16 of scratch."""
+    table, small, floor, step = tables[0][slot], tables[1][slot], tables[2][slot, 0], tables[2][slot, 1]
+    width, limit = groups.shape[1], _limit(heap, floor, step)
     nibble, four, eight = (
         splat(np.uint8(15), _BYTES),
         splat(np.uint16(4), _SHORTS),
         splat(np.uint16(8), _SHORTS),
     )
-    for stripe in range(0, len(groups), _STRIPE):
-        for q in range(len(queries)):
-            table, bytes_table, heap = tables[q], small[q], out_heaps[q]
-            limit = splat(_limit(heap, scales[q, 0], scales[q, 1]), _SHORTS)
-            for first in range(stripe * GROUP, min((stripe + _STRIPE) * GROUP, n), _BYTES):
-                start = (first & -GROUP) * width + (first & GROUP - 1)
-                # A 16-bit lane sums two codes: `odd` the upper one, `both` the two, wrapping around.
-                both = odd = splat(np.uint16(0), _SHORTS)
-                for j in range(width):
-                    codes = load(groups, start + j * GROUP, _BYTES)
-                    upper = view(view(codes, np.uint16) >> four, np.uint8)
-                    low = view(lookup(load(bytes_table, 32 * j, 16), codes & nibble), np.uint16)
-                    high = view(lookup(load(bytes_table, 32 * j + 16, 16), upper & nibble), np.uint16)
-                    both = both + low + high
-                    odd = odd + (low >> eight) + (high >> eight)
-                even = both - odd * splat(np.uint16(256), _SHORTS)
-                passed = bits(even <= limit) | bits(odd <= limit) << 32
-                while passed:
-                    bit = lowest_bit(passed)
-                    passed &= passed - 1
-                    lane = 2 * (bit & 31) + (bit >> 5)
-                    if first + lane < n:
-                        offer(heap, pack(sum_nibbles(table, m, groups, start + lane, GROUP), first + lane))
-                        limit = splat(_limit(heap, scales[q, 0], scales[q, 1]), _SHORTS)
+    for first in range(start & -_BYTES, end, _BYTES):
+        place = (first & -GROUP) * width + (first & GROUP - 1)
+        # A 16-bit lane sums two codes: `odd` the upper one, `both` the two, wrapping around.
+        both = odd = splat(np.uint16(0), _SHORTS)
+        for j in range(width):
+            codes = load(groups, place + j * GROUP, _BYTES)
+            upper = view(view(codes, np.uint16) >> four, np.uint8)
+            low = lookup(load(small, 32 * j, 16), codes & nibble)
+            pair = view(low + lookup(load(small, 32 * j + 16, 16), upper & nibble), np.uint16)
+            both, odd = both + pair, odd + (pair >> eight)
+        even = both - odd * splat(np.uint16(256), _SHORTS)
+        passed = bits(even <= splat(limit, _SHORTS)) | bits(odd <= splat(limit, _SHORTS)) << 32
+        if passed:
+            store(sums, 0, even)
+            store(sums, 32, odd)
+        while passed:
+            bit = lowest_bit(passed)
+            passed &= passed - 1
+            lane = 2 * (bit & 31) + (bit >> 5)
+            if sums[bit] <= limit and start <= first + lane < end:
+                if rough:
+                    distance = floor + step * np.float32(sums[bit])
+                else:
+                    distance = sum_nibbles(table, len(table), groups, place + lane, GROUP)
+                offer(heap, pack(distance, first + lane))
+                limit = _limit(heap, floor, step)
+
+
+@kernel
+def _search(
+    tables: tuple[Array, Array, Array], groups: Array, n: int, rough: bool, out_heaps: Array, out_sums: Array
+) -> None:
+    for start in range(0, n, _STRIPE):
+        for q in range(len(out_heaps)):
+            scan(tables, q, groups, start, min(start + _STRIPE, n), rough, out_heaps[q], out_sums)

@@ -49,8 +49,8 @@ def allocate_eigenvalues(descending: Array, buckets: int) -> Array:
 
 
 def procrustes(x: Array, y: Array) -> Array:
-    """The rotation R that minimises |x - y Rᵀ|, for points in rows."""
-    u, _, vt = np.linalg.svd((x.T @ y).astype(np.float64))
+    """The R of orthonormal columns that minimises |x - y Rᵀ|, for points in rows."""
+    u, _, vt = np.linalg.svd((x.T @ y).astype(np.float64), full_matrices=False)
     return (u @ vt).astype(np.float32)
 
 

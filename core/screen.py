@@ -40,11 +40,15 @@ def search(
     centers: Array,
     prepared: tuple[Array, ...],
     cells: tuple[Array, Array, Array],
+    base: int,
     heaps: Array,
 ) -> None:
-    """Offer each row's heap the centres of its cells. `prepared` is the centres' `Rounded` and `slack`s."""
+    """Offer each row's heap the centres of its cells, numbered from `base`.
+
+    `prepared` is the centres' `Rounded` and a `slack` for each.
+    """
     points = rounded(x, origin)
-    _search(x, points, centers, prepared, *cells, heaps, new_block(points[0].shape[1]).view(np.int32))
+    _search(x, points, centers, prepared, *cells, base, heaps, new_block(points[0].shape[1]).view(np.int32))
 
 
 @kernel
@@ -55,7 +59,7 @@ def _round(x: Array, origin: Array, out: Array, out_units: Array, out_half_norms
         for i in range(d):
             norm += (source[i] - origin[i]) ** 2
         out_half_norms[row] = norm * _SAFE
-        out_units[row] = math.sqrt(max(norm, 1e-24)) / _NORM
+        out_units[row] = np.sqrt(np.maximum(norm, 1e-24)) / _NORM
         scale = np.float32(1) / out_units[row]
         for i in range(d):
             target[i] = np.int32(np.rint((source[i] - origin[i]) * scale))
@@ -88,6 +92,7 @@ def _search(
     cells: Array,
     offsets: Array,
     members: Array,
+    base: int,
     out_heaps: Array,
     out_block: Array,
 ) -> None:
@@ -127,5 +132,5 @@ def _search(
                         lane = lowest_bit(passed)
                         passed &= passed - 1
                         row = visitors[top + lane]
-                        offer(out_heaps[row], pack(squared_distance(x, row, centers, center), center))
+                        offer(out_heaps[row], pack(squared_distance(x, row, centers, center), base + center))
                         bounds[lane] = distance_of(out_heaps[row, 0]) * 0.5 - own[row]

@@ -192,18 +192,40 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), emit
 
 
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while half := value.type.count // 2:
+        value = combine(*(_pick(builder, value, value, range(first, first + half)) for first in (0, half)))
+    return builder.extract_element(value, _I32(0))
+
+
 @_intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, whose count is a power of two."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        value = args[0]
-        while half := value.type.count // 2:
-            value = add(*(_pick(builder, value, value, range(first, first + half)) for first in (0, half)))
-        return builder.extract_element(value, _I32(0))
+        return _fold(builder, args[0], builder.fadd if isinstance(vector.dtype, types.Float) else builder.add)
 
     return vector.dtype(vector), emit
+
+
+@_intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    """The least of the float lanes, whose count is a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+    return vector.dtype(vector), emit
+
+
+@_intrinsic
+def as_bytes(_: Any, vector: Any) -> Any:
+    """float32 lanes from 0 to 255, rounded down to uint8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fptoui(args[0], context.get_value_type(signature.return_type))
+
+    return _VectorType(types.uint8, vector.lanes)(vector), emit
 
 
 @_intrinsic

@@ -1,55 +1,54 @@
-"""PQ and OPQ as indexes: every code is scanned, by asymmetric distance."""
+"""PQ, OPQ and ck-means as indexes: every code is scanned.
 
-from typing import Literal
+The symmetric distance is the asymmetric one from the query's own reconstruction. Its table is a row
+of each centroid-to-centroid table, which costs less to work out than a scan's first thousand codes.
+"""
 
 import numpy as np
 
 from photolode.core import adc, fastscan
 from photolode.core.distance import matmul
-from photolode.core.types import Array
-from photolode.indexing.opq import fit_opq, parametric_rotation
-from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, sample
-from photolode.indexing.vectorindex import Method
+from photolode.core.types import Array, Progress
+from photolode.indexing.entries import Entries, Layout, Rows
+from photolode.indexing.method import Method, Model, Options, Traits, check_blocks, is_floats
+from photolode.indexing.opq import Rotation, fit_rotated
+from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer
 
 
 class ExhaustivePQ(Method):
-    def __init__(self, m: int, bits: int, rotation: Literal["none", "parametric", "learnt"]) -> None:
-        self.blocks = self.dim_multiple = m
-        self.least_points = 2**bits
-        self._bits, self._rotation = bits, rotation
+    def __init__(self, dim: int, m: int, bits: int, rotation: Rotation) -> None:
+        check_blocks(m, dim)
+        self.dim, self._m, self._bits, self._rotation = dim, m, bits, rotation
+        most = POINTS_PER_CENTROID << bits
+        self.traits = Traits(Layout(interleaved=bits == 4), {"symmetric": False}, m, 2**bits, most)
 
-    def fit(self, x: Array, rng: np.random.Generator) -> dict[str, Array]:
-        x = sample(x, POINTS_PER_CENTROID << self._bits, rng)
-        if self._rotation == "learnt":
-            rotation, quantizer = fit_opq(x, self.blocks, self._bits, rng)
-            return {"rotation": rotation, "codebooks": quantizer.codebooks}
-        model = {"rotation": parametric_rotation(x, self.blocks)} if self._rotation == "parametric" else {}
-        quantizer = ProductQuantizer.fit(_rotated(model, x), self.blocks, self._bits, rng)
-        return model | {"codebooks": quantizer.codebooks}
+    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+        rotation, quantizer = fit_rotated(x, self._m, self._bits, self._rotation, rng)
+        return {"codebooks": quantizer.codebooks} | ({} if rotation is None else {"rotation": rotation})
 
-    def encode(self, model: dict[str, Array], x: Array) -> dict[str, Array]:
-        return {"codes": ProductQuantizer(model["codebooks"]).encode(_rotated(model, x))}
+    def is_sound(self, model: Model) -> bool:
+        return is_floats(model["codebooks"], self._m, self.dim // self._m, 2**self._bits) and (
+            self._rotation == "none" or is_floats(model["rotation"], self.dim, self.dim)
+        )
 
-    def store(self, model: dict[str, Array], rows: dict[str, Array]) -> dict[str, Array]:
-        return rows if self._bits == 8 else rows | {"codes": fastscan.interleave(rows["codes"])}
+    def encode(self, model: Model, x: Array) -> Rows:
+        return {"codes": ProductQuantizer(model["codebooks"]).encode(self.rotated(model, x))}
 
-    def rows(self, stored: dict[str, Array]) -> dict[str, Array]:
-        if self._bits == 8:
-            return stored
-        return stored | {"codes": fastscan.deinterleave(stored["codes"], len(stored["ids"]))}
-
-    def decode(self, model: dict[str, Array], rows: dict[str, Array]) -> Array:
+    def decode(self, model: Model, rows: Rows) -> Array:
         x = ProductQuantizer(model["codebooks"]).decode(rows["codes"])
-        return matmul(x, model["rotation"].T) if "rotation" in model else x
+        return x if self._rotation == "none" else matmul(x, model["rotation"].T)
 
     def search(
-        self, model: dict[str, Array], stored: dict[str, Array], queries: Array, k: int, **options: int
+        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
     ) -> tuple[Array, Array]:
-        queries = _rotated(model, queries)
+        queries, quantizer = self.rotated(model, queries), ProductQuantizer(model["codebooks"])
+        if options["symmetric"]:
+            queries = quantizer.decode(quantizer.encode(queries))
         if self._bits == 8:
-            return adc.search(queries, model["codebooks"], stored["codes"], k)
-        return fastscan.search(queries, model["codebooks"], stored["codes"], len(stored["ids"]), k)
+            return adc.search(queries, quantizer.codebooks, entries["codes"], k)
+        return fastscan.search(
+            queries, quantizer.codebooks, entries["codes"], len(entries), k, options["rough"]
+        )
 
-
-def _rotated(model: dict[str, Array], x: Array) -> Array:
-    return matmul(x, model["rotation"]) if "rotation" in model else x
+    def rotated(self, model: Model, x: Array) -> Array:
+        return x if self._rotation == "none" else matmul(x, model["rotation"])

@@ -1,36 +1,62 @@
 """Indexes from their specs, in Faiss's spelling where it has one."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from photolode.core import arrayfile
 from photolode.core.checks import as_count
-from photolode.core.errors import InputError
+from photolode.core.errors import FormatError, InputError
 from photolode.core.types import StrPath
+from photolode.indexing import binary
 from photolode.indexing.exhaustive import ExhaustivePQ
-from photolode.indexing.multilopq import MultiLOPQ
-from photolode.indexing.vectorindex import FILE_KIND, Method, Recipe, VectorIndex
+from photolode.indexing.flat import VQ, Flat
+from photolode.indexing.ivf import PlainIVF, ResidualIVF
+from photolode.indexing.lopq import Coding
+from photolode.indexing.method import Method
+from photolode.indexing.multiindex import MultiIndex
+from photolode.indexing.opq import Rotation
+from photolode.indexing.stages import Projected, Refined, Reranked
+from photolode.indexing.vectorindex import FILE_KIND, VectorIndex
 
+MAX_DIM = 32_768
+MAX_BITS = 4096  # of a binary code
+MAX_CELLS = 1 << 24
 MAX_SIDE_BITS = 14  # 2**28 cells, whose offsets take 1 GB; the paper used as many for a billion vectors
+METRICS = ("l2", "cosine")
 
-_COUNT = r"([1-9]\d*)"
-_CHOICES = (
-    "PQ16, PQ32x4, 'OPQ16,PQ16', 'OPQ16p,PQ16', 'IMI2x8,LOPQ16' or 'IMI2x8,LOR+PQ16', "
-    "each also after 'PCA128,'"
+_COUNT = r"[1-9]\d{0,9}"
+_PRODUCT = (
+    rf"(?P<kind>PQ|OPQ|CKM|LOPQ|LOR[+]PQ)(?P<m>{_COUNT})(?P<parametric>p)?(?:x(?P<bits>\d{{1,3}}))?"
+    rf"(?P<scan>fsr?)?(?:np)?(?:[+](?P<second>{_COUNT}))?"
 )
+_CHOICES = (
+    "a spec is [PCA64,] [OPQ8,] [IVF1024, | IMI2x8,] codes [,RFlat], and codes are one of Flat, VQ4096, "
+    "LSH64, SH64, ITQ64, OKM64, PQ8, PQ32x4, PQ8+8, OPQ8, CKM8, LOPQ8, LOR+PQ8"
+)
+_BINARY: dict[str, Callable[[int, int], Method]] = {
+    "SH": binary.SpectralHashing,
+    "ITQ": binary.ITQ,
+    "OKM": binary.OKMeans,
+}
 
 
-def create_index(spec: str, dim: int, seed: int = 0) -> VectorIndex:
-    """An unfitted index for vectors of `dim` columns, such as `create_index("IMI2x8,LOPQ16", 128)`."""
-    dim, recipe = as_count(dim, "dim"), _parse(spec)
-    inner = recipe.pca_dim or dim
-    if inner > dim:
-        raise InputError(f"PCA{inner} asks for more than the {dim} dimensions that there are")
-    if inner % recipe.method.dim_multiple:
-        raise InputError(
-            f"{recipe.spec} cuts vectors into {recipe.method.dim_multiple} blocks, which does not divide "
-            f"{inner} dimensions; choose a divisor, or a PCA prefix"
-        )
-    return VectorIndex(recipe, dim, as_count(seed, "seed", least=0))
+def create_index(spec: str, dim: int, seed: int = 0, *, metric: str = "l2") -> VectorIndex:
+    """An unfitted index for vectors of `dim` columns, such as `create_index("IMI2x8,LOPQ16", 128)`.
+
+    `metric` is "l2" for squared Euclidean distance, or "cosine" for one minus the cosine.
+    """
+    dim, parts = as_count(dim, "dim"), [part.strip() for part in str(spec).split(",")]
+    if dim > MAX_DIM:
+        raise InputError(f"dim is {dim:,}, above the limit of {MAX_DIM:,}")
+    if str(metric).lower() not in METRICS:
+        raise InputError(f"metric must be {' or '.join(METRICS)}, got {metric!r}")
+    spec = ",".join(parts)
+    try:
+        method = _method(_Parts(parts), dim)
+    except InputError as error:
+        raise InputError(f"in the index spec {spec!r}, {error}") from None
+    return VectorIndex(spec, method, metric.lower(), as_count(seed, "seed", least=0))
 
 
 def load_index(path: StrPath) -> VectorIndex:
@@ -39,38 +65,105 @@ def load_index(path: StrPath) -> VectorIndex:
 
 
 def restore_index(file: arrayfile.ArrayFile) -> VectorIndex:
-    return create_index(file.meta["spec"], file.meta["dim"], file.meta["seed"])._restore(file)
+    try:
+        index = create_index(
+            file.meta["spec"], file.meta["dim"], file.meta["seed"], metric=file.meta["metric"]
+        )
+        sound = index._restore(file)
+    except InputError as error:
+        raise FormatError(f"{file.path} holds an index that this Photolode does not know: {error}") from None
+    except (KeyError, TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise FormatError(f"{file.path} is damaged: its arrays do not suit its spec")
+    return index
 
 
-def _parse(spec: str) -> Recipe:
-    parts = [part.strip() for part in str(spec).split(",")]
+@dataclass
+class _Parts:
+    """What is left of a spec."""
 
-    def take(pattern: str) -> re.Match[str] | None:
-        match = re.fullmatch(pattern, parts[0], re.IGNORECASE) if parts else None
+    left: list[str]
+
+    def take(self, pattern: str, place: int = 0) -> re.Match[str] | None:
+        match = re.fullmatch(pattern, self.left[place], re.IGNORECASE) if self.left else None
         if match:
-            del parts[0]
+            del self.left[place]
         return match
 
-    spec = ",".join(parts)
-    pca = take(f"PCA{_COUNT}")
-    grid = take(r"IMI2x(\d+)")
-    opq = None if grid else take(f"OPQ{_COUNT}(p)?")
-    codes = take(rf"({'LOPQ|LOR[+]PQ' if grid else 'PQ'}){_COUNT}(?:x(\d+))?(?:np)?")
-    if parts or not codes:
-        fault = f"{parts[0]!r} is not valid there" if parts else "the quantizer is missing"
-        raise InputError(f"in the index spec {spec!r}, {fault}; specs look like {_CHOICES}")
-    m, bits = int(codes[2]), int(codes[3] or 8)
-    if bits not in (4, 8):
-        raise InputError(f"in {codes[0]!r}, a block takes 4 or 8 bits, not {bits}")
-    method: Method
+    def take_rotation(self) -> re.Match[str] | None:
+        """The last part is the codes, even if it names OPQ."""
+        return self.take(f"OPQ({_COUNT})(p)?") if len(self.left) > 1 else None
+
+    def fault(self) -> InputError:
+        cause = f"{self.left[0]!r} is not valid there" if any(self.left) else "the codes are missing"
+        return InputError(f"{cause}; {_CHOICES}")
+
+
+def _method(parts: _Parts, dim: int) -> Method:
+    exact = parts.take(r"RFlat|Refine\(Flat\)", -1)
+    pca = parts.take(f"PCA({_COUNT})")
+    method = _codes(parts, int(pca[1]) if pca else dim)
+    if parts.left:
+        raise parts.fault()
+    method = Projected(dim, method) if pca else method
+    return Reranked(method) if exact else method
+
+
+def _codes(parts: _Parts, dim: int) -> Method:
+    if plain := parts.take(f"VQ({_COUNT})"):
+        return VQ(dim, _at_most(plain, MAX_CELLS))
+    if code := parts.take(f"LSH({_COUNT})(c)?"):
+        return binary.LSH(dim, _at_most(code, MAX_BITS), centred=bool(code[2]))
+    for name, method in _BINARY.items():
+        if code := parts.take(f"{name}({_COUNT})"):
+            if name == "ITQ":
+                parts.take("LSH")  # as Faiss spells it
+            return method(dim, _at_most(code, MAX_BITS))
+    opq = parts.take_rotation()
+    ivf = parts.take(f"IVF({_COUNT})")
+    grid = None if ivf else parts.take(r"IMI2x(\d{1,9})")
+    opq = opq or parts.take_rotation()
+    if not opq and not grid and parts.take("Flat"):
+        return PlainIVF(_at_most(ivf, MAX_CELLS), Flat(dim)) if ivf else Flat(dim)
+    if not (code := parts.take(_PRODUCT)):
+        raise parts.fault()
+    coding = _coding(code, opq)
+    inner: Method
     if grid:
-        if int(grid[1]) > MAX_SIDE_BITS:
-            raise InputError(f"{grid[0]!r} is too large a grid; the limit is IMI2x{MAX_SIDE_BITS}")
-        if m % 2:
-            raise InputError(f"in {codes[0]!r}, the blocks must be even in number, for the two halves")
-        method = MultiLOPQ(2 ** int(grid[1]), m, bits, local_codebooks=codes[1].upper() == "LOPQ")
-    elif opq and int(opq[1]) != m:
-        raise InputError(f"{opq[0]!r} and {codes[0]!r} must have the same number of blocks")
+        inner = MultiIndex(dim, _at_most(grid, MAX_SIDE_BITS), coding)
+    elif ivf and (code["scan"] or "").lower() != "fs":
+        inner = ResidualIVF(dim, _at_most(ivf, MAX_CELLS), coding)
+    elif coding.local_rotations:
+        raise InputError(
+            f"{code[0]!r} learns from the residuals of cells: put IVF1024 or IMI2x8 before it, and no fs"
+        )
     else:
-        method = ExhaustivePQ(m, bits, "none" if not opq else "parametric" if opq[2] else "learnt")
-    return Recipe(spec, method, int(pca[1]) if pca else None)
+        scanned = ExhaustivePQ(dim, coding.m, coding.bits, coding.rotation)
+        inner = PlainIVF(_at_most(ivf, MAX_CELLS), scanned) if ivf else scanned
+    return (
+        Refined(inner, int(code["second"]), bool(ivf) and coding.local_codebooks) if code["second"] else inner
+    )
+
+
+def _coding(code: re.Match[str], opq: re.Match[str] | None) -> Coding:
+    kind, m, bits = code["kind"].upper(), int(code["m"]), int(code["bits"] or 8)
+    if bits not in (4, 8) or (code["scan"] and bits != 4):
+        raise InputError(f"{code[0]!r} has blocks of {bits} bits; a block takes 4 or 8 bits, and 4 with fs")
+    if code["parametric"] and kind != "OPQ":
+        raise InputError(f"{code[0]!r} has a p, which only OPQ takes")
+    if opq and kind != "PQ":
+        raise InputError(f"{code[0]!r} has a rotation of its own, so {opq[0]!r} cannot go before it")
+    if opq and int(opq[1]) != m:
+        raise InputError(f"{opq[0]!r} and {code[0]!r} must have the same number of blocks")
+    if kind in ("LOPQ", "LOR+PQ"):
+        return Coding(m, bits, local_rotations=True, local_codebooks=kind == "LOPQ")
+    parametric = opq[2] if opq else code["parametric"]
+    rotation: Rotation = "parametric" if parametric else "learnt" if opq or kind != "PQ" else "none"
+    return Coding(m, bits, rotation)
+
+
+def _at_most(part: re.Match[str], limit: int) -> int:
+    if int(part[1]) > limit:
+        raise InputError(f"{part[0]!r} is too large; the limit is {part[0][: part.start(1)]}{limit}")
+    return int(part[1])

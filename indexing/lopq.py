@@ -1,23 +1,24 @@
-"""Locally optimized product quantization (Kalantidis & Avrithis 2014).
+"""Product quantizers for the residuals of coarse cells, up to LOPQ (Kalantidis & Avrithis 2014).
 
-A cell's residuals are nearly unimodal, so each cell learns a parametric OPQ of its own: a rotation
-and codebooks. The paper does not treat small cells. Here one with at most d points takes the
-rotation of all residuals, and one with fewer than 4 points per sub-centroid takes codebooks trained
-on all locally rotated residuals.
+IVFADC has one quantizer for all cells, and I-OPQ one rotation too. But a cell's residuals are nearly
+unimodal, so in LOPQ each cell learns a parametric OPQ of its own: a rotation and codebooks. The paper
+does not treat small cells. Here one with at most d points takes the rotation of all residuals, and one
+with fewer than 4 points per sub-centroid takes codebooks trained on all locally rotated residuals.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from photolode.clustering.lloyd import kmeans
-from photolode.core.assign import assign
+from photolode.core.checks import direct, floats
 from photolode.core.distance import matmul
-from photolode.core.threads import imap
-from photolode.core.types import Array
-from photolode.indexing.opq import parametric_rotation
+from photolode.core.threads import blocks, imap
+from photolode.core.types import Array, Progress, silent
+from photolode.indexing.method import Model, is_floats
+from photolode.indexing.opq import Rotation, fit_rotated, parametric_rotation
 from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, code_size, sample
 
 SHARED = 0  # the fallback's place among the rotations, and among the codebooks
@@ -28,82 +29,135 @@ def points_for_local_model(dim: int, bits: int) -> int:
     return max(dim + 1, 4 << bits)
 
 
+def coarse_centers(
+    x: Array, count: int, rng: np.random.Generator, progress: Progress, rounds: int = 10
+) -> Array:
+    return kmeans(direct(sample(x, POINTS_PER_CENTROID * count, rng)), count, rng, rounds, progress).centers
+
+
 @dataclass(frozen=True)
-class LocalQuantizers:
+class Coding:
+    m: int
+    bits: int
+    rotation: Rotation = "none"  # the shared one
+    local_rotations: bool = False
+    local_codebooks: bool = False
+
+    def most_points(self, cells: int, dim: int) -> int:
+        """That still improve the centres or the quantizers."""
+        local = self.local_rotations or self.local_codebooks
+        each = 8 * points_for_local_model(dim, self.bits) if local else POINTS_PER_CENTROID
+        return max(each * cells, POINTS_PER_CENTROID << self.bits)
+
+
+class CellQuantizers(NamedTuple):
     centers: Array  # (K, d)
-    rotations: Array  # (r, d, d)
+    rotations: Array  # (r, d, d), where r is 0 without any
     codebooks: Array  # (c, m, d / m, 2**bits)
     rotation_of: Array  # (K,) each cell's index into `rotations`
     codebook_of: Array  # (K,) and into `codebooks`
 
     @classmethod
     def fit(
-        cls, x: Array, cells: int, m: int, bits: int, rng: np.random.Generator, local_codebooks: bool = True
+        cls,
+        x: Array,
+        centers: Array,
+        labels: Array,
+        coding: Coding,
+        rng: np.random.Generator,
+        progress: Progress = silent,
     ) -> Self:
-        """Without `local_codebooks` only the rotations are local: the paper's LOR+PQ."""
-        centers = kmeans(sample(x, POINTS_PER_CENTROID * cells, rng), cells, rng).centers
-        labels = assign(x, centers)[0]
-        counts = np.bincount(labels, minlength=cells)
-        members = dict(_cells(labels))
+        """`labels` are the rows' cells."""
+        (m, bits), dim = (coding.m, coding.bits), x.shape[1]
+        counts, members = np.bincount(labels, minlength=len(centers)), dict(_groups(labels))
+        own_rotation = (counts > dim) & coding.local_rotations
+        own_codebook = (counts >= 4 << bits) & coding.local_codebooks
+        rotation_of, codebook_of = (own.cumsum() * own for own in (own_rotation, own_codebook))
 
         def residuals(cell: int) -> Array:
-            return x[members[cell]] - centers[cell]
+            return floats(x[members[cell]]) - centers[cell]
 
-        rows = rng.permutation(len(x))[: POINTS_PER_CENTROID << bits]
-        pooled = x[rows] - centers[labels[rows]]
-        own_rotation = counts > x.shape[1]
-        local = imap(
-            lambda cell: parametric_rotation(residuals(cell), m), np.flatnonzero(own_rotation).tolist()
-        )
-        rotations = np.stack([parametric_rotation(pooled, m), *local])
-        rotation_of = own_rotation.cumsum() * own_rotation
+        rows = sample(np.arange(len(x)), POINTS_PER_CENTROID << bits, rng)
+        pooled = floats(x[rows]) - centers[labels[rows]]
+        if coding.local_rotations:
+            cells = np.flatnonzero(own_rotation).tolist()
+            local = imap(lambda cell: parametric_rotation(residuals(cell), m), cells)
+            rotations = np.stack([parametric_rotation(pooled, m), *local])
+            for index, inside in _groups(rotation_of[labels[rows]]):
+                pooled[inside] = matmul(pooled[inside], rotations[index])
+            shared = ProductQuantizer.fit(pooled, m, bits, rng)
+        else:
+            rotation, shared = fit_rotated(pooled, m, bits, coding.rotation, rng)
+            rotations = np.empty((0, dim, dim), np.float32) if rotation is None else rotation[None]
 
         def train(job: tuple[int, np.random.Generator]) -> Array:
             rotated = matmul(residuals(job[0]), rotations[rotation_of[job[0]]])
             return ProductQuantizer.fit(rotated, m, bits, job[1], rounds=15).codebooks
 
-        for cell, inside in _cells(labels[rows]):
-            pooled[inside] = matmul(pooled[inside], rotations[rotation_of[cell]])
-        shared = ProductQuantizer.fit(pooled, m, bits, rng).codebooks
-        own_codebook = (counts >= 4 << bits) & local_codebooks
-        jobs = zip(np.flatnonzero(own_codebook).tolist(), rng.spawn(int(own_codebook.sum())), strict=True)
-        codebooks = np.stack([shared, *imap(train, jobs)])
-        return cls(centers, rotations, codebooks, rotation_of, own_codebook.cumsum() * own_codebook)
+        cells, total = np.flatnonzero(own_codebook).tolist(), int(own_codebook.sum())
+        codebooks = shared.codebooks[None].repeat(total + 1, axis=0)
+        for done, own in enumerate(imap(train, zip(cells, rng.spawn(total), strict=True)), 1):
+            codebooks[done] = own
+            progress("Training local models", done, total)
+        return cls(centers, rotations, codebooks, rotation_of, codebook_of)
+
+    @classmethod
+    def within(cls, model: Model, prefix: str = "") -> Self:
+        return cls(*(model[prefix + name] for name in cls._fields))
+
+    def as_model(self, prefix: str = "") -> Model:
+        return {prefix + name: array for name, array in self._asdict().items()}
+
+    def is_sound(self, cells: int, dim: int, coding: Coding) -> bool:
+        choices = (self.rotation_of, max(len(self.rotations), 1)), (self.codebook_of, len(self.codebooks))
+        return (
+            is_floats(self.centers, cells, dim)
+            and bool(np.isfinite(self.centers).all())
+            and is_floats(self.rotations, len(self.rotations), dim, dim)
+            and is_floats(self.codebooks, len(self.codebooks), coding.m, dim // coding.m, 2**coding.bits)
+            and all(
+                of.dtype == np.int64 and of.shape == (cells,) and 0 <= of.min() <= of.max() < count
+                for of, count in choices
+            )
+        )
 
     @property
     def is_local(self) -> Array:
         """(K,) whether a cell has both its own rotation and its own codebooks."""
         return (self.rotation_of != SHARED) & (self.codebook_of != SHARED)
 
-    def encode(self, x: Array) -> tuple[Array, Array]:
-        """Each row's cell and the code of its residual."""
-        labels = assign(x, self.centers)[0]
+    def encode(self, x: Array, labels: Array) -> Array:
+        """The code of each row's residual in its cell."""
         _, m, _, k = self.codebooks.shape
         codes = np.empty((len(x), code_size(m, k.bit_length() - 1)), np.uint8)
 
-        def work(job: tuple[int, Array]) -> tuple[Array, Array]:
-            cell, rows = job
-            rotation, quantizer = self._model(cell)
-            return rows, quantizer.encode(matmul(x[rows] - self.centers[cell], rotation))
+        def work(rows: Array) -> None:
+            rotation, quantizer = self._model(labels[rows[0]])
+            residuals = floats(x[rows]) - self.centers[labels[rows]]
+            codes[rows] = quantizer.encode(residuals if rotation is None else matmul(residuals, rotation))
 
-        for rows, found in imap(work, _cells(labels)):
-            codes[rows] = found
-        return labels, codes
+        list(imap(work, self._by_model(labels)))
+        return codes
 
     def decode(self, labels: Array, codes: Array) -> Array:
         x = self.centers[labels]
-        for cell, rows in _cells(labels):
-            rotation, quantizer = self._model(cell)
-            x[rows] += matmul(quantizer.decode(codes[rows]), rotation.T)
+        for rows in self._by_model(labels):
+            rotation, quantizer = self._model(labels[rows[0]])
+            residuals = quantizer.decode(codes[rows])
+            x[rows] += residuals if rotation is None else matmul(residuals, rotation.T)
         return x
 
-    def _model(self, cell: int) -> tuple[Array, ProductQuantizer]:
-        return self.rotations[self.rotation_of[cell]], ProductQuantizer(
-            self.codebooks[self.codebook_of[cell]]
-        )
+    def _model(self, cell: int) -> tuple[Array | None, ProductQuantizer]:
+        rotation = self.rotations[self.rotation_of[cell]] if len(self.rotations) else None
+        return rotation, ProductQuantizer(self.codebooks[self.codebook_of[cell]])
+
+    def _by_model(self, labels: Array) -> Iterator[Array]:
+        """Batches of rows that have one rotation and one set of codebooks."""
+        for _, rows in _groups((self.rotation_of * len(self.codebooks) + self.codebook_of)[labels]):
+            yield from (rows[part] for part in blocks(len(rows), 4096))
 
 
-def _cells(labels: Array) -> Iterator[tuple[int, Array]]:
+def _groups(labels: Array) -> Iterator[tuple[int, Array]]:
     """Each label that occurs, with its rows."""
     order = np.argsort(labels, kind="stable")
     found, starts = np.unique(labels[order], return_index=True)

@@ -3,6 +3,8 @@
 The non-parametric form is also ck-means (Norouzi & Fleet 2013).
 """
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 
 from photolode.clustering.lloyd import update
@@ -16,25 +18,40 @@ from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, sample
 
 _ROUNDS = 100
 
+Rotation: TypeAlias = Literal["none", "parametric", "learnt"]
+
+
+def fit_rotated(
+    x: Array, m: int, bits: int, rotation: Rotation, rng: np.random.Generator
+) -> tuple[Array | None, ProductQuantizer]:
+    """A rotation of that kind, and the quantizer of the rotated data."""
+    if rotation == "learnt":
+        return fit_opq(x, m, bits, rng)
+    matrix = parametric_rotation(x, m) if rotation == "parametric" else None
+    x = sample(x, POINTS_PER_CENTROID << bits, rng)
+    return matrix, ProductQuantizer.fit(x if matrix is None else matmul(x, matrix), m, bits, rng)
+
 
 def parametric_rotation(x: Array, m: int) -> Array:
     """Optimal for Gaussian data: independent blocks whose covariances have equal determinants."""
     return fit_pca(x).balanced(m)
 
 
-def fit_opq(x: Array, m: int, bits: int, rng: np.random.Generator) -> tuple[Array, ProductQuantizer]:
+def fit_opq(
+    x: Array, m: int, bits: int, rng: np.random.Generator, rounds: int = _ROUNDS
+) -> tuple[Array, ProductQuantizer]:
     """Learn a rotation and its codebooks together.
 
     The result depends much on the start. Data such as SIFT is best begun in its own order and other
     data from the parametric rotation, so both are tried briefly and the better goes on.
     """
-    x = sample(x, POINTS_PER_CENTROID << bits, rng)
+    x = floats(sample(x, POINTS_PER_CENTROID << bits, rng))
     starts = [
         refine(x, rotation, ProductQuantizer.fit(matmul(x, rotation), m, bits, rng, rounds=4), rounds=4)
         for rotation in (np.eye(x.shape[1], dtype=np.float32), parametric_rotation(x, m))
     ]
     rotation, quantizer, _ = min(starts, key=lambda start: start[2][-1])
-    return refine(x, rotation, quantizer, _ROUNDS)[:2]
+    return refine(x, rotation, quantizer, rounds)[:2]
 
 
 def refine(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from photolode.clustering.lloyd import kmeans
-from photolode.core.assign import assign
+from photolode.core.assign import assign_blocks
 from photolode.core.checks import floats
 from photolode.core.threads import imap
 from photolode.core.types import Array
@@ -15,8 +15,8 @@ POINTS_PER_CENTROID = 256  # more training points than this no longer improve a 
 
 
 def sample(x: Array, most: int, rng: np.random.Generator) -> Array:
-    """At most `most` rows, as float32."""
-    return floats(x if len(x) <= most else x[np.sort(rng.choice(len(x), most, replace=False))])
+    """At most `most` rows."""
+    return x if len(x) <= most else x[np.sort(rng.choice(len(x), most, replace=False))]
 
 
 def code_size(m: int, bits: int) -> int:
@@ -25,7 +25,7 @@ def code_size(m: int, bits: int) -> int:
 
 @dataclass(frozen=True)
 class ProductQuantizer:
-    codebooks: Array  # (m, d / m, 2**bits) float32: a sub-centroid in each column, as `core.adc` reads them
+    codebooks: Array  # (m, d / m, k) float32: a sub-centroid in each column, as `core.adc` reads them
 
     @classmethod
     def fit(cls, x: Array, m: int, bits: int, rng: np.random.Generator, rounds: int = 25) -> Self:
@@ -37,13 +37,12 @@ class ProductQuantizer:
 
     def encode(self, x: Array) -> Array:
         """(n, d) to (n, code_size) uint8."""
-        m, _, k = self.codebooks.shape
-        parts = zip(np.split(x, m, axis=1), self.codebooks, strict=True)
-        labels = np.stack([assign(part, book.T)[0].astype(np.uint8) for part, book in parts], axis=1)
-        if k == 256:
+        labels = assign_blocks(x, self.codebooks)
+        if self.codebooks.shape[2] == 256:
             return labels
-        labels = np.pad(labels, ((0, 0), (0, m % 2)))
-        return labels[:, ::2] | labels[:, 1::2] << 4
+        codes = labels[:, ::2].copy()
+        codes[:, : labels.shape[1] // 2] |= labels[:, 1::2] << 4
+        return codes
 
     def decode(self, codes: Array) -> Array:
         """(n, code_size) to (n, d) float32."""

@@ -1,179 +1,220 @@
-"""The contract of every vector index: `fit`, `add`, `search`, `save`."""
+"""The contract of every vector index: `fit`, `add`, `remove`, `search`, `reconstruct`, `save`."""
 
 import threading
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from photolode.core import arrayfile
 from photolode.core.checks import as_count, as_ids, as_vectors
-from photolode.core.distance import matmul
 from photolode.core.errors import InputError
-from photolode.core.pca import fit_pca
-from photolode.core.threads import blocks
+from photolode.core.threads import blocks, thread_count
 from photolode.core.topk import MAX_INDEX
-from photolode.core.types import Array, StrPath
+from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.indexing.entries import Entries, Rows
+from photolode.indexing.method import Method, Model, Options
+from photolode.indexing.pq import sample
 
 FILE_KIND = "vector index"
+MAX_RESULTS = 1 << 31  # queries times k, in one call
 
-
-class Method(ABC):
-    """A way to encode and search vectors. It sees checked arrays only, and keeps no state of its own.
-
-    Its `model` and the `stored` entries are named arrays, which the index holds and saves.
-    """
-
-    options: ClassVar[dict[str, int]] = {}  # what `search` takes, with the defaults
-    blocks: int  # the parts into which it first cuts a vector
-    dim_multiple: int
-    least_points: int  # to train on
-
-    @abstractmethod
-    def fit(self, x: Array, rng: np.random.Generator) -> dict[str, Array]: ...
-
-    @abstractmethod
-    def encode(self, model: dict[str, Array], x: Array) -> dict[str, Array]:
-        """Arrays with a row for each vector."""
-
-    @abstractmethod
-    def store(self, model: dict[str, Array], rows: dict[str, Array]) -> dict[str, Array]:
-        """Lay encoded rows and their "ids" out for searching."""
-
-    @abstractmethod
-    def rows(self, stored: dict[str, Array]) -> dict[str, Array]:
-        """The inverse of `store`, in the order of its "ids"."""
-
-    @abstractmethod
-    def decode(self, model: dict[str, Array], rows: dict[str, Array]) -> Array: ...
-
-    @abstractmethod
-    def search(
-        self, model: dict[str, Array], stored: dict[str, Array], queries: Array, k: int, **options: int
-    ) -> tuple[Array, Array]:
-        """Distances and positions in `stored["ids"]`, as `topk.results` gives them."""
-
-    def local_share(self, model: dict[str, Array]) -> float | None:
-        return None
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A parsed spec."""
-
-    spec: str
-    method: Method
-    pca_dim: int | None
+_BLOCK_VALUES = 1 << 24  # coordinates that are converted and encoded at once
 
 
 class VectorIndex:
-    """Approximate nearest neighbours under squared L2. `create_index` and `load_index` make one.
+    """Nearest neighbours under squared L2 or the cosine. `create_index` and `load_index` make one.
 
-    Vectors are (n, dim) arrays of any real type, and are never changed. Many threads may search at once.
+    Vectors are (n, dim) arrays of any real type, and are never changed. Many threads may search at
+    once, also while another adds or removes.
     """
 
-    def __init__(self, recipe: Recipe, dim: int, seed: int) -> None:
-        self.spec, self.dim, self.seed = recipe.spec, dim, seed
-        self._method, self._pca_dim = recipe.method, recipe.pca_dim
-        self._model: dict[str, Array] = {}
-        self._stored: dict[str, Array] = {}
-        self._pending: list[dict[str, Array]] = []  # laid out when next needed, so that batches add cheaply
-        self._count = 0
-        self._lock = threading.Lock()
+    def __init__(self, spec: str, method: Method, metric: str, seed: int) -> None:
+        self.spec, self.dim, self.metric, self.seed = spec, method.dim, metric, seed
+        self._method = method
+        self._model: Model | None = None
+        self._entries = Entries(method.traits.layout, {"ids": np.empty(0, np.int64)})
+        self._pending: list[Rows] = []  # laid out when next needed, so that batches add cheaply
+        self._count = self._next_id = 0
+        self._lock = threading.RLock()
 
     def __len__(self) -> int:
         return self._count
 
     def __repr__(self) -> str:
-        return f"<VectorIndex {self.spec}, dim={self.dim}, {len(self):,} vectors>"
+        return f"<VectorIndex {self.spec}, dim={self.dim}, {self.metric}, {len(self):,} vectors>"
 
     @property
     def local_share(self) -> float | None:
-        """The share of LOPQ's models that are wholly local, or None for other methods."""
+        """The share of LOPQ's cells, or rows and columns, that have their own model; else None."""
         return self._method.local_share(self._fitted("local_share"))
 
-    def fit(self, vectors: Any) -> Self:
-        """Learn the model from a sample. It adds nothing."""
-        x = as_vectors(vectors, self.dim)
+    @property
+    def model_bytes(self) -> int:
+        """The size of what `fit` learnt."""
+        return sum(array.nbytes for array in self._fitted("model_bytes").values())
+
+    def fit(self, vectors: Any, *, progress: Progress = silent) -> Self:
+        """Learn the model, from a sample of `vectors` if they are more than it can use. It adds nothing."""
+        x, traits = self._checked(vectors, "vectors"), self._method.traits
         if len(self):
             raise InputError("this index already holds vectors, whose codes a new model would spoil")
-        if len(x) < self._method.least_points:
-            raise InputError(f"{self.spec} needs {self._method.least_points} training vectors, got {len(x)}")
-        model = {}
-        if self._pca_dim:
-            pca = fit_pca(x)
-            model = {"pca_mean": pca.mean, "pca_axes": pca.balanced(self._method.blocks, self._pca_dim)}
-        model |= self._method.fit(_project(model, x), np.random.default_rng(self.seed))
-        nothing = self._method.encode(model, _project(model, x[:0])) | {"ids": np.empty(0, np.int64)}
-        self._model, self._stored = model, self._method.store(model, nothing)
+        if len(x) < traits.least_points:
+            raise InputError(f"{self.spec} needs {traits.least_points:,} training vectors, got {len(x):,}")
+        rng = np.random.default_rng(self.seed)
+        model = self._method.fit(self._scaled(sample(x, traits.most_points, rng)), rng, progress)
+        self._model, self._entries = model, self._empty(model)
         return self
 
-    def add(self, vectors: Any, ids: Any = None) -> Self:
-        """Encode and keep vectors. Without `ids`, they are numbered on from `len(index)`."""
-        model, x = self._fitted("add"), as_vectors(vectors, self.dim)
+    def add(self, vectors: Any, ids: Any = None, *, progress: Progress = silent) -> Self:
+        """Encode and keep vectors. Without `ids`, they are numbered from 0, or above all ids so far."""
+        model, x = self._fitted("add"), self._checked(vectors, "vectors")
+        names = None if ids is None else as_ids(ids, len(x))
+        if len(self) + len(x) > MAX_INDEX:
+            raise InputError(f"an index holds at most {MAX_INDEX:,} vectors")
+        parts = []
+        for rows in blocks(len(x), _BLOCK_VALUES // self.dim):
+            parts.append((rows, self._method.encode(model, self._scaled(x[rows]))))
+            progress("Adding", rows.stop, len(x))
         with self._lock:
-            if len(self) + len(x) > MAX_INDEX:
-                raise InputError(f"an index holds at most {MAX_INDEX:,} vectors")
-            names = as_ids(ids, len(x), len(self))
-            self._pending += [
-                self._method.encode(model, _project(model, x[rows])) | {"ids": names[rows]}
-                for rows in blocks(len(x), 262_144)
-            ]
-            self._count += len(x)
+            names = as_ids(None, len(x), self._next_id) if names is None else names
+            self._pending += [part | {"ids": names[rows]} for rows, part in parts]
+            self._count, self._next_id = (
+                self._count + len(x),
+                max(self._next_id, int(names.max(initial=-1)) + 1),
+            )
         return self
 
-    def search(self, queries: Any, k: int = 10, **options: int) -> tuple[Array, Array]:
-        """(n, k) float32 squared distances, ascending, and int64 ids. A missing result is inf and -1.
+    def remove(self, ids: Any) -> int:
+        """Drop every vector that has one of the `ids`; return how many there were."""
+        self._fitted("remove")
+        names = _id_list(ids)
+        with self._lock:
+            entries = self._laid_out()
+            kept = np.flatnonzero(~np.isin(entries["ids"], names))
+            if len(kept) < len(entries):
+                self._entries, self._count = Entries.of(entries.layout, [entries.rows(kept)]), len(kept)
+            return len(entries) - len(kept)
 
-        A multi-index takes `candidates`: the vectors to measure for each query, 10,000 by default.
+    def search(
+        self,
+        queries: Any,
+        k: int = 10,
+        *,
+        probes: int | None = None,
+        candidates: int | None = None,
+        shortlist: int | None = None,
+        symmetric: bool | None = None,
+        progress: Progress = silent,
+    ) -> tuple[Array, Array]:
+        """(n, k) float32 distances, ascending, and int64 ids. A missing result is inf and -1.
+
+        Args:
+            probes: the cells that an IVF index visits; 16 by default.
+            candidates: the vectors that a multi-index measures; 10,000 by default.
+            shortlist: the results that are ranked again; by default 10 k for RFlat and 2 k for +R.
+            symmetric: encode the query too. By default binary codes do, and so rank by Hamming distance.
         """
-        model, x = self._fitted("search"), as_vectors(queries, self.dim, "queries")
-        for name, value in options.items():
-            if name not in self._method.options:
-                known = ", ".join(self._method.options) or "none"
-                raise InputError(f"{self.spec} has no search option {name!r}; its options: {known}")
-            options[name] = as_count(value, name)
-        stored, settings = self._laid_out(), self._method.options | options
-        distances, found = self._method.search(
-            model, stored, _project(model, x), as_count(k, "k"), **settings
+        model, x, k = self._fitted("search"), self._checked(queries, "queries"), as_count(k, "k")
+        options = self._options(
+            probes=probes, candidates=candidates, shortlist=shortlist, symmetric=symmetric
         )
-        found[found >= 0] = stored["ids"][found[found >= 0]]
-        return distances, found
+        if len(x) * k > MAX_RESULTS:
+            raise InputError(
+                f"{len(x):,} queries times k = {k:,} is above the limit of {MAX_RESULTS:,} results"
+            )
+        entries = self._laid_out()
+        distances, ids = np.full((len(x), k), np.inf, np.float32), np.full((len(x), k), -1)
+        kept = min(k, len(entries))
+        widest = max(self.dim, 10 * kept, *(options.get(name) or 0 for name in ("shortlist", "probes")))
+        for rows in blocks(
+            len(x) if kept else 0, max(min(_BLOCK_VALUES // widest, 8192 * thread_count()), 16)
+        ):
+            distances[rows, :kept], found = self._method.search(
+                model, entries, self._scaled(x[rows]), kept, options
+            )
+            ids[rows, :kept] = np.where(found < 0, -1, entries["ids"][found])
+            progress("Searching", rows.stop, len(x))
+        if self.metric == "cosine" and self._method.is_euclidean(options):
+            distances /= 2  # between unit vectors, that is 1 - cosine
+        return distances, ids
+
+    def reconstruct(self, ids: Any) -> Array:
+        """(len(ids), dim) float32: the vectors as their codes have them."""
+        model, names, entries = self._fitted("reconstruct"), _id_list(ids), self._laid_out()
+        positions = entries.find(names)
+        if (positions < 0).any():
+            raise InputError(f"this index has no vector with the id {names[positions.argmin()]}")
+        return self._method.decode(model, entries.rows(positions))
 
     def save(self, path: StrPath) -> None:
         """Write one file, atomically."""
         arrayfile.write(path, FILE_KIND, *self._contents())
 
     def _contents(self) -> tuple[dict[str, Array], dict[str, Any]]:
-        model, stored = self._fitted("save"), self._laid_out()
-        meta = {"spec": self.spec, "dim": self.dim, "seed": self.seed, "model": list(model)}
-        return model | stored, meta
+        model = self._fitted("save")
+        with self._lock:
+            meta = {name: getattr(self, name) for name in ("spec", "dim", "seed", "metric")}
+            return model | self._laid_out().arrays, meta | {"next_id": self._next_id, "model": list(model)}
 
-    def _restore(self, file: arrayfile.ArrayFile) -> Self:
-        self._stored = dict(file.arrays)
-        self._model = {name: self._stored.pop(name) for name in file.meta["model"]}
-        self._count = len(self._stored["ids"])
-        return self
+    def _restore(self, file: arrayfile.ArrayFile) -> bool:
+        """Take up a file's arrays, if they suit this index."""
+        arrays = dict(file.arrays)
+        self._model = {name: arrays.pop(name) for name in file.meta["model"]}
+        self._entries = Entries(self._method.traits.layout, arrays)
+        self._count, self._next_id = len(self._entries), int(file.meta["next_id"])
+        return self._method.is_sound(self._model) and self._entries.is_like(self._empty(self._model))
 
-    def _fitted(self, call: str) -> dict[str, Array]:
-        if not self._model:
+    def _empty(self, model: Model) -> Entries:
+        nothing = self._method.encode(model, np.empty((0, self.dim), np.float32)) | {
+            "ids": np.empty(0, np.int64)
+        }
+        return Entries.of(self._method.traits.layout, [nothing])
+
+    def _fitted(self, call: str) -> Model:
+        if self._model is None:
             raise InputError(f"call fit before {call}")
         return self._model
 
-    def _laid_out(self) -> dict[str, Array]:
+    def _options(self, **given: Any) -> Options:
+        options = {"rough": False, **self._method.traits.options}
+        for name, value in given.items():
+            if value is None:
+                continue
+            if name not in options:
+                known = ", ".join(self._method.traits.options) or "none"
+                raise InputError(f"{self.spec} has no search option {name!r}; its options: {known}")
+            if name == "symmetric" and value not in (True, False):
+                raise InputError(f"symmetric must be True or False, got {value!r}")
+            options[name] = bool(value) if name == "symmetric" else as_count(value, name)
+        return options
+
+    def _checked(self, vectors: Any, name: str) -> Array:
+        x = as_vectors(vectors, self.dim, name)
+        for rows in blocks(len(x) if self.metric == "cosine" else 0, 65_536):
+            if not (nonzero := x[rows].any(axis=1)).all():
+                raise InputError(f"row {rows.start + nonzero.argmin()} of {name} is zero, and has no cosine")
+        return x
+
+    def _scaled(self, x: Array) -> Array:
+        if self.metric != "cosine":
+            return x
+        unit = np.empty(x.shape, np.float32)
+        for rows in blocks(len(x), 4096):
+            wide = x[rows] / np.abs(x[rows], dtype=np.float64).max(
+                axis=1, keepdims=True
+            )  # no square underflows
+            unit[rows] = wide / np.linalg.norm(wide, axis=1, keepdims=True)
+        return unit
+
+    def _laid_out(self) -> Entries:
         with self._lock:
             if self._pending:
-                parts = [self._method.rows(self._stored), *self._pending]
-                rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-                self._stored, self._pending = self._method.store(self._model, rows), []
-            return self._stored
+                parts = [self._entries.rows(), *self._pending]
+                self._entries, self._pending = Entries.of(self._entries.layout, parts), []
+            return self._entries
 
 
-def _project(model: dict[str, Array], x: Array) -> Array:
-    if "pca_axes" not in model:
-        return x
-    projected = np.empty((len(x), model["pca_axes"].shape[1]), np.float32)
-    for rows in blocks(len(x), 32_768):
-        projected[rows] = matmul(x[rows] - model["pca_mean"], model["pca_axes"])
-    return projected
+def _id_list(ids: Any) -> Array:
+    """From one id, or from any collection of them."""
+    listed = ids if isinstance(ids, np.ndarray) and ids.ndim else list(ids) if np.iterable(ids) else [ids]
+    return as_ids(listed, len(listed))

@@ -113,7 +113,7 @@ def test_adc_scan_of_nibbles(n, m):
     padded = np.pad(labels, ((0, 0), (0, m % 2)))
     codes = padded[:, ::2] | padded[:, 1::2] << 4
     groups = fastscan.interleave(codes)
-    np.testing.assert_array_equal(fastscan.deinterleave(groups, n), codes)
+    np.testing.assert_array_equal(fastscan.codes_at(groups, np.arange(n)), codes)
     assert_exact_top(fastscan.search(queries, codebooks, groups, n, 7), table, 7)
 
 

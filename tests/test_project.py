@@ -82,9 +82,10 @@ def test_an_install_runs_from_another_folder(source, tmp_path, album, query_phot
 
 
 def test_every_command_and_flag_is_documented():
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("commands.md", "vectors.md"))
     commands = dict(photolode.commands)
-    commands |= {f"export {name}": command for name, command in commands.pop("export").commands.items()}
+    for group in ("export", "vectors"):
+        commands |= {f"{group} {name}": command for name, command in commands.pop(group).commands.items()}
     for name, command in commands.items():
         [usage] = re.findall(rf"^photolode {name} .*", manual, re.MULTILINE)
         for option in command.params:

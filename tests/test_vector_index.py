@@ -1,144 +1,80 @@
+"""The contract that every spec keeps."""
+
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 import pytest
+from vector_data import BASE, QUERIES, TRAIN, assert_ranks, filled, reconstructions, squared
 
-from photolode.clustering.lloyd import kmeans
-from photolode.core import FormatError, InputError, set_threads
-from photolode.core.assign import assign, nearest
-from photolode.core.pca import random_directions
+from photolode.core import FormatError, InputError, arrayfile, set_threads
+from photolode.core.assign import nearest
 from photolode.indexing import create_index, load_index
-from photolode.indexing.lopq import SHARED, LocalQuantizers
-from photolode.indexing.opq import refine
-from photolode.indexing.pq import ProductQuantizer
-from photolode.pipeline import globalindex
 
-SPECS = ["PQ4", "PQ8x4", "OPQ4,PQ4x4", "OPQ2p,PQ2", "IMI2x2,LOPQ16", "IMI2x3,LOPQ2x4", "IMI2x2,LOR+PQ4x4"]
-
-
-def mixture(n, seed, d=16, modes=4):
-    """Each half is a mixture of elongated Gaussians that point different ways."""
-    shape, rng, halves = np.random.default_rng(0), np.random.default_rng(seed), []
-    for _ in range(2):
-        axes = np.stack([random_directions(d // 2, d // 2, shape) for _ in range(modes)])
-        means, mode = shape.normal(0, 12, (modes, d // 2)), rng.integers(modes, size=n)
-        spread = rng.normal(size=(n, d // 2)) * 4 * 0.55 ** np.arange(d // 2)
-        halves.append(means[mode] + np.einsum("nij,nj->ni", axes[mode], spread))
-    return np.hstack(halves).astype(np.float32)
-
-
-TRAIN, BASE, QUERIES = mixture(6000, 1), mixture(1500, 2), mixture(40, 3)
-
-
-@cache
-def filled(spec):
-    return create_index(spec, 16).fit(TRAIN).add(BASE)
-
-
-def reconstructions(index):
-    """In the order of the ids."""
-    rows = index._method.rows(index._laid_out())
-    return index._method.decode(index._model, rows)[np.argsort(rows["ids"])]
+QUANTIZED = [
+    *("Flat", "VQ64", "PQ4", "PQ8x4", "OPQ4,PQ4x4", "OPQ2p,PQ2", "CKM4x4", "PCA9,PQ3x4"),
+    *("IVF16,Flat", "IVF16,PQ4", "IVF16,PQ8x4", "IVF16,PQ8x4fs", "OPQ4p,IVF16,PQ4x4fs", "OPQ4,IVF16,PQ4x4"),
+    *("IVF4,LOPQ8", "IVF16,LOPQ4x4", "PCA15,IVF16,LOR+PQ5x4"),
+    *(
+        "IMI2x2,PQ4",
+        "OPQ4,IMI2x2,PQ4x4",
+        "OPQ4p,IMI2x2,PQ4x4",
+        "IMI2x2,LOPQ16",
+        "IMI2x3,LOPQ2x4",
+        "IMI2x2,LOR+PQ4x4",
+    ),
+]
+RANKED_AGAIN = [
+    "PQ2x4+2",
+    "IVF4,PQ2x4+2",
+    "IVF4,LOPQ2x4+2",
+    "PCA8,IVF16,PQ8x4fs,RFlat",
+    "SH24,RFlat",
+    "PQ2x4+2,RFlat",
+]
+BINARY = ["LSH70", "LSH64c", "SH20", "ITQ12", "OKM16"]
+SPECS = QUANTIZED + RANKED_AGAIN + BINARY
 
 
-def distortion(spec, train, held_out):
-    index = create_index(spec, train.shape[1]).fit(train).add(held_out)
-    return np.square(reconstructions(index) - held_out).sum(axis=1).mean()
+@pytest.mark.parametrize("queries", [QUERIES, QUERIES[:1]], ids=["batch", "single"])
+@pytest.mark.parametrize("spec", QUANTIZED + RANKED_AGAIN)
+def test_a_full_search_ranks_the_reconstructions(spec, queries):
+    options = {"shortlist": 10**6} if spec in RANKED_AGAIN else {}
+    assert_ranks(
+        filled(spec).search(queries, k=10, **options), squared(queries, reconstructions(filled(spec)))
+    )
 
 
-@pytest.mark.parametrize("spec", SPECS)
-def test_a_full_search_ranks_the_reconstructions(spec):
-    table = np.square(QUERIES[:, None] - reconstructions(filled(spec))).sum(axis=2)
-    distances, ids = filled(spec).search(QUERIES, k=10)
-    assert distances.dtype == np.float32 and ids.dtype == np.int64
-    np.testing.assert_allclose(distances, np.sort(table)[:, :10], rtol=1e-3, atol=1e-3)
-    np.testing.assert_allclose(distances, np.take_along_axis(table, ids, 1), rtol=1e-3, atol=1e-3)
-
-
-@pytest.mark.parametrize("spec", ["PQ8", "OPQ8,PQ8x4", "IMI2x2,LOPQ8x4", "PCA12,IMI2x2,LOPQ12x4"])
+@pytest.mark.parametrize(
+    "spec", ["PQ8", "OPQ8,PQ8x4", "IVF4,LOPQ8", "IMI2x2,LOPQ8x4", "PCA12,IMI2x2,LOPQ12x4"]
+)
 def test_recall(spec):
     truth = nearest(QUERIES, BASE, 1)[1]
     assert (filled(spec).search(QUERIES, k=20)[1] == truth).any(axis=1).mean() >= 0.9
 
 
-def test_one_block_is_k_means():
-    quantizer = ProductQuantizer.fit(BASE, 1, 4, np.random.default_rng(0))
-    clusters = kmeans(BASE, 16, np.random.default_rng(0).spawn(1)[0])
-    np.testing.assert_array_equal(quantizer.decode(quantizer.encode(BASE)), clusters.centers[clusters.labels])
+@pytest.mark.parametrize("spec", ["Flat", "IVF16,Flat", "PCA8,ITQ8,RFlat"])
+def test_whole_vectors_come_back_unchanged_and_bytes_stay_bytes(spec):
+    small = (BASE + 100).astype(np.uint8)
+    index = create_index(spec, 16).fit(small).add(given := small.copy())
+    given[:] = 0
+    np.testing.assert_array_equal(reconstructions(index), small)
+    assert sum(array.nbytes for array in index._entries.arrays.values()) <= len(small) * 32
+    np.testing.assert_array_equal(reconstructions(index.add(BASE)), np.vstack([small, BASE]))
 
 
-def test_parametric_opq_lies_between_its_bound_and_pq():
-    variances = 0.7 ** np.arange(16)
-    train, held_out = (np.random.default_rng(s).normal(size=(4000, 16)) * variances**0.5 for s in (0, 1))
-    bound = 16 ** (-2 * 4 / 16) * 16 * np.prod(variances) ** (1 / 16)
-    assert bound < distortion("OPQ4p,PQ4x4", train, held_out) < 0.7 * distortion("PQ4x4", train, held_out)
+def test_flat_search_spans_the_parts_that_are_prepared_at_once():
+    x = np.random.default_rng(0).integers(0, 256, (5000, 2048), np.uint8)
+    for wanted in (np.arange(0, 5000, 250), np.array([4999])):
+        assert (create_index("Flat", 2048).fit(x).add(x).search(x[wanted], k=1)[1][:, 0] == wanted).all()
 
 
-def test_learning_the_rotation_undoes_one():
-    rng = np.random.default_rng(0)
-    blocks = [rng.normal(size=(16, 4))[rng.integers(16, size=3000)] for _ in range(2)]
-    x = (np.hstack(blocks) @ random_directions(8, 8, rng)).astype(np.float32)
-    rotation, _, history = refine(x, np.eye(8, dtype=np.float32), ProductQuantizer.fit(x, 2, 4, rng), 100)
-    assert (np.diff(history) <= 1e-5).all() and history[-1] < 0.5 * history[0]
-    np.testing.assert_allclose(rotation.T @ rotation, np.eye(8), atol=1e-5)
-    assert distortion("OPQ2,PQ2x4", x, x) < 0.6 * distortion("PQ2x4", x, x)
-
-
-def test_local_models_beat_one_quantizer_of_the_same_residuals():
-    index = filled("IMI2x2,LOPQ4x4")
-
-    def residuals(x):
-        centers = [index._model[f"centers_{h}"] for h in (0, 1)]
-        return np.hstack(
-            [half - c[assign(half, c)[0]] for half, c in zip(np.split(x, 2, 1), centers, strict=True)]
-        )
-
-    local = np.square(reconstructions(index) - BASE).sum(axis=1).mean()
-    assert index.local_share == 1
-    assert local < 0.6 * distortion("PQ4x4", residuals(TRAIN), residuals(BASE))
-    assert local < 0.7 * distortion("OPQ4,PQ4x4", residuals(TRAIN), residuals(BASE))
-
-
-def test_small_cells_fall_back_to_the_shared_model():
-    rng = np.random.default_rng(0)
-    x = np.concatenate([rng.normal(1000 * i, 1, (n, 8)) for i, n in enumerate((200, 40, 6))]).astype(
-        np.float32
-    )
-    fits = (LocalQuantizers.fit(x, 3, 2, 4, np.random.default_rng(seed)) for seed in range(200))
-    model = next(fit for fit in fits if len(set((fit.centers[:, 0] / 1000).round())) == 3)
-    by_size = np.argsort(model.centers[:, 0])
-    assert (model.rotation_of[by_size] != SHARED).tolist() == [True, True, False]
-    assert (model.codebook_of[by_size] != SHARED).tolist() == [True, False, False]
-    assert filled("IMI2x2,LOR+PQ4x4").local_share == 0 and filled("PQ4").local_share is None
-
-
-def test_a_rows_model_touches_that_row_alone():
-    index = create_index("IMI2x2,LOPQ4x4", 16).fit(TRAIN).add(BASE)
-
-    def distances():
-        found, ids = index.search(QUERIES[:1], k=len(BASE))
-        return found[0, np.argsort(ids[0])]
-
-    before = distances()
-    index._model["codebooks_0"][index._model["codebook_of_0"][2]] += 1
-    np.testing.assert_array_equal(
-        distances() != before, assign(BASE[:, :8], index._model["centers_0"])[0] == 2
-    )
-
-
-def test_candidates_bound_the_search():
-    index = filled("IMI2x3,LOPQ2x4")
-    found = (index.search(QUERIES, k=len(BASE), candidates=100)[1] >= 0).sum(axis=1)
-    assert (found >= 100).all() and (found < 100 + np.diff(index._stored["offsets"]).max()).all()
-
-
-@pytest.mark.parametrize("spec", [*SPECS, "PCA8,PQ4x4"])
+@pytest.mark.parametrize("spec", SPECS)
 def test_batches_ids_and_saving(spec, tmp_path):
-    ids = 2**40 + 3 * np.arange(len(BASE))
+    ids = 2**62 - 2**63 * (np.arange(len(BASE)) % 2).astype(object) + 3 * np.arange(len(BASE))
+    ids = ids.astype(np.int64)
     create_index(spec, 16).fit(TRAIN).add(BASE[:700], ids[:700]).save(tmp_path / "index")
     index = load_index(tmp_path / "index")
-    assert len(index) == 700 and not index._stored["codes"].flags.writeable
+    assert len(index) == 700 and not any(array.flags.writeable for array in index._entries.arrays.values())
     index.add(BASE[:0]).add(BASE[700:901], ids[700:901]).add(BASE[901:], ids[901:]).save(tmp_path / "index")
     distances, found = load_index(tmp_path / "index").search(QUERIES, k=5)
     expected = filled(spec).search(QUERIES, k=5)
@@ -146,42 +82,125 @@ def test_batches_ids_and_saving(spec, tmp_path):
     np.testing.assert_array_equal(found, ids[expected[1]])
 
 
-@pytest.mark.parametrize("spec", ["PQ4", "PQ8x4", "PCA8,IMI2x2,LOPQ4x4"])
-def test_too_few_results(spec):
-    index = create_index(spec, 16).fit(TRAIN[:400])
-    assert (index.search(QUERIES, k=3)[1] == -1).all()
-    distances, ids = index.add(BASE[:2]).search(QUERIES, k=4)
+@pytest.mark.parametrize("spec", SPECS)
+def test_removing_is_as_if_never_added(spec, tmp_path):
+    filled(spec).save(tmp_path / "index")
+    index, other, kept = (
+        load_index(tmp_path / "index"),
+        load_index(tmp_path / "index"),
+        np.arange(0, len(BASE), 3),
+    )
+    assert index.remove({*range(len(BASE) + 9)} - {*kept.tolist()}) == 1000 and len(index) == 500
+    assert other.remove(np.arange(len(BASE))) == len(BASE) and other.remove([]) == other.remove(7) == 0
+    assert (other.search(QUERIES, k=3)[1] == -1).all()
+    np.testing.assert_array_equal(index.search(QUERIES), other.add(BASE[kept], kept).search(QUERIES))
+
+    index.remove(kept[2:])
+    distances, ids = index.search(QUERIES, k=4)
     assert (
-        (np.sort(ids[:, :2]) == [0, 1]).all()
+        (np.sort(ids[:, :2]) == [0, 3]).all()
         and (ids[:, 2:] == -1).all()
         and np.isinf(distances[:, 2:]).all()
     )
     assert index.search(QUERIES[:0], k=4)[1].shape == (0, 4)
 
 
-def test_any_array_thread_count_and_caller_give_one_result():
-    expected = filled("IMI2x2,LOPQ16").search(QUERIES)
+def test_an_id_is_not_given_out_twice_but_may_be_shared(tmp_path):
+    index = create_index("Flat", 16).fit(BASE).add(BASE[:3], [5, 5, 9])
+    index.remove(9)
+    index.save(tmp_path / "index")
+    index = load_index(tmp_path / "index").add(BASE[3:4])
+    assert index.search(BASE[:4], k=1)[1][[0, 1, 3], 0].tolist() == [5, 5, 10]
+    assert index.remove(5) == 2
+    with pytest.raises(InputError, match="no ids are left"):
+        index.add(BASE[:1], [2**63 - 1]).add(BASE[:1])
+
+
+@pytest.mark.parametrize("spec", ["Flat", "PCA8,IVF16,PQ8x4fs,RFlat", "IMI2x2,LOPQ16"])
+def test_cosine_ignores_length(spec, tmp_path):
+    lengths = 10.0 ** np.random.default_rng(0).integers(-200, 12, (len(BASE), 1))
+    create_index(spec, 16, metric="cosine").fit(TRAIN).add(BASE * lengths).save(tmp_path / "index")
+    index = load_index(tmp_path / "index")
+    queries, base = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (QUERIES, BASE))
+    distances, ids = index.search(QUERIES * 1e9, k=3, **{"shortlist": 200} if "RFlat" in spec else {})
+    np.testing.assert_allclose(distances, np.sort(1 - queries @ base.T)[:, :3], atol=2e-3)
+    assert (ids[:, 0] == (queries @ base.T).argmax(axis=1)).mean() > 0.9
+    with pytest.raises(InputError, match="row 1 of queries is zero"):
+        index.search(QUERIES[:2] * [[1], [0]])
+
+
+@pytest.mark.parametrize("spec", ["IMI2x2,LOPQ16", "IVF16,PQ4", "IVF4,LOPQ2x4+2", "PCA8,IVF16,PQ8x4fs,RFlat"])
+def test_any_array_thread_count_and_caller_give_one_result(spec):
+    expected = filled(spec).search(QUERIES)
     set_threads(1)
     try:
-        index = create_index("imi2x2, lopq16np", 16).fit(TRAIN).add(np.asfortranarray(BASE, float))
+        index = (
+            create_index(spec.lower().replace(",", " , "), 16).fit(TRAIN).add(np.asfortranarray(BASE, float))
+        )
     finally:
         set_threads(None)
+    strided = QUERIES.repeat(2, axis=1)[:, ::2]
+    strided.flags.writeable = False
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(index.search, [QUERIES.repeat(2, axis=1)[:, ::2]] * 8):
+        for found in pool.map(index.search, [strided] * 8):
             np.testing.assert_array_equal(found, expected)
+
+
+def test_searches_run_beside_adding_and_removing():
+    index = create_index("IVF16,PQ8x4fs,RFlat", 16).fit(TRAIN).add(BASE)
+
+    def churn(turn):
+        index.add(BASE[:50] + 500, np.full(50, 10_000 + turn))
+        return index.search(BASE[:20], k=1, shortlist=200)[1][:, 0].tolist(), index.remove(10_000 + turn)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(churn, range(60))) == [(list(range(20)), 50)] * 60
+    assert len(index) == len(BASE)
+
+
+@pytest.mark.parametrize("value", [0, 1e15])
+@pytest.mark.parametrize("spec", SPECS)
+def test_constant_and_extreme_data(spec, value):
+    x = np.random.default_rng(0).choice([-value, value], (300, 16))
+    distances, ids = create_index(spec, 16).fit(x).add(x).search(x[:20], k=5)
+    assert np.isfinite(distances).all() and (distances >= 0).all() and (ids >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("spec", "same"),
+    [
+        ("OPQ4x4", "OPQ4,PQ4x4"),
+        ("IVF16,OPQ4x4", "OPQ4,IVF16,PQ4x4"),
+        ("IVF16,OPQ4,PQ4x4fsr", "OPQ4,IVF16,PQ4x4"),
+        ("PQ4x8np", "PQ4"),
+        ("ITQ12,LSH", "ITQ12"),
+        ("SH24,Refine(Flat)", "SH24,RFlat"),
+    ],
+)
+def test_other_spellings(spec, same):
+    np.testing.assert_array_equal(filled(spec).search(QUERIES), filled(same).search(QUERIES))
 
 
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("HNSW32", "'HNSW32' is not valid there; specs look like PQ16"),
-        ("IMI2x8", "the quantizer is missing"),
+        ("HNSW32", "'HNSW32' is not valid there; a spec is .* Flat, VQ4096"),
+        ("", "the codes are missing"),
+        ("IMI2x8", "the codes are missing"),
+        ("IVF8,LSH8", "'LSH8' is not valid there"),
+        ("PQ4,PQ4", "'PQ4' is not valid there"),
+        ("LOPQ4", "put IVF1024 or IMI2x8 before it"),
         ("IMI2x8,LOPQ1", "even in number"),
         ("IMI2x20,LOPQ2", "the limit is IMI2x14"),
+        ("IVF99999999,PQ4", "the limit is IVF16777216"),
         ("PQ5", "5 blocks, which does not divide 16"),
+        ("IVF4,PQ4+3", "3 blocks, which does not divide 16"),
         ("PQ0", "'PQ0' is not valid"),
         ("PQ4x7", "4 or 8 bits"),
+        ("PQ4fs", "4 with fs"),
+        ("ITQ32", "at most one bit for each of the 16"),
         ("OPQ2,PQ4", "same number of blocks"),
+        ("OPQ4,IVF4,LOPQ4", "a rotation of its own"),
         ("PCA32,PQ4", "more than the 16 dimensions"),
     ],
 )
@@ -193,15 +212,23 @@ def test_a_wrong_spec(spec, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda index: create_index("PQ4", 16, metric="dot"), "metric must be l2 or cosine"),
         (lambda index: create_index("PQ4", 16).search(QUERIES), "call fit before search"),
         (lambda index: create_index("PQ4", 16).fit(TRAIN[:99]), "needs 256 training vectors, got 99"),
+        (lambda index: filled("LSH70").reconstruct([0]), "do not reconstruct"),
+        (lambda index: filled("PQ4").search(QUERIES, symmetric="no"), "True or False"),
         (lambda index: index.fit(TRAIN), "already holds vectors"),
         (lambda index: index.add(BASE[:, :8]), "16 columns, got 8"),
         (lambda index: index.add(BASE * np.nan), "row 0 of vectors holds NaN"),
         (lambda index: index.add(BASE[:2], ids=[1]), "ids must be 2 whole numbers"),
-        (lambda index: index.add(BASE[:1], ids=[-1]), "ids must lie between"),
+        (lambda index: index.add(BASE[:1], ids=[-1]), "-1 is kept"),
+        (lambda index: index.add(BASE[:1], ids=[2**63]), "signed 64-bit"),
+        (lambda index: index.remove([1.5]), "whole numbers"),
+        (lambda index: index.remove(np.ones(3, bool)), "whole numbers"),
+        (lambda index: index.reconstruct([3, 4000]), "no vector with the id 4000"),
         (lambda index: index.search(QUERIES[0]), r"pass one vector as x\[None\]"),
         (lambda index: index.search(QUERIES, k=0), "k must be"),
+        (lambda index: index.search(QUERIES, k=10**9), "above the limit"),
         (lambda index: index.search(QUERIES, probes=3), "no search option 'probes'; its options: candidates"),
     ],
 )
@@ -212,15 +239,28 @@ def test_bad_input_changes_nothing(call, message):
     assert len(index) == len(BASE)
 
 
-def test_a_cut_file_is_named(tmp_path):
-    path = tmp_path / "cut.index"
-    filled("PQ4").save(path)
-    path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(FormatError, match=r"cut\.index is damaged"):
-        load_index(path)
+def test_a_cut_or_altered_file_is_named(tmp_path):
+    path = tmp_path / "hurt.index"
+    filled("IVF16,PQ8x4").save(path)
+    whole = path.read_bytes()
+    for place in [*range(24), *np.random.default_rng(0).integers(len(whole), size=60)]:
+        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(FormatError, match=r"hurt\.index"):
+                load_index(path)
 
 
-@pytest.mark.parametrize("count", [300, 1000, 5000])
-def test_a_collections_index_is_sized_for_local_models(count):
-    index = globalindex.train(mixture(count, 0, d=192, modes=30))
-    assert "IMI2x0" not in index.spec and index.local_share > 0.5
+@pytest.mark.parametrize("spec", SPECS)
+def test_arrays_that_do_not_suit_their_spec_are_refused_whatever_their_checksum(spec, tmp_path):
+    arrays, meta = filled(spec)._contents()
+    cases = [({name: a for name, a in arrays.items() if name != "ids"}, meta), (arrays, meta | {"dim": 48})]
+    for name, array in arrays.items():
+        if array.size and array.ndim > 1:
+            cases.append((arrays | {name: array[..., 1:]}, meta))
+        if array.size and name.endswith(("_of", "offsets")):
+            cases.append((arrays | {name: array + 10**6}, meta))
+        cases.append((arrays | {name: array.astype(np.float64)}, meta))
+    for case in cases:
+        arrayfile.write(tmp_path / "index", "vector index", *case)
+        with pytest.raises(FormatError, match="do not suit its spec"):
+            load_index(tmp_path / "index")

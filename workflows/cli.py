@@ -12,7 +12,7 @@ import platformdirs
 from photolode.core.errors import PhotolodeError
 from photolode.pipeline import options, weights
 from photolode.pipeline.scan import resolve_folders
-from photolode.workflows import console
+from photolode.workflows import console, vectors_cli
 from photolode.workflows.collection import Collection
 
 _collection = click.option(
@@ -23,7 +23,6 @@ _collection = click.option(
     type=click.Path(path_type=Path),
     help="The collection. By default, one in your data folder.",
 )
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of a table.")
 
 
 def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -74,7 +73,7 @@ def photolode() -> None:
 @click.option(
     "--words", metavar="N", callback=_parse_words, help="The vocabulary's size, or auto. It is remembered."
 )
-@_json
+@console.json_option
 def index(
     folders: tuple[str, ...], collection: Path, model: str | None, as_json: bool, **choices: Any
 ) -> None:
@@ -102,7 +101,7 @@ def index(
 @click.option(
     "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
 )
-@_json
+@console.json_option
 def query(image: str, collection: Path, box: list[float] | None, k: int, as_json: bool) -> None:
     """Find the photos that show what IMAGE shows, best first."""
     with Collection.open(collection) as photos:
@@ -130,7 +129,7 @@ def query(image: str, collection: Path, box: list[float] | None, k: int, as_json
     show_default=True,
     help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
 )
-@_json
+@console.json_option
 def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
@@ -143,7 +142,7 @@ def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
 
 @photolode.command(epilog="Example: photolode status -c pictures.lode")
 @_collection
-@_json
+@console.json_option
 def status(collection: Path, as_json: bool) -> None:
     """Show what the collection holds, and the files that were skipped."""
     with Collection.open(collection) as photos:
@@ -152,6 +151,9 @@ def status(collection: Path, as_json: bool) -> None:
         console.print_json(state)
     else:
         console.print_status(state)
+
+
+photolode.add_command(vectors_cli.commands)
 
 
 @photolode.group()
@@ -180,7 +182,9 @@ def main() -> None:
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
     except click.Abort:
-        _fail("interrupted; the collection is as it was, and the next run resumes", 130)
+        _fail("interrupted; nothing that was stored is lost, and `index` resumes where it stopped", 130)
+    except MemoryError as error:
+        _fail(f"out of memory: {error}", 1)
     except (PhotolodeError, OSError) as error:
         _fail(str(error), 1)
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from tabulate import tabulate
@@ -15,7 +15,15 @@ from tqdm import tqdm
 from photolode.core.types import Progress
 from photolode.workflows.results import Hit, Landmark, Status
 
+if TYPE_CHECKING:
+    from photolode.workflows.recall import Curve
+
 _SKIPPED_SHOWN = 20
+_RECALLS = (0.5, 0.8, 0.9, 0.95, 0.99)
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document instead of a table."
+)
 
 
 def printable(text: object) -> str:
@@ -68,6 +76,39 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         _table([(file.path, file.reason) for file in status.skipped[:_SKIPPED_SHOWN]], ("skipped", "reason"))
     if len(status.skipped) > _SKIPPED_SHOWN:
         click.echo(f"and {len(status.skipped) - _SKIPPED_SHOWN:,} more; status --json lists them all")
+
+
+def print_fields(result: Any) -> None:
+    def shown(value: object) -> object:
+        return (
+            f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+        )
+
+    _table([(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ())
+
+
+def print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
+    rows = [
+        (query, rank, neighbour, f"{distance:.6g}")
+        for query, own in enumerate(found)
+        for rank, (neighbour, distance) in enumerate(zip(own["ids"], own["distances"], strict=True), 1)
+    ]
+    _table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
+
+
+def print_curves(curves: Sequence["Curve"]) -> None:
+    click.echo("Queries a second, at each recall:")
+    rows = [
+        (
+            *(f"{speed:,.0f}" if (speed := curve.speed_at(recall)) else "-" for recall in _RECALLS),
+            f"{curve.points[-1].recall:.3f} at {curve.points[-1].queries_per_second:,.0f}",
+            f"{curve.library}: {curve.spec}",
+        )
+        for curve in curves
+    ]
+    _table(
+        rows, (*(f"{recall:.2f}" for recall in _RECALLS), "best recall", "index"), numbers=len(_RECALLS) + 1
+    )
 
 
 @contextmanager

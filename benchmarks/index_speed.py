@@ -1,0 +1,177 @@
+"""`make bench-indexes`: the vector indexes on a million SIFT descriptors, against Faiss and ScaNN.
+
+Every index is built on all threads and trained on the base vectors. Searches are timed on one thread,
+for all the queries as a batch, as the best of three turns. Distortion is measured on the queries.
+"""
+
+import argparse
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from measures import machine, peer
+from sets import read_sift
+from threadpoolctl import threadpool_limits
+
+from photolode.core import set_threads
+from photolode.core.threads import thread_count
+from photolode.indexing import VectorIndex, create_index, load_index
+from photolode.workflows import console, contenders, recall
+
+BASE, QUERIES, TRUTH = (
+    read_sift(),
+    read_sift("query.bvecs").astype(np.float32),
+    read_sift("groundtruth.ivecs"),
+)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    set_threads(1)
+    with threadpool_limits(1):
+        yield
+    set_threads(None)
+
+
+def timed(work: Callable[[], Any], turns: int = 1) -> float:
+    seconds = []
+    for _ in range(turns):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+def ours(spec: str) -> tuple[VectorIndex, float, float]:
+    """With the seconds to fit and to add; adding includes laying the entries out."""
+    create_index(spec, 128).fit(BASE[:1100]).add(BASE[:1100]).search(QUERIES[:20])  # compile
+    index = create_index(spec, 128)
+    return index, timed(lambda: index.fit(BASE)), timed(lambda: index.add(BASE).search(QUERIES[:1]))
+
+
+def theirs(spec: str) -> tuple[Any, float, float]:
+    index, floats = faiss.index_factory(128, spec), BASE.astype(np.float32)
+    return index, timed(lambda: index.train(floats)), timed(lambda: index.add(floats))
+
+
+def recalls(ids: np.ndarray) -> str:
+    hits = ids == TRUTH[: len(ids), :1]
+    return " / ".join(f"{hits[:, :r].any(axis=1).mean():.3f}" for r in (1, 10, 100) if r <= ids.shape[1])
+
+
+def report(name: str, fit: float, add: float, search: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
+    """Print a row; return its speeds, for a batch and for single queries."""
+    with one_thread():
+        quality = recalls(search(QUERIES[:count])[1])
+        batch = count / timed(lambda: search(QUERIES[:count]), 2)
+        single = 100 / timed(lambda: [search(QUERIES[q : q + 1]) for q in range(100)], 3)
+    print(f"| {name} | {fit:.1f} | {add:.1f} | {quality} | {batch:,.0f} | {single:,.0f} |", flush=True)
+    return np.array([batch, single])
+
+
+def footprint(index: VectorIndex) -> str:
+    """The memory of an index that has been filled and searched, and the time to load it."""
+    index.remove(np.arange(len(BASE)))
+    tracemalloc.start()
+    index.add(BASE, np.arange(len(BASE))).search(QUERIES[:10])
+    held = tracemalloc.get_traced_memory()[0] + index.model_bytes
+    tracemalloc.stop()
+    needed = index.model_bytes + sum(
+        a.nbytes for name, a in index._entries.arrays.items() if name != "offsets"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        index.save(Path(folder, "index"))
+        loading = timed(lambda: load_index(Path(folder, "index")), 3)
+    return f"{held / 1e6:.1f} MB, {held / needed - 1:+.1%} on codes, ids and model; loads in {loading:.3f} s"
+
+
+def same_spec(options: argparse.Namespace) -> None:
+    print("| index | fit, s | add, s | recall@1 / 10 | queries/s | one at a time |")
+    for spec, peer_spec, chosen, settings, count in [
+        ("PQ8", "PQ8np", {}, "", 1600),
+        ("IVF1024,PQ8", "IVF1024,PQ8np", {"probes": 8}, "nprobe=8", 5000),
+        # Faiss lists nprobe cells before it scans any; this many reach the recall of any more, within 0.002.
+        ("IMI2x8,PQ16", "IMI2x8,PQ16np", {"candidates": 10_000}, "nprobe=512,max_codes=10000", 5000),
+    ]:
+        other, *times = theirs(peer_spec)
+        faiss.ParameterSpace().set_index_parameters(other, settings)
+        slow = report(f"Faiss `{spec}`", *times, lambda x, other=other: other.search(x, 10), count)
+        for own in [spec, "IMI2x8,LOPQ16"] if "IMI" in spec else [spec]:
+            index, *times = ours(own)
+            fast = report(f"`{own}`", *times, lambda x, i=index, c=chosen: i.search(x, 10, **c), count)
+            print(f"  {fast[0] / slow[0]:.2f}x, one at a time {fast[1] / slow[1]:.2f}x; {footprint(index)}")
+            print(f"  model {index.model_bytes / 1e6:.1f} MB, local share {index.local_share}")
+
+
+def accuracy(options: argparse.Namespace) -> None:
+    print("| index | fit, s | distortion | recall@1 / 10 / 100 | model, MB | cells that fall back |")
+    for spec in options.spec or [
+        *("LSH64c", "SH64", "ITQ64", "OKM64", "PQ8", "OPQ8p,PQ8", "OPQ8,PQ8"),
+        *("IVF256,PQ8", "OPQ8,IVF256,PQ8", "IVF256,LOPQ8", "IVF256,PQ8+8", "IVF256,LOPQ8+8"),
+        *("IMI2x8,PQ16", "OPQ16,IMI2x8,PQ16", "IMI2x8,LOPQ16"),
+    ]:
+        index, fit, _ = ours(spec)
+        takes = index._method.traits.options
+        rankings = [{"symmetric": False}, {"symmetric": True}] if "symmetric" in takes else [{}]
+        quality = "; symmetric ".join(recalls(index.search(QUERIES, 100, **how)[1]) for how in rankings)
+        distortion = "" if spec.startswith(("LSH", "SH")) else f"{held_out_distortion(index):,.0f}"
+        shared = "" if index.local_share is None else f"{1 - index.local_share:.1%}"
+        print(
+            f"| `{spec}` | {fit:.0f} | {distortion} | {quality} | {index.model_bytes / 1e6:.1f} | {shared} |"
+        )
+
+
+def held_out_distortion(index: VectorIndex) -> float:
+    ids = len(BASE) + np.arange(len(QUERIES))
+    return float(np.square(index.add(QUERIES, ids).reconstruct(ids) - QUERIES).sum(axis=1).mean())
+
+
+def fastest(options: argparse.Namespace) -> None:
+    builders = [
+        lambda: contenders.photolode_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
+        lambda: contenders.photolode_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
+        lambda: contenders.faiss_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
+        lambda: contenders.faiss_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
+        lambda: contenders.scann_index(BASE, "l2", 2000),
+    ]
+    curves = []
+    for build in builders:
+        start = time.perf_counter()
+        contender = build()
+        print(
+            f"{contender.library} {contender.spec}: built in {time.perf_counter() - start:.0f} s", flush=True
+        )
+        with one_thread():
+            curves.append(recall.sweep(contender, QUERIES, TRUTH[:, :10], enough=0.96))
+    console.print_curves(curves)
+    for level in (0.9, 0.95):
+        own, other = (
+            max(curve.speed_at(level) or 0 for curve in curves if (curve.library == "Photolode") == mine)
+            for mine in (True, False)
+        )
+        print(f"at a 10-recall@10 of {level}: {own / other:.2f}x the faster peer")
+    options.plot.parent.mkdir(parents=True, exist_ok=True)
+    recall.plot(curves, 10, options.plot)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (same_spec, accuracy, fastest)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser.add_argument("--spec", action="append", help="for accuracy, instead of its own list")
+    parser.add_argument("--plot", type=Path, default=Path("build/bench/indexes.png"))
+    options = parser.parse_args()
+    faiss.omp_set_num_threads(thread_count())
+    print(machine(), peer(), sep="\n")
+    for part in options.parts:
+        parts[part](options)
+
+
+if __name__ == "__main__":
+    main()

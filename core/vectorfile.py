@@ -1,0 +1,75 @@
+"""Vectors in files: NumPy's `.npy`, and the `.fvecs`, `.bvecs` and `.ivecs` of the TEXMEX sets.
+
+A row of the last three is its length as a little-endian int32, then its values.
+"""
+
+import os
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from photolode.core.errors import InputError, NotFoundError
+from photolode.core.threads import blocks
+from photolode.core.types import Array, StrPath
+
+_VALUES: dict[str, np.dtype] = {
+    ".fvecs": np.dtype("<f4"),
+    ".bvecs": np.dtype("u1"),
+    ".ivecs": np.dtype("<i4"),
+}
+
+
+def read_vectors(path: StrPath) -> Array:
+    """Memory-mapped, so that only the blocks in use are in memory."""
+    path = Path(os.path.expanduser(path))
+    if not path.is_file():
+        raise NotFoundError(f"there is no file {path}")
+    if not (dtype := _values_of(path)):
+        try:
+            return np.lib.format.open_memmap(path, "r")
+        except (ValueError, TokenError) as error:
+            raise InputError(f"{path} is not a whole .npy file of numbers: {error}") from None
+    size = path.stat().st_size
+    if size < 4:
+        raise InputError(f"{path} holds no vectors")
+    dim = int(np.fromfile(path, "<i4", 1)[0])
+    if dim < 1 or size % (4 + dim * dtype.itemsize):
+        cause = f"its {size:,} bytes are not rows of {dim:,} values"
+        raise InputError(f"{path} is cut short or is no {path.suffix} file: {cause}")
+    rows = np.memmap(path, np.uint8, "r").reshape(-1, 4 + dim * dtype.itemsize)
+    for part in blocks(len(rows), 1 << 20):
+        if (wrong := rows[part, :4].view("<i4")[:, 0] != dim).any():
+            raise InputError(
+                f"row {part.start + wrong.argmax()} of {path} does not have {dim} values as row 0 does"
+            )
+    return rows[:, 4:].view(dtype)
+
+
+def check_writable(path: StrPath, dtype: type) -> None:
+    """Whether the name's format holds values of this kind."""
+    stored = _values_of(Path(path))
+    if stored and stored != (np.int32 if np.issubdtype(dtype, np.integer) else np.float32):
+        choice = ".ivecs" if np.issubdtype(dtype, np.integer) else ".fvecs"
+        raise InputError(f"{os.fspath(path)} cannot hold these values; end its name in .npy or {choice}")
+
+
+def write_vectors(path: StrPath, rows: Array) -> None:
+    """In the format that the name's ending asks for."""
+    path = Path(os.path.expanduser(path))
+    if dtype := _values_of(path):
+        values = (rows[:, None] if rows.ndim == 1 else rows).astype(dtype, order="C")
+        if not np.array_equal(values.ravel(), rows.ravel()):
+            raise InputError(f"these values do not fit {path}; end its name in .npy")
+        lengths = np.full((len(values), 1), values.shape[1], "<i4")
+        np.hstack([lengths.view(np.uint8), values.view(np.uint8)]).tofile(path)
+    else:
+        with path.open("wb") as file:
+            np.save(file, rows)
+
+
+def _values_of(path: Path) -> np.dtype | None:
+    """None for .npy."""
+    if path.suffix.lower() not in (".npy", *_VALUES):
+        raise InputError(f"the name {path} must end in .npy, .fvecs, .bvecs or .ivecs")
+    return _VALUES.get(path.suffix.lower())

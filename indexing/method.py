@@ -1,0 +1,72 @@
+"""What a search method gives `VectorIndex`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from photolode.core.errors import InputError
+from photolode.core.types import Array, Progress
+from photolode.indexing.entries import Entries, Layout, Rows
+
+Model: TypeAlias = dict[str, Array]
+Options: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Traits:
+    layout: Layout = field(default_factory=Layout)
+    options: Options = field(default_factory=dict)  # what `search` takes, with the defaults
+    blocks: int = 1  # the parts into which it first cuts a vector
+    least_points: int = 1  # to train on
+    most_points: int = 1  # that still improve the model
+
+
+class Method(ABC):
+    """A way to encode and search vectors of one length. It sees checked arrays only, and keeps no state."""
+
+    dim: int
+    traits: Traits
+
+    @abstractmethod
+    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model: ...
+
+    @abstractmethod
+    def is_sound(self, model: Model) -> bool:
+        """Whether a model from a file has the types, shapes and ranges that the kernels take on trust."""
+
+    @abstractmethod
+    def encode(self, model: Model, x: Array) -> Rows: ...
+
+    def decode(self, model: Model, rows: Rows) -> Array:
+        raise InputError("these codes do not reconstruct vectors; end the spec with ',RFlat' to keep them")
+
+    @abstractmethod
+    def search(
+        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
+    ) -> tuple[Array, Array]:
+        """Distances and positions among the entries, as `topk.results` gives them.
+
+        The option "rough" says that they will be ranked again.
+        """
+
+    def is_euclidean(self, options: Options) -> bool:
+        """Whether the distances are squared L2 between vectors."""
+        return True
+
+    def local_share(self, model: Model) -> float | None:
+        return None
+
+
+def is_floats(array: Array, *shape: int) -> bool:
+    return array.dtype == np.float32 and array.shape == shape
+
+
+def check_blocks(m: int, dim: int) -> None:
+    if dim % m:
+        raise InputError(
+            f"it cuts vectors into {m} blocks, which does not divide {dim} dimensions; "
+            "choose a divisor, or a PCA prefix"
+        )
