@@ -1,7 +1,7 @@
 """`make bench-indexes`: the vector indexes on a million SIFT descriptors, against Faiss and ScaNN.
 
 Every index is built on all threads and trained on the base vectors. Searches are timed on one thread,
-for all the queries as a batch, as the best of three turns. Distortion is measured on the queries.
+for all the queries as a batch, as the best of several turns. Distortion is measured on the queries.
 """
 
 import argparse
@@ -60,6 +60,22 @@ def theirs(spec: str) -> tuple[Any, float, float]:
     return index, timed(lambda: index.train(floats)), timed(lambda: index.add(floats))
 
 
+@contextmanager
+def best_level(index: Any) -> Iterator[str]:
+    """Faiss's widest code is not always its fastest: on some CPUs gathers lose to plain loads."""
+    config, widest = faiss.SIMDConfig, faiss.SIMDConfig.get_level()
+
+    def seconds(level: int) -> float:
+        config.set_level(level)
+        return timed(lambda: index.search(QUERIES[:100], 10), 3)
+
+    levels = {widest, faiss.SIMDLevel_AVX2, faiss.SIMDLevel_NONE}
+    with one_thread():
+        config.set_level(min(filter(config.is_simd_level_available, levels), key=seconds))
+    yield config.get_level_name()
+    config.set_level(widest)
+
+
 def recalls(ids: np.ndarray) -> str:
     hits = ids == TRUTH[: len(ids), :1]
     return " / ".join(f"{hits[:, :r].any(axis=1).mean():.3f}" for r in (1, 10, 100) if r <= ids.shape[1])
@@ -67,9 +83,9 @@ def recalls(ids: np.ndarray) -> str:
 
 def report(name: str, fit: float, add: float, search: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
     """Print a row; return its speeds, for a batch and for single queries."""
+    quality = recalls(search(QUERIES)[1])
     with one_thread():
-        quality = recalls(search(QUERIES[:count])[1])
-        batch = count / timed(lambda: search(QUERIES[:count]), 2)
+        batch = count / timed(lambda: search(QUERIES[:count]), 3)
         single = 100 / timed(lambda: [search(QUERIES[q : q + 1]) for q in range(100)], 3)
     print(f"| {name} | {fit:.1f} | {add:.1f} | {quality} | {batch:,.0f} | {single:,.0f} |", flush=True)
     return np.array([batch, single])
@@ -94,14 +110,15 @@ def footprint(index: VectorIndex) -> str:
 def same_spec(options: argparse.Namespace) -> None:
     print("| index | fit, s | add, s | recall@1 / 10 | queries/s | one at a time |")
     for spec, peer_spec, chosen, settings, count in [
-        ("PQ8", "PQ8np", {}, "", 1600),
+        ("PQ8", "PQ8np", {}, "", 640),
         ("IVF1024,PQ8", "IVF1024,PQ8np", {"probes": 8}, "nprobe=8", 5000),
         # Faiss lists nprobe cells before it scans any; this many reach the recall of any more, within 0.002.
         ("IMI2x8,PQ16", "IMI2x8,PQ16np", {"candidates": 10_000}, "nprobe=512,max_codes=10000", 5000),
     ]:
         other, *times = theirs(peer_spec)
         faiss.ParameterSpace().set_index_parameters(other, settings)
-        slow = report(f"Faiss `{spec}`", *times, lambda x, other=other: other.search(x, 10), count)
+        with best_level(other) as level:
+            slow = report(f"Faiss `{spec}`, {level}", *times, lambda x, i=other: i.search(x, 10), count)
         for own in [spec, "IMI2x8,LOPQ16"] if "IMI" in spec else [spec]:
             index, *times = ours(own)
             fast = report(f"`{own}`", *times, lambda x, i=index, c=chosen: i.search(x, 10, **c), count)
@@ -133,22 +150,18 @@ def held_out_distortion(index: VectorIndex) -> float:
 
 
 def fastest(options: argparse.Namespace) -> None:
-    builders = [
-        lambda: contenders.photolode_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
-        lambda: contenders.photolode_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
-        lambda: contenders.faiss_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
-        lambda: contenders.faiss_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
-        lambda: contenders.scann_index(BASE, "l2", 2000),
+    """The peers' specs are the best of those that docs/benchmarks.md lists."""
+    entrants = [
+        contenders.photolode_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
+        contenders.faiss_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
+        contenders.faiss_index("IVF1024,PQ64x4fs,Refine(SQ8)", BASE, "l2"),
+        contenders.scann_index(BASE, "l2", 1000),
     ]
-    curves = []
-    for build in builders:
-        start = time.perf_counter()
-        contender = build()
-        print(
-            f"{contender.library} {contender.spec}: built in {time.perf_counter() - start:.0f} s", flush=True
-        )
-        with one_thread():
-            curves.append(recall.sweep(contender, QUERIES, TRUTH[:, :10], enough=0.96))
+    asked = QUERIES, TRUTH[:, :10]
+    with one_thread():
+        curves = [recall.sweep(entrant, *asked, enough=0.955) for entrant in entrants]
+        for _ in range(2):  # in turns, so that a busy spell of the machine falls on all alike
+            curves = [recall.retime(*both, *asked) for both in zip(entrants, curves, strict=True)]
     console.print_curves(curves)
     for level in (0.9, 0.95):
         own, other = (

@@ -54,7 +54,7 @@ def _frozen(value: Any) -> Any:
         return tuple(map(_frozen, value))
     if isinstance(value, np.ndarray):
         value = value.view(np.ndarray)
-        value.flags.writeable = False
+        value.setflags(False)
     return value
 
 

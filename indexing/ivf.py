@@ -28,6 +28,7 @@ from photolode.indexing.pq import POINTS_PER_CENTROID, sample
 
 _OPTIONS = {"probes": 16}
 _BATCH = 4096  # queries
+_FEW = 4  # so few queries lose more by a second pass than they gain from its order
 
 Scan = Callable[[Array, Array, Array], None]
 """Takes the offsets and rows of each cell's visitors, and their heaps."""
@@ -46,7 +47,7 @@ class _Inverted(Method):
             batch = floats(queries[rows])
             cells = nearest(batch, centers, min(options["probes"], len(centers)))[1]
             scan = self._scanner(model, entries, batch, options["rough"])
-            for visits in (cells[:, :1], cells[:, 1:]):
+            for visits in (cells[:, :1], cells[:, 1:]) if len(batch) >= _FEW else (cells,):
                 scan(*_visitors(np.ascontiguousarray(visits), len(centers)), heaps[rows])
 
         for_blocks(work, len(queries), min(share(len(queries), 16), _BATCH))

@@ -14,7 +14,7 @@ from photolode.indexing import create_index
 from photolode.workflows import contenders
 from photolode.workflows.contenders import Contender
 
-_SHORTLISTS = (2, 3, 5, 10, 20)  # times k
+_SHORTLISTS = (2, 3, 5, 7, 10, 20)  # times k
 _LEAST_FOR_SCANN = 20_000  # vectors; its guide advises brute force below
 
 
@@ -88,12 +88,15 @@ def sweep(
             recalls.append(points[-1].recall)
             if recalls[-1] >= enough or recalls[-1] - recalls[-3] < 0.01:
                 break
-    retimed = []
-    for point in _front(points):  # one timing is too noisy to keep
-        again = [measure(contender, queries, truth, point.options) for _ in range(2)]
-        retimed.append(replace(point, queries_per_second=max(p.queries_per_second for p in (point, *again))))
+    curve = retime(contender, Curve(contender.library, contender.spec, _front(points)), queries, truth)
     progress(f"Measuring {contender.library}", len(shortlists), len(shortlists))
-    return Curve(contender.library, contender.spec, _front(retimed))
+    return curve
+
+
+def retime(contender: Contender, curve: Curve, queries: Array, truth: Array) -> Curve:
+    """One timing is too noisy to keep: take another of each point, and keep the better."""
+    again = [measure(contender, queries, truth, point.options) for point in curve.points]
+    return replace(curve, points=_front([*curve.points, *again]))
 
 
 def measure(contender: Contender, queries: Array, truth: Array, options: dict[str, int]) -> Point:
