@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies bench-indexes clean
+.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep faults clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -36,6 +36,12 @@ bench-vocabularies: $(VENV)/.bench
 
 bench-indexes: $(VENV)/.bench
 	$(BIN)/python benchmarks/index_speed.py
+
+bench-upkeep: $(VENV)/.bench
+	$(BIN)/python benchmarks/upkeep.py
+
+faults: $(VENV)/.installed
+	$(BIN)/python benchmarks/faults.py
 
 clean:
 	rm -rf .links build dist *.egg-info

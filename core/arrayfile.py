@@ -9,7 +9,8 @@ import os
 import struct
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +35,7 @@ class ArrayFile:
     kind: str
     meta: dict[str, Any]
     arrays: dict[str, Array]  # read-only
-    checksum: int  # of the header, which holds the checksum of the arrays
+    checksum: int  # of the header, which holds the checksums of the arrays
 
     def group(self, record: type[T], prefix: str) -> T:
         """The dataclass of arrays that `grouped` flattened."""
@@ -55,36 +56,44 @@ def write(
     if not path.parent.is_dir():
         raise NotFoundError(f"cannot write {path}: there is no such folder")
     pieces: list[Any] = []
-    layout, size, digest = {}, 0, xxhash.xxh3_64()
+    layout, size = {}, 0
     for name, array in arrays.items():
-        layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
-        for piece in (
-            np.ascontiguousarray(array).reshape(-1).view(np.uint8).data,
-            bytes(-array.nbytes % _ALIGN),
-        ):
-            pieces.append(piece)
-            digest.update(piece)
-            size += len(piece)
-    header = json.dumps(
-        {"kind": kind, "meta": meta or {}, "arrays": layout, "size": size, "xxh3": digest.hexdigest()}
-    ).encode()
+        pieces += [np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGN)]
+        digest = xxhash.xxh3_64(pieces[-2])
+        digest.update(pieces[-1])
+        layout[name] = {
+            "dtype": array.dtype.str,
+            "shape": array.shape,
+            "offset": size,
+            "xxh3": digest.hexdigest(),
+        }
+        size += array.nbytes + len(pieces[-1])
+    header = json.dumps({"kind": kind, "meta": meta or {}, "arrays": layout, "size": size}).encode()
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
     checksum = zlib.crc32(header)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    with replacing(path) as partial, partial.open("xb") as file:
+        file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
     return checksum
 
 
-def read(path: StrPath, kind: str, verify: bool = True) -> ArrayFile:
-    """Map a file. Its header and size are always checked; `verify` reads and checks the arrays too."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A name to write under. When the block ends, that file is synced and takes the place of `path`."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk's error names no file
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: StrPath, kind: str, verify: bool = True, trusted: Container[str] = ()) -> ArrayFile:
+    """Map a file. Its header and size are always checked, and with `verify` all but the `trusted` arrays."""
     path = Path(os.path.expanduser(path))
     try:
         file = path.open("rb")
@@ -102,24 +111,34 @@ def read(path: StrPath, kind: str, verify: bool = True) -> ArrayFile:
     if not length or zlib.crc32(text) != checksum:
         raise FormatError(f"{path} is damaged: its header fails its checksum")
     try:
-        return _unpack(path, kind, json.loads(bytes(text)), data, checksum, verify)
+        header = json.loads(bytes(text))
+        checked = [name for name in header["arrays"] if verify and name not in trusted]
+        return _unpack(path, kind, header, data, checksum, checked)
     except FormatError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise FormatError(f"{path} is damaged: its header does not describe its arrays") from None
 
 
-def _unpack(path: Path, kind: str, header: Any, data: Array, checksum: int, verify: bool) -> ArrayFile:
+def cause_of(error: FormatError, path: Path) -> str:
+    """What `read` said, without the file's name."""
+    said = str(error).removeprefix(f"{path} ")
+    return said.removeprefix("is damaged: ") if said.startswith("is damaged: ") else f"it {said}"
+
+
+def _unpack(path: Path, kind: str, header: Any, data: Array, checksum: int, checked: list[str]) -> ArrayFile:
     if header["kind"] != kind:
         raise FormatError(f"{path} holds data of kind {header['kind']!r}, not {kind!r}")
     if len(data) != header["size"]:
         raise FormatError(f"{path} is damaged: it holds {len(data)} bytes of arrays, not {header['size']}")
-    if verify and xxhash.xxh3_64_hexdigest(data.data) != header["xxh3"]:
-        raise FormatError(f"{path} is damaged: its arrays fail their checksum")
     arrays = {
         name: np.frombuffer(data.data, at["dtype"], math.prod(at["shape"]), at["offset"]).reshape(at["shape"])
         for name, at in header["arrays"].items()
     }
+    for name in checked:
+        at, size = header["arrays"][name], -(-arrays[name].nbytes // _ALIGN) * _ALIGN
+        if xxhash.xxh3_64_hexdigest(data[at["offset"] :][:size].data) != at["xxh3"]:
+            raise FormatError(f"{path} is damaged: its array {name!r} fails its checksum")
     return ArrayFile(path, kind, header["meta"], arrays, checksum)
 
 

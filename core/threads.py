@@ -50,8 +50,13 @@ def share(length: int, least: int) -> int:
     return max(least, -(-length // _available()))
 
 
-def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """`map` on the pool: in order, and reading only a few items ahead."""
+def imap(
+    function: Callable[[T], R], items: Iterable[T], hurry: Callable[[], object] = lambda: None
+) -> Generator[R, None, None]:
+    """`map` on the pool: in order, and reading only a few items ahead.
+
+    If it is left early, it waits for the calls that have begun, and meanwhile calls `hurry` now and then.
+    """
     count = _available()
     if count == 1:
         yield from map(function, items)
@@ -62,11 +67,15 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
         for item in items:
             running.append(pool.submit(function, item))
             if len(running) > 3 * count:
-                yield running.popleft().result()
+                yield running[0].result()
+                running.popleft()
         while running:
-            yield running.popleft().result()
+            yield running[0].result()
+            running.popleft()
     finally:
-        wait([future for future in running if not future.cancel()])
+        begun = [future for future in running if not future.cancel()]
+        while wait(begun, timeout=0.5).not_done:
+            hurry()
 
 
 def blocks(length: int, size: int) -> list[slice]:

@@ -68,6 +68,14 @@ class Postings:
         ]
         return cls.invert(*map(np.concatenate, zip(*columns, strict=True)))
 
+    def subset(self, kept: Array) -> Self:
+        """The images that the mask `kept` marks."""
+        entries, words = kept[self.rows], self.words.repeat(np.diff(self.offsets))
+        rows = (kept.cumsum() - 1).astype(np.uint16)[self.rows[entries]]
+        return self.invert(
+            self.ids[kept], words[entries], rows, self.counts[entries], self.signatures[entries]
+        )
+
 
 @dataclass(frozen=True)
 class Weights:

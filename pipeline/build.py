@@ -28,19 +28,46 @@ T = TypeVar("T")
 
 
 class Builder:
-    def __init__(
-        self, store: Store, vocabulary: Vocabulary, kept: Sequence[Stored], live: set[int], global_index: str
-    ) -> None:
-        """`kept` are the files to build on, and `live` the photos that some file shows."""
+    def __init__(self, store: Store, vocabulary: Vocabulary, live: set[int], global_index: str) -> None:
+        """`live` are the photos that some file shows."""
         self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
-        self._files = segment.in_order(kept)
-        self._index_file = next((stored for stored in kept if stored.kind == vectorindex.FILE_KIND), None)
         self._vocabulary = vocabulary
-        self._segments = [Segment.read(store, stored, verify=False) for stored in self._files]
-        self._index, self._trained_on = None, 0
-        if self._index_file:
-            self._index = restore_index(store.read(self._index_file))
-            self._trained_on = self._index_file.meta["trained_on"]
+        self._files: list[Stored] = []
+        self._segments: list[Segment] = []
+        self._index: vectorindex.VectorIndex | None = None
+        self._index_file: Stored | None = None
+        self._trained_on = 0
+
+    def take_over(
+        self, files: Sequence[Stored], damaged: Sequence[Stored], compact: bool, progress: Progress
+    ) -> None:
+        """Build on `files`, without the photos of the `damaged`; to `compact`, with live photos only."""
+
+        def mask(stored: Stored) -> Array:
+            if stored in damaged or not compact:
+                return np.full(stored.meta["photos"], stored not in damaged)
+            return np.isin(Segment.read(self._store, stored, verify=False).postings.ids, self._live)
+
+        ordered = segment.in_order(files)
+        masks = list(map(mask, ordered))
+        kept = np.concatenate([np.empty(0, bool), *masks])
+        new_rows = np.where(kept, kept.cumsum() - 1, -1)
+        for stored, own in zip(ordered, masks, strict=True):
+            last = stored.meta["first_row"] + len(own) - 1
+            if new_rows[last] == last:  # nothing has gone so far
+                self._files.append(stored)
+                self._segments.append(Segment.read(self._store, stored, verify=False))
+                continue
+            if own.any():
+                self._append(Segment.read(self._store, stored, verify=True).subset(own, new_rows))
+            progress("Compacting", last + 1, len(kept))
+        for stored in files:
+            if stored.kind == vectorindex.FILE_KIND and stored not in damaged:
+                self._index, self._index_file = restore_index(self._store.read(stored)), stored
+                self._trained_on = stored.meta["trained_on"]
+        if self._index is not None and not kept.all():  # its ids are rows, so it is filled again
+            self._index.remove(np.arange(len(kept)))
+            self._index_file = None
 
     def add(self, photos: Sequence[int], cache: DescriptionCache, progress: Progress) -> None:
         """Index `photos`, a segment at a time; each is compared with its own segment and the earlier ones."""
@@ -83,8 +110,9 @@ class Builder:
         first_row = sum(map(len, self._segments))
         corpus = self._corpus([*self._segments, new])
         corpus.live[:] = True  # a deleted photo may come back, and then needs its pairs with these
-        new = replace(new, pairs=Pairs.join(list(_stepping(imap(match, range(len(photos))), step))))
+        self._append(replace(new, pairs=Pairs.join(list(_stepping(imap(match, range(len(photos))), step)))))
 
+    def _append(self, new: Segment) -> None:
         if count := mergeable([*map(len, self._segments), len(new)], segment.MOST_PHOTOS):
             older = [Segment.read(self._store, stored, verify=True) for stored in self._files[1 - count :]]
             new = Segment.merge([*older, new])
@@ -105,7 +133,7 @@ class Builder:
             self._index, self._trained_on = globalindex.train(corpus.vectors(rows)), len(rows)
         missing = np.arange(len(self._index), len(ids))
         for part in blocks(len(missing), 65_536):
-            self._index.add(corpus.vectors(missing[part]))
+            self._index.add(corpus.vectors(missing[part]), missing[part])
             self._index_file = None
         corpus.global_index = self._index
         return corpus

@@ -1,26 +1,37 @@
 """Descriptions on disk: what an interrupted run resumes from, and a vocabulary is retrained on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from photolode.core.types import Array
-from photolode.pipeline.describe import Description
 from photolode.pipeline.sift import LocalFeatures
 from photolode.pipeline.store import CACHE, Store, Stored
 
 KIND = "descriptions"
 
 
-def write_batch(store: Store, described: Mapping[int, Description]) -> Stored:
-    batch = described.values()
+def write_batch(store: Store, described: Mapping[int, tuple[LocalFeatures, Array]]) -> Stored:
+    """Each photo's local features and global vector."""
+    features, vectors = zip(*described.values(), strict=True)
     arrays = {
-        "offsets": np.cumsum([0] + [len(photo.local.frames) for photo in batch]),
-        "frames": np.concatenate([photo.local.frames for photo in batch]),
-        "descriptors": np.concatenate([photo.local.descriptors for photo in batch]),
-        "vectors": np.stack([photo.vector for photo in batch]),
+        "offsets": np.cumsum([0] + [len(local.frames) for local in features]),
+        "frames": np.concatenate([local.frames for local in features]),
+        "descriptors": np.concatenate([local.descriptors for local in features]),
+        "vectors": np.stack(vectors),
     }
     return store.write(KIND, arrays, {"photos": list(described)}, CACHE)
+
+
+def compacted(store: Store, batches: Iterable[Stored], live: set[int]) -> Iterator[Stored]:
+    """Batches that hold the `live` photos of these, and no others."""
+    for stored in batches:
+        if live.issuperset(stored.meta["photos"]):
+            yield stored
+            continue
+        found = DescriptionCache(store, [stored], live)
+        if kept := [photo for photo in stored.meta["photos"] if photo in live and photo in found]:
+            yield write_batch(store, {photo: found[photo] for photo in kept})
 
 
 class DescriptionCache:
@@ -51,6 +62,5 @@ class DescriptionCache:
             current = self._open = stored, self._store.read(stored, verify=False).arrays
         arrays = current[1]
         own = slice(*arrays["offsets"][row : row + 2])
-        return LocalFeatures(arrays["frames"][own].copy(), arrays["descriptors"][own].copy()), arrays[
-            "vectors"
-        ][row].copy()
+        local = LocalFeatures(arrays["frames"][own].copy(), arrays["descriptors"][own].copy())
+        return local, arrays["vectors"][row].copy()

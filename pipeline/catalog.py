@@ -32,6 +32,15 @@ def entries(db: Database) -> dict[str, Entry]:
     return {_absolute(root, path): Entry(os.fsdecode(root), *rest) for root, path, *rest in rows}
 
 
+def photos_in(entries: Mapping[str, Entry]) -> set[int]:
+    return {entry.photo for entry in entries.values() if entry.photo}
+
+
+def roots_with_photos(db: Database) -> set[str]:
+    query = "SELECT path FROM roots WHERE EXISTS (SELECT 1 FROM files WHERE root = roots.id AND photo)"
+    return {os.fsdecode(path) for (path,) in db.execute(query)}
+
+
 def skipped(db: Database) -> list[tuple[str, str]]:
     rows = db.execute(f"SELECT roots.path, files.path, reason {_FILES} WHERE photo IS NULL")
     return sorted((_absolute(root, path), reason) for root, path, reason in rows)

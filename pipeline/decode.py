@@ -10,20 +10,23 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from photolode.core.errors import InputError
 from photolode.core.types import Array
+from photolode.pipeline import depth, extras
+from photolode.pipeline.extras import RawPhoto
+from photolode.pipeline.metadata import Metadata, attempt, read_metadata
 
 Box: TypeAlias = tuple[float, float, float, float]
 
 MAX_PIXELS = 400_000_000
+MAX_BYTES = 4_000_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")
 
-_STRIP_PIXELS = 4_000_000
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -44,6 +47,7 @@ class Picture:
     pixels: Array  # (h, w, 3) uint8
     width: int  # of the whole photo as displayed, before any crop or reduction
     height: int
+    metadata: Metadata
 
 
 def fingerprint(path: str) -> str:
@@ -69,55 +73,65 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Image.Image]:
+def _opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size == 0:
+        if not (size := os.fstat(file.fileno()).st_size):
             raise UnreadablePhoto("empty file")
+        if size > MAX_BYTES:
+            raise UnreadablePhoto(f"{size / 1e9:.1f} GB, above the limit of {MAX_BYTES / 1e9:.0f} GB")
+        extra = extras.extra_for(file)
+        if extra and not extra.is_installed:
+            raise UnreadablePhoto(extra.reason)
         try:
-            with Image.open(file, formats=FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise UnreadablePhoto(
-                        f"{image.width} x {image.height} pixels, above the limit of "
-                        f"{MAX_PIXELS // 1_000_000} megapixels"
-                    )
-                yield image
+            photo = RawPhoto(file) if extra is extras.RAW else _image(file, heic=extra is extras.HEIC)
+            if math.prod(photo.size) > MAX_PIXELS:
+                raise UnreadablePhoto(
+                    f"{photo.size[0]} x {photo.size[1]} pixels, above the limit of "
+                    f"{MAX_PIXELS // 1_000_000} megapixels"
+                )
+            yield photo
         except UnidentifiedImageError:
             raise UnreadablePhoto("not an image in a supported format") from None
         except (InputError, MemoryError):
             raise
-        except Exception as error:  # Pillow's plugins raise many types on damaged data
+        except Exception as error:  # the decoders raise many types on damaged data
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise  # the disk failed; EINVAL is a seek to an offset that damaged content gave
             raise UnreadablePhoto(f"damaged image: {error}") from None
 
 
+def _image(file: BinaryIO, heic: bool = False) -> ImageFile.ImageFile:
+    if heic:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener(decode_threads=1)
+    return Image.open(file, formats=["HEIF"] if heic else FORMATS)
+
+
 def _decode(path: str, side: int, box: Box | None) -> Picture:
-    with _opened(path) as stored:
-        turn = _turn(stored)
-        sideways = turn in tuple(_TO_UPRIGHT[tag] for tag in (5, 6, 7, 8))
-        width, height = stored.size[::-1] if sideways else stored.size
+    with _opened(path) as photo, open(path, "rb") as again:
+        stored = photo if isinstance(photo, RawPhoto) else depth.with_low_bytes(photo, lambda: _image(again))
+        kind = None if isinstance(photo, RawPhoto) else photo.format
+        if kind == "PNG":  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF
+            photo.load()  # type: ignore[union-attr]
+        exif = attempt(photo.getexif) or Image.Exif()
+        metadata = read_metadata(exif)
+        # LibRaw and Pillow's TIFF reader turn the picture themselves, and report its displayed size.
+        tag = None if kind in (None, "TIFF") else attempt(exif.get, ExifTags.Base.Orientation)
+        width, height = stored.size[::-1] if tag in (5, 6, 7, 8) else stored.size
         x1, y1, x2, y2 = _clipped(box, width, height) if box else (0, 0, width, height)
         scale = min(1.0, side / max(x2 - x1, y2 - y1))
+        if isinstance(stored, RawPhoto):
+            stored = stored.developed(half=scale <= 0.5)
         stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = _reduced(stored, max(1, int(max(stored.size) / (2 * scale * max(width, height)))))
-        if turn is not None:
-            image = image.transpose(turn)
+        image = depth.reduced(stored, max(1, int(max(stored.size) / (2 * scale * max(width, height)))))
+        if tag in _TO_UPRIGHT:
+            image = image.transpose(_TO_UPRIGHT[tag])
         sx, sy = image.width / width, image.height / height
         size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
         region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
         image = image.resize(size, Image.Resampling.BICUBIC, region)
-        return Picture(np.asarray(image), width, height)
-
-
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    if image.format == "TIFF":  # Pillow turns these itself, and reports their displayed size
-        return None
-    if image.format == "PNG":  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF
-        image.load()
-    try:
-        return _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # broken EXIF never costs the photo
-        return None
+        return Picture(np.asarray(image), width, height, metadata)
 
 
 def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
@@ -140,26 +154,3 @@ def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
         min(width, math.ceil(x2)),
         min(height, math.ceil(y2)),
     )
-
-
-def _reduced(image: Image.Image, factor: int) -> Image.Image:
-    """RGB and `factor` times smaller. It works in strips, so that a huge photo is in memory only once."""
-    rows = factor * max(1, _STRIP_PIXELS // (factor * image.width))
-    boxes = [(0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)]
-    white = None
-    if image.mode.startswith(("I", "F")):  # go by the depth in use: cameras keep 10, 12 or 14 bits in 16
-        peak = max(float(_levels(image.crop(box)).max()) for box in boxes)
-        white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if peak <= top), peak)
-    result = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
-    for box in boxes:
-        strip = image.crop(box)
-        if white:
-            strip = Image.fromarray((_levels(strip) * (255 / white)).round().astype(np.uint8))
-        if strip.has_transparency_data:
-            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
-        result.paste(strip.convert("RGB").reduce(factor), (0, box[1] // factor))
-    return result
-
-
-def _levels(grey: Image.Image) -> Array:
-    return np.nan_to_num(np.asarray(grey, np.float32), posinf=0).clip(min=0)

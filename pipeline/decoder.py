@@ -1,13 +1,15 @@
-"""Worker processes that run `decode`, so that a decoder's crash costs one file.
+"""Worker processes that run `decode`, so that a decoder which crashes, hangs or eats memory costs one file.
 
 They are plain subprocesses. `multiprocessing` would import the user's script again in each
 worker, which fails unless the script guards its main code.
 """
 
+import faulthandler
 import os
 import pickle
 import subprocess
 import sys
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -19,6 +21,9 @@ from PIL import Image
 
 T = TypeVar("T")
 
+MOST_SECONDS = 120  # for one file
+MOST_MEMORY = 4 << 30  # bytes in one worker, on Linux
+
 
 class Decoder:
     """Keeps one worker for each thread that calls at the same time."""
@@ -26,24 +31,36 @@ class Decoder:
     def __init__(self) -> None:
         # By process, since a forked child must not share its parent's pipes.
         self._idle: defaultdict[int, SimpleQueue[subprocess.Popen[bytes]]] = defaultdict(SimpleQueue)
+        self._busy: set[subprocess.Popen[bytes]] = set()
 
     def run(self, function: Callable[..., T], *args: Any) -> T:
         """Return or raise what `function(*args)` does in a worker."""
         worker = self._take() or _start()
         assert worker.stdin and worker.stdout
+        self._busy.add(worker)
+        began = time.monotonic()
         try:
-            pickle.dump((function, args), worker.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((function, args, MOST_SECONDS), worker.stdin, pickle.HIGHEST_PROTOCOL)
             worker.stdin.flush()
             result = pickle.load(worker.stdout)
         except BaseException as error:
             _stop(worker)
             if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
-                raise ChildProcessError("the decoder crashed on it") from None
+                hung = time.monotonic() - began >= MOST_SECONDS
+                cause = f"hung on it for {MOST_SECONDS} s" if hung else "crashed on it"
+                raise ChildProcessError(f"the decoder {cause}") from None
             raise
+        finally:
+            self._busy.discard(worker)
         self._idle[os.getpid()].put(worker)
         if isinstance(result, Exception):
             raise result
         return result
+
+    def interrupt(self) -> None:
+        """End the calls that other threads are waiting for."""
+        for worker in self._busy.copy():
+            worker.kill()
 
     def close(self) -> None:
         while worker := self._take():
@@ -51,7 +68,9 @@ class Decoder:
 
     def _take(self) -> subprocess.Popen[bytes] | None:
         try:
-            return self._idle[os.getpid()].get_nowait()
+            while (worker := self._idle[os.getpid()].get_nowait()).poll() is not None:
+                _stop(worker)  # it was killed while it waited, which is no file's fault
+            return worker
         except Empty:
             return None
 
@@ -75,12 +94,19 @@ def _stop(worker: subprocess.Popen[bytes]) -> None:
 def _serve() -> None:
     warnings.simplefilter("ignore")
     Image.MAX_IMAGE_PIXELS = None  # `decode` has its own limit
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # the user's own limit is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        function, args = pickle.load(sys.stdin.buffer)
+        function, args, seconds = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(seconds, exit=True)  # its thread needs no GIL
         try:
             result = function(*args)
         except Exception as error:
             result = error
+        faulthandler.cancel_dump_traceback_later()
         pickle.dump(result, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 

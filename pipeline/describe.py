@@ -14,6 +14,7 @@ from photolode.core.types import Array
 from photolode.pipeline import sift, weights
 from photolode.pipeline.decode import Box, decode
 from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.metadata import Metadata
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Description:
     height: int
     local: sift.LocalFeatures
     vector: Array  # float32 of unit length; empty without a model
+    metadata: Metadata
 
 
 class Describer:
@@ -78,7 +80,7 @@ class Describer:
         self.load()
         local = sift.extract(picture.pixels, self.settings.local)
         vector = self._network(picture.pixels) if self._network else np.empty(0, np.float32)
-        return Description(picture.width, picture.height, local, vector)
+        return Description(picture.width, picture.height, local, vector, picture.metadata)
 
     @contextmanager
     def one_thread_each(self) -> Iterator[None]:

@@ -44,3 +44,9 @@ class FeatureTable:
         counts = np.concatenate([np.diff(table.offsets) for table in tables])
         keys, signatures = [table.keys for table in tables], [table.signatures for table in tables]
         return cls(np.append(0, counts.cumsum()), np.concatenate(keys), np.concatenate(signatures))
+
+    def subset(self, kept: Array) -> Self:
+        """The photos that the mask `kept` marks."""
+        counts = np.diff(self.offsets)
+        features = kept.repeat(counts)
+        return type(self)(np.append(0, counts[kept].cumsum()), self.keys[features], self.signatures[features])

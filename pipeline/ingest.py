@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from itertools import chain
 from typing import TypeVar
 
@@ -38,6 +38,18 @@ class Ingest:
             last = db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'photos'").fetchone()[0]
         self._last_id: int = last or 0
 
+    def recognise(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """Those of `files` that show a known photo or cannot be read. Nothing is described."""
+        found = {}
+        with closing(self._hashed(files)) as hashed:
+            for done, (path, digest) in enumerate(hashed, 1):
+                if not isinstance(digest, str):
+                    found[path] = _skipped(files[path], digest)
+                elif digest in self._ids:
+                    found[path] = files[path]._replace(photo=self._ids[digest])
+                self._progress("Reading", done, len(files))
+        return found
+
     def read(self, files: Mapping[str, Entry], again: bool = False) -> dict[str, Entry]:
         """Each of `files` with its photo or its reason. `again` describes known photos too."""
         digests: dict[str, str | Exception] = {}
@@ -61,7 +73,7 @@ class Ingest:
 
         # Hashing runs just ahead of describing, so that a file is read from the disk once.
         with (
-            closing(_attempts(lambda path: self._decoder.run(fingerprint, path), files)) as hashed,
+            closing(self._hashed(files)) as hashed,
             closing(self._describe(unknown(hashed), files)) as outcomes,
         ):
             for digest, error in outcomes:
@@ -75,6 +87,9 @@ class Ingest:
             return _skipped(entry, undescribed[digest] if isinstance(digest, str) else digest)
 
         return {path: outcome(entry, digests[path]) for path, entry in files.items()}
+
+    def _hashed(self, paths: Iterable[str]) -> Generator[tuple[str, str | Exception], None, None]:
+        return _attempts(lambda path: self._decoder.run(fingerprint, path), paths, self._decoder)
 
     def _describe(
         self, jobs: Iterator[tuple[str, str]], files: Mapping[str, Entry]
@@ -94,7 +109,7 @@ class Ingest:
         try:
             with (
                 self._describer.one_thread_each(),
-                closing(_attempts(describe, chain([first], jobs))) as results,
+                closing(_attempts(describe, chain([first], jobs), self._decoder)) as results,
             ):
                 for (_, digest), result in results:
                     if isinstance(result, Description):
@@ -112,18 +127,23 @@ class Ingest:
         for digest in batch:
             if digest not in self._ids:
                 self._ids[digest] = self._last_id = self._last_id + 1
-        stored = cache.write_batch(self._store, {self._ids[digest]: batch[digest] for digest in batch})
+        stored = cache.write_batch(self._store, {self._ids[d]: (p.local, p.vector) for d, p in batch.items()})
         with self._store.commit(Change(added=[stored])) as db:
             set_setting(db, "describer", asdict(self._describer.settings))
             db.conn.executemany(
-                "INSERT INTO photos VALUES (?, ?, ?, ?, ?) "
+                "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (id) DO UPDATE SET features = excluded.features",
-                [(self._ids[d], d, p.width, p.height, len(p.local.frames)) for d, p in batch.items()],
+                [
+                    (self._ids[d], d, p.width, p.height, len(p.local.frames), *astuple(p.metadata))
+                    for d, p in batch.items()
+                ],
             )
         self.described += len(batch)
 
 
-def _attempts(work: Callable[[J], T], jobs: Iterable[J]) -> Generator[tuple[J, T | Exception], None, None]:
+def _attempts(
+    work: Callable[[J], T], jobs: Iterable[J], decoder: Decoder
+) -> Generator[tuple[J, T | Exception], None, None]:
     """Each job with its result, or with an error that costs its file alone."""
 
     def attempt(job: J) -> tuple[J, T | Exception]:
@@ -132,7 +152,7 @@ def _attempts(work: Callable[[J], T], jobs: Iterable[J]) -> Generator[tuple[J, T
         except (UnreadablePhoto, OSError, MemoryError) as error:
             return job, error.with_traceback(None)
 
-    return imap(attempt, jobs)
+    return imap(attempt, jobs, decoder.interrupt)
 
 
 def _skipped(entry: Entry, error: Exception) -> Entry:

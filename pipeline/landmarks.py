@@ -1,12 +1,16 @@
-"""Landmarks as groups of photos, and their tables, whose ids outlast mining again."""
+"""Landmarks as groups of photos, and their tables, whose ids and names outlast mining again."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from sqlite_utils import Database
 
+from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import Array
+
+MAX_NAME = 500
 
 
 def ranked_groups(labels: Array, centrality: Array) -> list[Array]:
@@ -15,25 +19,49 @@ def ranked_groups(labels: Array, centrality: Array) -> list[Array]:
     return [group for group in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(group) > 1]
 
 
-def replace_landmarks(db: Database, groups: Sequence[Sequence[int]]) -> list[int]:
-    """Store groups of photo ids, each with its iconic photo first; return their landmark ids.
+def replace_landmarks(db: Database, groups: Sequence[Sequence[int]]) -> list[tuple[int, str | None]]:
+    """Store groups of photo ids, each with its iconic photo first; return their ids and names.
 
-    An old id passes to the group that shares most photos with it. No id is ever used for another landmark.
+    An old id passes to the group that shares most photos with it, and is never used for another landmark.
+    A named one chooses first, but only a group that holds half of it, or half of which it holds. If there
+    is none it lies dormant, and chooses again next time.
     """
-    old = dict(db.execute("SELECT photo, landmark FROM landmark_photos").fetchall())
-    shared = Counter((n, old[photo]) for n, group in enumerate(groups) for photo in group if photo in old)
+    names = dict(db.execute("SELECT id, name FROM landmarks WHERE name IS NOT NULL").fetchall())
+    old = db.execute("SELECT photo, landmark FROM landmark_photos").fetchall()
+    group_of = {photo: n for n, group in enumerate(groups) for photo in group}
+    sizes = Counter(landmark for _, landmark in old)
+    shared = Counter((group_of[photo], landmark) for photo, landmark in old if photo in group_of)
     heirs: dict[int, int] = {}
     inherited: set[int] = set()
-    for (n, landmark), _ in sorted(shared.items(), key=lambda item: (-item[1], item[0])):
-        if n not in heirs and landmark not in inherited:
+    for n, landmark in sorted(shared, key=lambda pair: (pair[1] not in names, -shared[pair], pair)):
+        fits = landmark not in names or 2 * shared[n, landmark] >= min(sizes[landmark], len(groups[n]))
+        if fits and n not in heirs and landmark not in inherited:
             heirs[n] = landmark
             inherited.add(landmark)
-    db.execute("DELETE FROM landmarks")
-    ids = []
+    db.execute("DELETE FROM landmarks WHERE name IS NULL")
+    db.conn.executemany("DELETE FROM landmarks WHERE id = ?", [(landmark,) for landmark in inherited])
+    db.execute("UPDATE landmarks SET dormant = 1")
+    stored = []
     for n, group in enumerate(groups):
-        inserted = db.execute("INSERT INTO landmarks VALUES (?, ?) RETURNING id", [heirs.get(n), group[0]])
-        ids.append(inserted.fetchone()[0])
+        values = [heirs.get(n), group[0], names.get(heirs.get(n))]
+        stored += db.execute(
+            "INSERT INTO landmarks VALUES (?, ?, ?, 0) RETURNING id, name", values
+        ).fetchall()
         db.conn.executemany(
-            "INSERT INTO landmark_photos VALUES (?, ?)", [(photo, ids[-1]) for photo in group]
+            "INSERT INTO landmark_photos VALUES (?, ?)", [(photo, stored[-1][0]) for photo in group]
         )
-    return ids
+    return stored
+
+
+def name_landmark(db: Database, landmark: int, name: str | None) -> None:
+    """No name, or a blank one, takes the name away."""
+    name = (name or "").strip() or None
+    if name and len(name) > MAX_NAME:
+        raise InputError(f"a name has at most {MAX_NAME} characters, not {len(name):,}")
+    if name and any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError(f"the name {name!r} holds a control character, or bytes that are no text")
+    if (
+        landmark >= 2**63
+        or not db.execute("UPDATE landmarks SET name = ? WHERE id = ?", [name, landmark]).rowcount
+    ):
+        raise NotFoundError(f"there is no landmark {landmark}; `photolode mine` lists them")

@@ -1,6 +1,7 @@
 """The choices for `index` that a collection remembers, and that can change without describing anew."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from photolode.core import arrayfile
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError
 from photolode.core.types import StrPath
+from photolode.pipeline.weights import NO_MODEL
 
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
 VOCABULARIES = (
@@ -55,6 +57,16 @@ def choose(global_index: str | None, vocabulary: StrPath | None, words: int | st
     elif vocabulary is not None:
         chosen |= _saved_vocabulary(os.path.realpath(os.path.expanduser(vocabulary)), os.fspath(vocabulary))
     return chosen
+
+
+def check_together(chosen: Mapping[str, Any], options: Options, model: str | None) -> None:
+    """`options` are the collection's, with those `chosen` now."""
+    if chosen.get("global_index") == "lopq" and model == NO_MODEL:
+        raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")
+    if chosen.get("words") and options.vocabulary_checksum is not None:
+        raise InputError(
+            f"the vocabulary {options.vocabulary} has its own size; to set --words, name a method"
+        )
 
 
 def _saved_vocabulary(path: str, typed: str) -> dict[str, Any]:

@@ -1,17 +1,18 @@
 """Bring the searchable files up to date with the photos: extend them, or retrain and rebuild them all."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from photolode.core import arrayfile
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import Progress
 from photolode.indexing import vocabulary
-from photolode.pipeline import cache, segment, training
+from photolode.pipeline import cache, catalog, segment, training
 from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.ingest import Ingest
 from photolode.pipeline.options import Options
+from photolode.pipeline.scan import as_found
 from photolode.pipeline.store import Change, Store, Stored, live_files
 
 
@@ -20,79 +21,97 @@ def refresh(
     entries: dict[str, Entry],
     ingest: Ingest,
     options: Options,
-    damaged: bool,
+    damaged: Sequence[Stored],
+    compact: bool,
     progress: Progress,
 ) -> tuple[Change, bool]:
     """Write what the `entries` need; nothing is live until the change is committed.
 
+    What the `damaged` files held is made again, and `compact` drops all that is kept of deleted photos.
     Also return whether a retraining had to be put off. A new photo whose description is lost and cannot
     be made again is taken out of `entries`.
     """
     files, features = _state(store)
     words_file = next((stored for stored in files if stored.kind == vocabulary.FILE_KIND), None)
-    segments = (
-        []
-        if damaged
-        else [segment.Segment.read(store, file, verify=False) for file in segment.in_order(files)]
-    )
-    indexed = {photo for part in segments for photo in part.postings.ids.tolist()}
-    live = {entry.photo for entry in entries.values() if entry.photo}
-    rebuild = due = damaged or _needs_another(words_file, options, sum(features.values()))
+    sound = [stored for stored in segment.in_order(files) if stored not in damaged]
+    indexed = {
+        photo
+        for stored in sound
+        for photo in segment.Segment.read(store, stored, verify=False).postings.ids.tolist()
+    }
+    live = catalog.photos_in(entries)
+    descriptors = sum(count for photo, count in features.items() if photo in live or not compact)
+    rebuild = due = words_file in damaged or _needs_another(words_file, options, descriptors)
+    if words_file in damaged:
+        indexed = set()
     wanted = live if rebuild else live - indexed
     described = _descriptions(store, wanted, entries, ingest)
     missing = {photo for photo in wanted if photo not in described}
-    if unreachable := missing if damaged else missing & indexed:
-        example = next(path for path, entry in entries.items() if entry.photo in unreachable)
-        cause = f"{len(unreachable)} photos are neither cached nor readable, such as {example}"
-        if damaged:
-            raise NotFoundError(f"the index cannot be rebuilt: {cause}")
+    with store.transaction() as db:
+        committed = {photo for (photo,) in db.execute("SELECT photo FROM files")}
+    if lost := missing & committed - indexed:
+        raise NotFoundError(
+            f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or prune them"
+        )
+    if waiting := missing & indexed:
+        cause = _unreachable(waiting, entries)
         warnings.warn(
             f"the vocabulary is due for retraining, but {cause}; it waits until they are back", stacklevel=2
         )
         rebuild = False
-    for path in [path for path, entry in entries.items() if entry.photo in missing - indexed]:
+    missing -= indexed
+    for path in [path for path, entry in entries.items() if entry.photo in missing]:
         del entries[path]
-    live -= missing - indexed
+    live -= missing
 
     files, features = _state(store)
-    photos = sorted(live if rebuild else live - indexed)
-    if rebuild and not photos:
+    if (rebuild or compact) and not live:
         return Change(removed=files, forgotten=list(features)), False
+    photos = sorted(live if rebuild else live - indexed)
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
-        if options.vocabulary_checksum is None:
-            words = training.train_vocabulary(described, counts, options, progress)
-        elif (
-            words_file
-            and words_file.meta["choice"] == options.vocabulary_choice
-            and store.is_whole(words_file)
-        ):
-            words = vocabulary.Vocabulary._restore(
-                store.read(words_file)
-            )  # the given file may be gone by now
-        else:
-            given = arrayfile.read(options.vocabulary, vocabulary.FILE_KIND)
-            if given.checksum != options.vocabulary_checksum:
-                raise InputError(
-                    f"{options.vocabulary} has changed; name it again with --vocabulary to take it"
-                )
-            words = vocabulary.Vocabulary._restore(given)
+        words = _new_vocabulary(store, words_file, described, counts, options, progress)
         meta = {"words": len(words), "trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
     assert words_file
     words = vocabulary.Vocabulary._restore(store.read(words_file))
-    builder = Builder(store, words, [] if rebuild else files, live, options.global_index)
+    builder = Builder(store, words, live, options.global_index)
+    builder.take_over([] if rebuild else files, damaged, compact, progress)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish()]
-    if due != rebuild or not training.is_final(_learnt_from(words_file, options, sum(features.values()))):
-        batches = [stored for stored in files if stored.kind == cache.KIND and stored not in described.lost]
-        kept += [stored for stored in batches if not (rebuild and live.isdisjoint(stored.meta["photos"]))]
+    if due != rebuild or not training.is_final(_learnt_from(words_file, options, descriptors)):
+        spoilt = [*described.lost, *damaged]
+        batches = [stored for stored in files if stored.kind == cache.KIND and stored not in spoilt]
+        kept += cache.compacted(store, batches, live) if rebuild or compact else batches
     change = Change(
         added=[stored for stored in kept if stored not in files],
         removed=[stored for stored in files if stored not in kept],
-        forgotten=sorted(features.keys() - live) if rebuild else (),
+        forgotten=sorted(features.keys() - live) if rebuild or compact else (),
     )
     return change, due and not rebuild
+
+
+def _unreachable(photos: set[int], entries: Mapping[str, Entry]) -> str:
+    example = next(path for path, entry in entries.items() if entry.photo in photos)
+    return f"{len(photos):,} photos are neither cached nor readable, such as {example}"
+
+
+def _new_vocabulary(
+    store: Store,
+    words_file: Stored | None,
+    described: cache.DescriptionCache,
+    counts: Mapping[int, int],
+    options: Options,
+    progress: Progress,
+) -> vocabulary.Vocabulary:
+    if options.vocabulary_checksum is None:
+        return training.train_vocabulary(described, counts, options, progress)
+    if words_file and words_file.meta["choice"] == options.vocabulary_choice and store.is_whole(words_file):
+        return vocabulary.Vocabulary._restore(store.read(words_file))  # the given file may be gone by now
+    given = arrayfile.read(options.vocabulary, vocabulary.FILE_KIND)
+    if given.checksum != options.vocabulary_checksum:
+        raise InputError(f"{options.vocabulary} has changed; name it again with --vocabulary to take it")
+    return vocabulary.Vocabulary._restore(given)
 
 
 def _needs_another(words_file: Stored | None, options: Options, descriptors: int) -> bool:
@@ -124,5 +143,5 @@ def _descriptions(
     }
     if not lost:
         return described
-    ingest.read(lost, again=True)
+    ingest.read({path: as_found(path, entry) for path, entry in lost.items()}, again=True)
     return cache.DescriptionCache(store, _state(store)[0], wanted)

@@ -2,50 +2,64 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from photolode.core.errors import NotFoundError
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.exclusions import Exclusions, is_clutter
 from photolode.pipeline.store import DATABASE
 
 
-def resolve_folders(folders: Iterable[StrPath]) -> list[str]:
-    """Absolute paths, each checked to be a folder."""
+def resolve_folders(folders: Iterable[StrPath], roots: Container[str] = ()) -> list[str]:
+    """Absolute paths, each checked to be a folder or one of the `roots`, which may be offline."""
     resolved = []
     for folder in folders:
         path = os.path.realpath(os.path.expanduser(folder))
-        if not os.fspath(folder) or not os.path.isdir(path):
+        if not os.fspath(folder) or not (os.path.isdir(path) or path in roots):
             problem = "is a file; give the folder that holds it" if os.path.isfile(path) else "does not exist"
             raise NotFoundError(f"the photo folder {path if os.fspath(folder) else repr('')} {problem}")
         resolved.append(path)
     return resolved
 
 
-def surviving_roots(folders: Collection[str], roots: Collection[str]) -> set[str]:
-    """A root that is gone from inside a folder to be walked was deleted, like any other subfolder."""
-    present = [folder for folder in folders if os.path.isdir(folder)]
-    return {root for root in {*folders, *roots} if os.path.isdir(root) or not _inside(root, present)}
+def offline_roots(roots: Iterable[str], with_photos: Container[str]) -> list[str]:
+    """Those that are missing, or that had photos and now look like the mount point of an absent disk."""
+
+    def is_bare(root: str) -> bool:
+        try:
+            with os.scandir(root) as found:
+                return all(is_clutter(entry.name) for entry in found)
+        except OSError:
+            return True
+
+    return sorted(
+        root for root in roots if (is_bare(root) if root in with_photos else not os.path.isdir(root))
+    )
 
 
-def _inside(path: str, folders: Iterable[str]) -> bool:
+def inside(path: str, folders: Iterable[str]) -> bool:
     return any(map(Path(path).is_relative_to, folders))
 
 
 def scan(
-    folders: Collection[str], roots: Collection[str], known: Mapping[str, Entry], progress: Progress
+    walked: Collection[str],
+    roots: Collection[str],
+    known: Mapping[str, Entry],
+    excluded: Exclusions,
+    progress: Progress,
 ) -> dict[str, Entry]:
     """The entries as they are now. One with neither photo nor reason is new or changed.
 
-    `folders` are walked, with the `roots` inside them; a file belongs to the innermost root. Known
-    files elsewhere stay as they are, and so do those in a folder that cannot be listed.
+    A file belongs to the innermost of the `roots`. Known files of the roots that are not `walked` stay
+    as they are, and so do those in a folder that cannot be listed.
     """
-    walked = {root for root in roots if os.path.isdir(root) and _inside(root, folders)}
     found: dict[str, Entry] = {}
     seen: set[str] = set(roots)
     for root in sorted(walked):
-        for path, entry in _walk(root, seen):
+        for path, entry in _walk(root, seen, excluded):
             old = known.get(path)
             unchanged = (
                 old and entry.reason is None and (old.size, old.mtime_ns) == (entry.size, entry.mtime_ns)
@@ -54,20 +68,37 @@ def scan(
             if len(found) % 1000 == 0:
                 progress("Scanning", len(found), 0)
     unlisted = {path for path, entry in found.items() if entry.size is None}
+
+    @cache
+    def fate(folder: str) -> tuple[str, bool]:
+        """Its root, and whether its files were looked for."""
+        if folder in roots:
+            return folder, folder in walked and folder not in unlisted
+        root, searched = fate(os.path.dirname(folder))
+        return root, searched and folder not in unlisted
+
     for path in known.keys() - found.keys():
-        parents = [path, *map(str, Path(path).parents)]
-        root = next(parent for parent in parents if parent in roots)
-        if root not in walked or not unlisted.isdisjoint(parents):
+        root, searched = fate(path if path in roots else os.path.dirname(path))
+        if not searched:
             found[path] = known[path]._replace(root=root)
     return found
+
+
+def as_found(path: str, entry: Entry) -> Entry:
+    """With the file's present size and time, which a copy to another disk may have changed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return entry
+    return entry._replace(size=status.st_size, mtime_ns=status.st_mtime_ns)
 
 
 def failure(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _walk(root: str, seen: set[str]) -> Iterator[tuple[str, Entry]]:
-    """Follow links, but not to a folder in `seen` or above `root`. Pass over hidden files and collections."""
+def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str, Entry]]:
+    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and collections."""
     folders = [root]
     linked: list[str] = []  # last, so that a folder is known by its own name where it has one
     while folders or linked:
@@ -77,13 +108,16 @@ def _walk(root: str, seen: set[str]) -> Iterator[tuple[str, Entry]]:
             continue
         seen.add(real)
         try:
-            names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+            names = sorted(name for name in os.listdir(folder) if not is_clutter(name))
         except OSError as error:
             yield folder, Entry(root, None, None, reason=f"cannot list this folder: {failure(error)}")
             continue
         if DATABASE in names and os.path.exists(os.path.join(folder, ".lock")):
             continue
         for path in (os.path.join(folder, name) for name in names):
+            if excluded(path):
+                seen.add(path)  # nor may a link lead into it
+                continue
             try:
                 status = os.stat(path)
             except OSError as error:

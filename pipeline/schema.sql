@@ -6,6 +6,13 @@ CREATE TABLE settings (
     value TEXT NOT NULL  -- JSON
 );
 
+-- One row. Each commit draws a new `own`, and notes that of collection.copy.
+CREATE TABLE stamps (
+    own TEXT NOT NULL,
+    copied TEXT
+);
+INSERT INTO stamps VALUES (lower(hex(randomblob(16))), NULL);
+
 CREATE TABLE roots (
     id INTEGER PRIMARY KEY,
     path TEXT NOT NULL UNIQUE  -- absolute
@@ -17,7 +24,11 @@ CREATE TABLE photos (
     sha256 TEXT NOT NULL UNIQUE,
     width INTEGER NOT NULL,  -- as displayed
     height INTEGER NOT NULL,
-    features INTEGER NOT NULL
+    features INTEGER NOT NULL,
+    taken TEXT,  -- ISO 8601, by the camera's clock; with its offset from UTC where EXIF has one
+    camera TEXT,
+    latitude REAL,  -- degrees north
+    longitude REAL  -- degrees east
 );
 
 CREATE TABLE files (
@@ -43,11 +54,16 @@ CREATE TABLE arrays (
 
 CREATE TABLE landmarks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    iconic INTEGER REFERENCES photos (id) ON DELETE SET NULL
+    iconic INTEGER REFERENCES photos (id) ON DELETE SET NULL,
+    name TEXT,  -- the user's
+    dormant INTEGER NOT NULL DEFAULT 0  -- 1: named, but the last mining did not find it
 );
+CREATE INDEX landmarks_by_iconic ON landmarks (iconic);
 
+-- A photo is in at most one landmark that is not dormant.
 CREATE TABLE landmark_photos (
-    photo INTEGER PRIMARY KEY REFERENCES photos (id) ON DELETE CASCADE,
-    landmark INTEGER NOT NULL REFERENCES landmarks (id) ON DELETE CASCADE
+    photo INTEGER NOT NULL REFERENCES photos (id) ON DELETE CASCADE,
+    landmark INTEGER NOT NULL REFERENCES landmarks (id) ON DELETE CASCADE,
+    PRIMARY KEY (photo, landmark)
 );
 CREATE INDEX photos_by_landmark ON landmark_photos (landmark);

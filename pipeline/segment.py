@@ -1,10 +1,10 @@
 """A segment: all that search needs of a run of photos, in one file.
 
-A photo's *row* is its place among all segments' photos. Rows change only when all is rebuilt.
+A photo's *row* is its place among all segments' photos. Rows change only in a compaction or a rebuild.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,9 @@ from photolode.pipeline.store import Store, Stored
 
 KIND = "segment"
 MOST_PHOTOS = 2048  # bounds the memory for building or merging one
+
+# Nearly all of a segment's bytes. Any values in them are safe to search, so they can be mapped unread.
+_BULK = "postings/rows", "postings/counts", "postings/signatures", "features/keys", "features/signatures"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class Segment:
             Pairs.join([part.pairs for part in parts]),
         )
 
+    def subset(self, kept: Array, new_rows: Array) -> Self:
+        """The photos that the mask `kept` marks. `new_rows` has every photo's new row, or -1."""
+        pairs = replace(self.pairs, rows=new_rows[self.pairs.rows].astype(np.int32))
+        pairs = pairs.subset(pairs.rows.min(axis=1) >= 0)
+        return type(self)(self.postings.subset(kept), self.features.subset(kept), self.vectors[kept], pairs)
+
     def write(self, store: Store, first_row: int) -> Stored:
         arrays = grouped({"postings": self.postings, "features": self.features, "pairs": self.pairs})
         return store.write(
@@ -47,7 +56,8 @@ class Segment:
 
     @classmethod
     def read(cls, store: Store, stored: Stored, verify: bool) -> Self:
-        file = store.read(stored, verify)
+        """Without `verify`, its bulk is not checked."""
+        file = store.read(stored, trusted=() if verify else _BULK)
         return cls(
             file.group(Postings, "postings"),
             file.group(FeatureTable, "features"),

@@ -16,7 +16,8 @@ def test_the_commands_and_their_json(folder, query_photo, tmp_path):
     (folder / "notes.txt").write_text("text")
     here = {"cwd": tmp_path}
     report = photolode_json("index", "photos", "-c", "c.lode", "--model", "none", **here)
-    assert report["photos"] == report.pop("described") == sum(VIEWS)
+    assert report["photos"] == report.pop("described") == report.pop("added") == sum(VIEWS)
+    assert report.pop("removed") == 0
     assert report["skipped"] == [
         {"path": str(folder / "notes.txt"), "reason": "not an image in a supported format"}
     ]
@@ -24,11 +25,41 @@ def test_the_commands_and_their_json(folder, query_photo, tmp_path):
 
     hits = photolode_json("query", query_photo, "--box", "20, 10, 380, 290", "-k", 5, "-c", "c.lode", **here)
     assert {hit["path"] for hit in hits} == {str(folder / name) for name in scene(1)}
-    assert list(hits[0]) == ["id", "path", "paths", "score", "inliers", "verified"]
+    assert list(hits[0]) == ["id", "path", "paths", "score", "inliers", "verified", "offline"]
 
     landmarks = photolode_json("mine", "--min-size", 4, "-c", "c.lode", **here)
     assert [names(landmark["paths"]) for landmark in landmarks] == [scene(0), scene(1), scene(2)]
-    assert list(landmarks[0]) == ["id", "iconic", "paths"] and Path(landmarks[0]["iconic"]).is_absolute()
+    assert list(landmarks[0]) == ["id", "name", "iconic", "paths"]
+    assert Path(landmarks[0]["iconic"]).is_absolute()
+
+
+def test_the_commands_of_upkeep(folder, tmp_path):
+    def run(*arguments):
+        return photolode(*arguments, "-c", "c.lode", cwd=tmp_path)
+
+    def ask(*arguments):
+        return photolode_json(*arguments, "-c", "c.lode", cwd=tmp_path)
+
+    assert ask("index", "photos", "--model", "none", "--exclude", "wall5*")["excluded"] == ["wall5*"]
+    assert run("name", ask("mine")[1]["id"], "Robert'); DROP TABLE files; --").returncode == 0
+    moved = folder.rename(tmp_path / "moved")
+    assert "offline" in run("status").stdout
+    assert ask("relocate", "photos", "moved")["roots"] == [str(moved)]
+
+    gone = sorted(str(moved / name) for name in scene(0) | scene(2))
+    for path in gone:
+        os.unlink(path)
+    refused = run("index")
+    assert refused.returncode == 1 and "photolode prune" in refused.stderr
+    assert gone[0] in run("prune", "--dry-run").stdout and ask("prune")["gone"] == gone
+    assert "Robert'); DROP TABLE files; --" in run("mine").stdout
+
+    [summary] = tmp_path.glob("c.lode/arrays/summary-*")
+    summary.write_bytes(b"")
+    found = run("verify")
+    assert found.returncode == 1 and summary.name in found.stdout and "--repair" in found.stderr
+    assert [damage["repaired"] for damage in ask("verify", "--repair")["damaged"]] == [True]
+    assert run("verify", "--photos").returncode == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the data folder through XDG_DATA_HOME")
@@ -52,6 +83,9 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
         ("index -c new.lode", "no collection at"),
         ("status -c new.lode", "no collection at"),
         ("mine -c new.lode", "no collection at"),
+        ("verify -c new.lode", "no collection at"),
+        ("relocate here . -c INDEXED", "'here' is not one of this collection's folders"),
+        ("name 999 Tower -c INDEXED", "there is no landmark 999"),
         ("query QUERY -c new.lode", "no collection at"),
         ("query absent.jpg -c INDEXED", "absent.jpg does not exist"),
         ("query QUERY --box 0,0,900,900 -c INDEXED", "outside the photo, which is 400 x 300"),

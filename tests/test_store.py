@@ -1,70 +1,43 @@
-"""An interrupted run leaves the last good collection, and damage is named."""
+"""A run that is stopped, or meets a fault, leaves the last good collection."""
 
-import itertools
 import os
-import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from pathlib import Path
 
 import pytest
-from conftest import VIEWS
+from conftest import VIEWS, scene, verified
 from sample import write_photos
 
-from photolode.core import FormatError, InputError, NotFoundError, PhotolodeError
-from photolode.pipeline.store import Store, live_files
+from photolode.core import InputError, NotFoundError, PhotolodeError
+from photolode.pipeline import ingest
+from photolode.pipeline.store import Store
 from photolode.workflows import Collection
 
-# Indexes a folder, and is killed just before or after its n-th write of a file or of the catalog.
-DYING = """
-import os, signal, sys
-from photolode.core import arrayfile
-from photolode.pipeline import catalog
-from photolode.workflows import Collection
+# `photolode`, with a decoder that never returns from the photos of scene 1.
+HANGING = """
+import time
+from photolode.pipeline import describe
+from photolode.workflows.cli import main
 
-left = int(sys.argv[3])
+def call(self, path, box=None, real=describe.Describer.__call__):
+    if "wall1" in path:
+        print("hanging", flush=True)
+        self._decoder.run(time.sleep, 100)
+    return real(self, path, box)
 
-def step():
-    global left
-    left -= 1
-    if left < 0:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-def mortal(function):
-    return lambda *args: (step(), function(*args), step())[1]
-
-arrayfile.write, catalog.update = mortal(arrayfile.write), mortal(catalog.update)
-Collection.open(sys.argv[1]).index(sys.argv[2])
+describe.Describer.__call__ = call
+main()
 """
 
 
-def assert_no_leftovers(path):
-    with Store(path).transaction() as db:
-        assert set(path.glob("*/*")) == {path / stored.name for stored in live_files(db)}
-
-
-@pytest.mark.parametrize("retrains", [False, True])
-def test_a_kill_at_each_write(retrains, tmp_path, query_photo):
-    write_photos(tmp_path / "old", [3], first_scene=1)
-    new = len(write_photos(tmp_path / "new", [5 if retrains else 2], first_scene=2)[0])
-    with Collection.open(tmp_path / "good.lode", create=True) as photos:
-        words = photos.index(tmp_path / "old", model="none").words
-        hits = photos.query(query_photo)
-    for step in itertools.count():
-        path = shutil.copytree(tmp_path / "good.lode", tmp_path / f"{step}.lode")
-        code = subprocess.call([sys.executable, "-c", DYING, path, tmp_path / "new", str(step)])
-        if code == 0:
-            break
-        assert code == -signal.SIGKILL
-        with Collection.open(path) as photos:
-            assert photos.status().photos == 3 and photos.query(query_photo) == hits
-            report = photos.index(tmp_path / "new")
-            assert report.photos == 3 + new and (report.words > words) == retrains
-            assert report.described == (new if step < 2 else 0)
-        assert_no_leftovers(path)
-    assert step == (10 if retrains else 8)
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+def test_a_share_of_the_fault_runs():
+    script = Path(__file__).parent.parent / "benchmarks" / "faults.py"
+    done = subprocess.run([sys.executable, script, "--every=25", "--kills=2"], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count("survived") == 10, done.stderr
 
 
 @pytest.mark.parametrize("changes_model", [False, True])
@@ -81,11 +54,81 @@ def test_ctrl_c_keeps_what_was_described(photos, album, tiny_model, changes_mode
     assert report.described == sum(VIEWS) - (0 if changes_model else 7)
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_does_not_wait_for_a_decoder_that_hangs(photos, album, stop):
+    command = [
+        sys.executable,
+        "-c",
+        HANGING,
+        "index",
+        album,
+        "--model=none",
+        "-c",
+        photos.status().collection,
+    ]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as run:
+        assert "hanging" in run.stdout.readline()
+        run.send_signal(stop)
+        assert run.wait(60) == 130 and "resumes" in run.stderr.read()
+    report = photos.index()
+    assert report.photos == sum(VIEWS) > report.described and not report.skipped
+
+
+def test_descriptions_are_stored_as_the_run_goes(photos, album, monkeypatch):
+    def count(stage, done, total):
+        if stage == "Describing":
+            with Store(photos.status().collection).transaction() as db:
+                assert db.table("photos").count == done
+
+    monkeypatch.setattr(ingest, "CHECKPOINT_SECONDS", -1)
+    assert photos.index(album, model="none", progress=count).photos == sum(VIEWS)
+
+
 def test_a_second_writer_is_refused_while_readers_go_on(indexed, query_photo):
     with Store(indexed).writing(), Collection.open(indexed) as photos:
-        with pytest.raises(PhotolodeError, match="another run is writing"):
-            photos.index()
+        for write in (photos.index, photos.mine, photos.prune, photos.verify):
+            with pytest.raises(PhotolodeError, match="another run is writing"):
+                write()
         assert photos.query(query_photo)
+
+
+def test_queries_while_another_process_indexes(photos, folder, query_photo):
+    path = photos.index(folder, model="none").collection
+    script = (
+        "import sys; from pathlib import Path; from photolode.workflows import Collection\n"
+        "with Collection.open(sys.argv[1]) as photos:\n"
+        "    for new in sorted(Path(sys.argv[2]).iterdir()):\n"
+        "        photos.index(new); photos.mine(); photos.prune(forget=new)"
+    )
+    for n, count in enumerate([1, 2, 22, 3]):  # the third makes it retrain
+        write_photos(folder.parent / "new" / str(n), [count], first_scene=10 + n)
+    with subprocess.Popen([sys.executable, "-c", script, path, folder.parent / "new"]) as writer:
+        while writer.poll() is None:
+            with Collection.open(path) as fresh:
+                assert verified(fresh, query_photo) == verified(photos, query_photo) == scene(1)
+    assert writer.returncode == 0
+
+
+def test_two_threads_cannot_both_write(photos, album):
+    refusals = []
+
+    def second():
+        with pytest.raises(PhotolodeError, match="another run is writing") as refusal:
+            photos.mine()
+        refusals.append(refusal)
+
+    def meanwhile(stage, done, total):
+        if (stage, done) == ("Describing", 1):
+            (thread := threading.Thread(target=second)).start()
+            thread.join()
+
+    assert photos.index(album, model="none", progress=meanwhile).photos == sum(VIEWS) and refusals
 
 
 def test_opening_what_is_no_collection(tmp_path):
@@ -96,29 +139,3 @@ def test_opening_what_is_no_collection(tmp_path):
         with pytest.raises(InputError, match="exists and is no collection"):
             Collection.open(path, create=True)
     assert os.listdir(tmp_path) == ["mine.txt"]
-
-
-@pytest.fixture
-def copy(indexed, tmp_path):
-    return shutil.copytree(indexed, tmp_path / "a 100% odd? name#.lode")
-
-
-@pytest.mark.parametrize("kind", ["segment", "vocabulary", "summary"])
-@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 5000), os.unlink])
-def test_a_cut_or_missing_file_is_named_and_rebuilt(copy, query_photo, kind, damage):
-    [path] = copy.glob(f"arrays/{kind}-*")
-    damage(path)
-    with Collection.open(copy) as photos, pytest.raises(PhotolodeError, match=f"{path.name}.*index again"):
-        photos.query(query_photo)
-    with Collection.open(copy) as photos, pytest.warns(UserWarning, match=path.name):
-        assert photos.index().described == 0 and photos.query(query_photo)[0].verified
-
-
-def test_a_newer_format_and_a_damaged_database(copy):
-    with closing(sqlite3.connect(copy / "collection.db")) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(FormatError, match="format 99"):
-        Collection.open(copy)
-    (copy / "collection.db").write_bytes(b"x" * 5000)
-    with pytest.raises(PhotolodeError, match=r"collection\.db: file is not a database"):
-        Collection.open(copy, create=True)

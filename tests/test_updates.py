@@ -38,9 +38,7 @@ def test_changed_deleted_and_returning_files(photos, folder, tiny_model, query_p
     assert [len(landmark.paths) for landmark in photos.mine()] == [7, 4, 3, 3]
     gone.rename(folder / gone.name)
     assert photos.index().described == 0 and gone.name in verified(photos, query_photo)
-    for path in folder.iterdir():
-        path.unlink()
-    assert photos.index().photos == 0 and photos.query(query_photo) == photos.mine() == []
+    assert photos.prune(forget=folder).photos == 0 and photos.query(query_photo) == photos.mine() == []
 
 
 def test_folders_inside_folders(photos, folder, tmp_path):
@@ -51,16 +49,9 @@ def test_folders_inside_folders(photos, folder, tmp_path):
         report = photos.index(*folders)
         assert (report.photos, report.files, report.skipped) == (sum(VIEWS) + 2, sum(VIEWS) + 2, [])
     inner.unlink()
+    (inner.parent / "notes.txt").write_text("so that the folder is not empty")
     assert photos.index(other.parent).photos == sum(VIEWS) + 2
     assert photos.index(folder).photos == sum(VIEWS) + 1
-
-
-def test_a_folder_that_is_not_there_keeps_its_photos(photos, folder, query_photo):
-    photos.index(folder, model="none")
-    folder.rename(folder.with_name("unplugged"))
-    with pytest.warns(UserWarning, match="photos is not there"):
-        assert photos.index().photos == sum(VIEWS)
-    assert verified(photos, query_photo) == scene(1)
 
 
 def test_a_renamed_folder_gives_paths_that_exist(photos, folder, query_photo):
@@ -68,14 +59,6 @@ def test_a_renamed_folder_gives_paths_that_exist(photos, folder, query_photo):
     assert photos.index(folder.rename(folder.with_name("renamed"))).described == 0
     found = [hit.path for hit in photos.query(query_photo)] + photos.mine()[0].paths
     assert {path.parent.name for path in found} == {"renamed"}
-
-
-def test_a_deleted_subfolder_that_was_a_root(photos, folder):
-    write_photos(folder / "inner", [2], first_scene=8)
-    photos.index(folder / "inner", folder, model="none")
-    shutil.rmtree(folder / "inner")
-    report = photos.index(folder)
-    assert report.photos == sum(VIEWS) and report.roots == [folder]
 
 
 def test_a_photo_that_returns_meets_those_added_meanwhile(photos, folder, tmp_path):
@@ -119,6 +102,7 @@ def test_growth_retrains_and_keeps_ids(photos, tmp_path, album, query_photo):
     write_photos(tmp_path / "first", [4], first_scene=7)
     words = photos.index(tmp_path / "first", model="none").words
     [before] = photos.mine()
+    photos.name_landmark(before.id, "The first wall")
     first_hit = photos.query(before.iconic)[0]
     report = photos.index(album)
     assert (
@@ -128,7 +112,9 @@ def test_growth_retrains_and_keeps_ids(photos, tmp_path, album, query_photo):
     )
     assert verified(photos, query_photo) == scene(1) and photos.query(before.iconic)[0].id == first_hit.id
     after = photos.mine()
-    assert [set(found.paths) for found in after if found.id == before.id] == [set(before.paths)]
+    assert [(found.id, found.name, set(found.paths)) for found in after if found.name] == [
+        (before.id, "The first wall", set(before.paths))
+    ]
     assert len({found.id for found in after}) == 5
     assert photos.mine(min_size=6) == after[:1] and photos.mine() == after
 

@@ -1,28 +1,21 @@
 """The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
 
 import re
+import signal
 import sys
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
-import platformdirs
 
 from photolode.core.errors import PhotolodeError
 from photolode.pipeline import options, weights
+from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.scan import resolve_folders
-from photolode.workflows import console, vectors_cli
+from photolode.pipeline.store import Store
+from photolode.workflows import console, upkeep_cli, vectors_cli
 from photolode.workflows.collection import Collection
-
-_collection = click.option(
-    "-c",
-    "--collection",
-    metavar="FOLDER",
-    default=lambda: platformdirs.user_data_path("photolode", appauthor=False) / "default.lode",
-    type=click.Path(path_type=Path),
-    help="The collection. By default, one in your data folder.",
-)
 
 
 def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -51,7 +44,7 @@ def photolode() -> None:
 
 @photolode.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
 @click.argument("folders", metavar="[DIR]...", nargs=-1)
-@_collection
+@console.collection_option
 @click.option(
     "--model",
     metavar="NAME",
@@ -73,28 +66,46 @@ def photolode() -> None:
 @click.option(
     "--words", metavar="N", callback=_parse_words, help="The vocabulary's size, or auto. It is remembered."
 )
+@click.option(
+    "--exclude",
+    metavar="PATTERN",
+    multiple=True,
+    help="Pass over files and folders such as '*.png', Scans or 2019/raw, now and in later runs.",
+)
+@click.option("--include", metavar="PATTERN", multiple=True, help="Take back an earlier --exclude.")
 @console.json_option
 def index(
-    folders: tuple[str, ...], collection: Path, model: str | None, as_json: bool, **choices: Any
+    folders: tuple[str, ...],
+    collection: Path,
+    model: str | None,
+    exclude: tuple[str, ...],
+    include: tuple[str, ...],
+    as_json: bool,
+    **choices: Any,
 ) -> None:
     """Take up the photos in each DIR.
 
     Only new photos are described. Without DIR, the folders indexed before are read again.
     """
-    resolve_folders(folders)  # a mistyped name should leave no empty collection behind
-    weights.canonical(model or weights.NO_MODEL)
-    options.choose(**choices)
+    if not Store(collection).exists():  # a mistake should leave no empty collection behind
+        resolve_folders(folders)
+        as_patterns(exclude)
+        chosen = options.choose(**choices)
+        options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model))
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
-        report = photos.index(*folders, model=model, progress=progress, **choices)
+        report = photos.index(
+            *folders, model=model, exclude=exclude, include=include, progress=progress, **choices
+        )
     if as_json:
         console.print_json(report)
     else:
-        console.print_status(report, ("described now", f"{report.described:,}"))
+        news = f"{report.added:,} added, {report.removed:,} removed, {report.described:,} described"
+        console.print_status(report, ("this run", news))
 
 
 @photolode.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
 @click.argument("image")
-@_collection
+@console.collection_option
 @click.option(
     "--box", metavar="X1,Y1,X2,Y2", callback=_parse_box, help="The part to look for, in displayed pixels."
 )
@@ -113,7 +124,7 @@ def query(image: str, collection: Path, box: list[float] | None, k: int, as_json
 
 
 @photolode.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
-@_collection
+@console.collection_option
 @click.option(
     "--min-size",
     metavar="N",
@@ -140,8 +151,18 @@ def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
         console.print_landmarks(landmarks, min_size)
 
 
+@photolode.command(epilog="Example: photolode name 3 'Radcliffe Camera' -c pictures.lode")
+@click.argument("landmark", type=click.IntRange(min=1))
+@click.argument("name")
+@console.collection_option
+def name(landmark: int, name: str, collection: Path) -> None:
+    """Name a LANDMARK, by its id from `mine`. An empty NAME takes the name away."""
+    with Collection.open(collection) as photos:
+        photos.name_landmark(landmark, name)
+
+
 @photolode.command(epilog="Example: photolode status -c pictures.lode")
-@_collection
+@console.collection_option
 @console.json_option
 def status(collection: Path, as_json: bool) -> None:
     """Show what the collection holds, and the files that were skipped."""
@@ -153,7 +174,8 @@ def status(collection: Path, as_json: bool) -> None:
         console.print_status(state)
 
 
-photolode.add_command(vectors_cli.commands)
+for command in (upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify, vectors_cli.commands):
+    photolode.add_command(command)
 
 
 @photolode.group()
@@ -163,7 +185,7 @@ def export() -> None:
 
 @export.command("vocabulary", epilog="Example: photolode export vocabulary words.bin -c pictures.lode")
 @click.argument("file")
-@_collection
+@console.collection_option
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 def export_vocabulary(file: str, collection: Path, overwrite: bool) -> None:
     """Save the visual words, for another collection's `index --vocabulary FILE`."""
@@ -174,6 +196,7 @@ def export_vocabulary(file: str, collection: Path, overwrite: bool) -> None:
 def main() -> None:
     """Run a command; a job that cannot be done ends in one line on stderr."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {console.printable(message)}\n"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a shutdown saves the work as Ctrl-C does
     try:
         photolode(standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

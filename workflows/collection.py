@@ -7,7 +7,8 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,15 +18,19 @@ from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline import catalog, options, weights
 from photolode.pipeline.decode import Box, UnreadablePhoto
 from photolode.pipeline.decoder import Decoder
-from photolode.pipeline.landmarks import replace_landmarks
-from photolode.pipeline.scan import failure, resolve_folders
-from photolode.pipeline.store import ARRAYS, Store, Stored, get_setting, live_files
-from photolode.workflows.results import Hit, IndexReport, Landmark, Status
+from photolode.pipeline.exclusions import as_patterns
+from photolode.pipeline.extras import EXTRAS
+from photolode.pipeline.landmarks import name_landmark, replace_landmarks
+from photolode.pipeline.scan import failure
+from photolode.pipeline.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
+from photolode.workflows.results import Hit, IndexReport, Landmark, PruneReport, Status, VerifyReport
 from photolode.workflows.status import read_status
+from photolode.workflows.verification import verify_collection
 
 if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
     from photolode.pipeline.describe import Describer, Description
+    from photolode.workflows.revision import Revision
 
 
 class Collection:
@@ -37,7 +42,7 @@ class Collection:
     def __init__(self, store: Store) -> None:
         """Private: use `Collection.open`."""
         self._store = store
-        self._decoder = Decoder()
+        self._decoder, self._writer_decoder = Decoder(), Decoder()  # a stopped run kills its own only
         self._lock = threading.Lock()
         self._loaded: tuple[list[Stored], Corpus | None] = [], None
         self._describer: Describer | None = None
@@ -45,11 +50,12 @@ class Collection:
     @classmethod
     def open(cls, path: StrPath, create: bool = False) -> Self:
         """Open the collection at `path`. With `create`, make an empty one if there is none."""
-        return cls(Store(path, create))
+        return cls(Store.open(path, create))
 
     def close(self) -> None:
         """Stop the decoding processes, and let go of the network and the mapped files."""
         self._decoder.close()
+        self._writer_decoder.close()
         self._loaded, self._describer = ([], None), None
 
     def __enter__(self) -> Self:
@@ -65,6 +71,8 @@ class Collection:
         global_index: str | None = None,
         vocabulary: StrPath | None = None,
         words: int | str | None = None,
+        exclude: StrPath | Iterable[StrPath] = (),
+        include: StrPath | Iterable[StrPath] = (),
         progress: Progress = silent,
     ) -> IndexReport:
         """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
@@ -75,16 +83,44 @@ class Collection:
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default). These three choices are remembered.
+            exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
+            include: such patterns to take back.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
         """
         from photolode.workflows.update import update
 
-        resolved = resolve_folders(folders)
         name = None if model is None else weights.canonical(os.fspath(model))
         chosen = options.choose(global_index, vocabulary, words)
-        with self._store.writing():
-            described = update(self._store, resolved, name, chosen, self._decoder, progress)
-        return IndexReport(**vars(self.status()), described=described)
+        with self._revision(progress) as run:
+            counts = update(run, folders, name, chosen, as_patterns(exclude), as_patterns(include))
+        return IndexReport(**vars(self.status()), **counts)
+
+    def prune(
+        self, *, forget: StrPath | Iterable[StrPath] = (), dry_run: bool = False, progress: Progress = silent
+    ) -> PruneReport:
+        """Drop the photos that are gone, however many, and free their space. Offline ones stay.
+
+        `forget` names indexed folders to drop as well. `dry_run` reports, and changes nothing.
+        """
+        from photolode.workflows.upkeep import prune
+
+        with self._revision(progress) as run:
+            found = prune(run, [forget] if isinstance(forget, str | os.PathLike) else list(forget), dry_run)
+        return PruneReport(**vars(self.status()), **found)
+
+    def relocate(self, old: StrPath, new: StrPath) -> Status:
+        """Follow photos that have moved. `old` is an indexed folder, or one above some."""
+        from photolode.workflows.upkeep import relocate
+
+        with self._revision(silent) as run:
+            relocate(run, old, new)
+        return self.status()
+
+    def verify(
+        self, *, repair: bool = False, photos: bool = False, progress: Progress = silent
+    ) -> VerifyReport:
+        """`verify_collection`, for this one."""
+        return verify_collection(self._store.folder, repair=repair, photos=photos, progress=progress)
 
     def query(self, image: StrPath, box: Sequence[float] | None = None, k: int = 20) -> list[Hit]:
         """Up to `k` photos that show what the file `image` shows, best first.
@@ -114,14 +150,19 @@ class Collection:
                 [corpus.ids[rows].tolist() for rows in find_landmarks(corpus, progress)] if corpus else []
             )
             groups.sort(key=len, reverse=True)
-            with self._store.transaction() as db:
-                ids = replace_landmarks(db, groups)
+            with self._store.commit() as db:
+                named = replace_landmarks(db, groups)
                 paths = catalog.paths_of(db, (photo for group in groups for photo in group))
         return [
-            Landmark(landmark, paths[group[0]][0], [paths[photo][0] for photo in group])
-            for landmark, group in zip(ids, groups, strict=True)
+            Landmark(*landmark, paths[group[0]][0], [paths[photo][0] for photo in group])
+            for landmark, group in zip(named, groups, strict=True)
             if len(group) >= min_size
         ]
+
+    def name_landmark(self, landmark: int, name: str | None) -> None:
+        """Name the landmark with this id; None takes its name away. Names outlast mining and retraining."""
+        with self._store.writing(), self._store.commit() as db:
+            name_landmark(db, as_count(landmark, "the landmark's id"), name)
 
     def status(self) -> Status:
         """What the collection holds."""
@@ -136,6 +177,13 @@ class Collection:
                 f"{os.fspath(path)} exists; choose another name, or overwrite it with --overwrite"
             )
         corpus.vocabulary.save(path)
+
+    @contextmanager
+    def _revision(self, progress: Progress) -> Iterator["Revision"]:
+        from photolode.workflows.revision import Revision
+
+        with self._store.writing():
+            yield Revision(self._store, self._writer_decoder, progress)
 
     def _describe(self, image: StrPath, box: Sequence[float] | None) -> "Description":
         from photolode.pipeline.describe import Describer, DescriberSettings
@@ -159,7 +207,10 @@ class Collection:
             return describer(str(path), region)
         except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
             reason = failure(error) if isinstance(error, OSError) else error
-            raise InputError(f"cannot read the query photo {path}: {reason}") from None
+            cure = "".join(
+                f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason)
+            )
+            raise InputError(f"cannot read the query photo {path}: {reason}{cure}") from None
 
     def _search(self, description: "Description", k: int) -> list[Hit]:
         from photolode.pipeline.search import rank
@@ -173,7 +224,15 @@ class Collection:
         with self._store.transaction() as db:
             paths = catalog.paths_of(db, photos)
         return [
-            Hit(photo, paths[photo][0], paths[photo], score, inliers, inliers >= VERIFIED)
+            Hit(
+                photo,
+                paths[photo][0],
+                paths[photo],
+                score,
+                inliers,
+                inliers >= VERIFIED,
+                not os.path.exists(paths[photo][0]),
+            )
             for photo, score, inliers in zip(
                 photos, ranking.scores.tolist(), ranking.inliers.tolist(), strict=True
             )
@@ -188,7 +247,7 @@ class Collection:
             while (files := self._search_files()) != self._loaded[0]:
                 try:
                     self._loaded = files, Corpus.read(self._store, files)
-                except NotFoundError:
+                except Damaged:
                     if files == self._search_files():  # else a writer replaced the file: take the list again
                         raise
             return self._loaded[1]

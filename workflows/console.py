@@ -1,4 +1,4 @@
-"""What the commands show: JSON and tables on stdout, progress on stderr."""
+"""What the commands share: two options, JSON and tables on stdout, progress on stderr."""
 
 import json
 import os
@@ -6,21 +6,31 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import platformdirs
 from tabulate import tabulate
 from tqdm import tqdm
 
 from photolode.core.types import Progress
-from photolode.workflows.results import Hit, Landmark, Status
+from photolode.workflows.results import Hit, Landmark, Status, VerifyReport
 
 if TYPE_CHECKING:
     from photolode.workflows.recall import Curve
 
-_SKIPPED_SHOWN = 20
+_MOST_SHOWN = 20
 _RECALLS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
+collection_option = click.option(
+    "-c",
+    "--collection",
+    metavar="FOLDER",
+    default=lambda: platformdirs.user_data_path("photolode", appauthor=False) / "default.lode",
+    type=click.Path(path_type=Path),
+    help="The collection. By default, one in your data folder.",
+)
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document instead of a table."
 )
@@ -47,10 +57,12 @@ def print_hits(hits: Sequence[Hit]) -> None:
 
 
 def print_landmarks(landmarks: Sequence[Landmark], min_size: int) -> None:
-    rows = [(landmark.id, len(landmark.paths), landmark.iconic) for landmark in landmarks]
+    rows = [
+        (landmark.id, len(landmark.paths), landmark.name or "", landmark.iconic) for landmark in landmarks
+    ]
     _table(
         rows,
-        ("landmark", "photos", "iconic photo"),
+        ("landmark", "photos", "name", "iconic photo"),
         numbers=2,
         empty=f"No landmark has {min_size} or more photos.",
     )
@@ -61,7 +73,8 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
     local = "" if status.local_share is None else f", {status.local_share:.0%} of its models local"
     rows = [
         ("collection", status.collection),
-        *(("folder", root) for root in status.roots),
+        *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.roots),
+        *(("excluded", pattern) for pattern in status.excluded),
         ("photos", f"{status.photos:,}{copies}"),
         *more,
         ("skipped files", f"{len(status.skipped):,}"),
@@ -71,11 +84,21 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
     ]
     _table(rows, ())
-    if status.skipped:
+    print_some([(file.path, file.reason) for file in status.skipped], ("skipped", "reason"))
+
+
+def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:
+    if rows:
         click.echo()
-        _table([(file.path, file.reason) for file in status.skipped[:_SKIPPED_SHOWN]], ("skipped", "reason"))
-    if len(status.skipped) > _SKIPPED_SHOWN:
-        click.echo(f"and {len(status.skipped) - _SKIPPED_SHOWN:,} more; status --json lists them all")
+        _table(rows[:_MOST_SHOWN], headers)
+    if len(rows) > _MOST_SHOWN:
+        click.echo(f"and {len(rows) - _MOST_SHOWN:,} more; --json lists them all")
+
+
+def print_damage(report: VerifyReport) -> None:
+    click.echo(f"{report.checked:,} files checked, {len(report.damaged) or 'none'} damaged.")
+    rows = [(found.path, found.reason, "yes" if found.repaired else "no") for found in report.damaged]
+    print_some(rows, ("damaged", "reason", "repaired"))
 
 
 def print_fields(result: Any) -> None:
@@ -151,7 +174,8 @@ def progress_bars() -> Iterator[Progress]:
 
 def _with_copies(hit: Hit) -> str:
     copies = len(hit.paths) - 1
-    return f"{hit.path} (+{copies} {'copy' if copies == 1 else 'copies'})" if copies else str(hit.path)
+    others = f" (+{copies} {'copy' if copies == 1 else 'copies'})" if copies else ""
+    return f"{hit.path}{others}{' (offline)' if hit.offline else ''}"
 
 
 def _table(

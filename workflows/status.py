@@ -1,8 +1,9 @@
-"""A collection's state, from its database alone."""
+"""A collection's state, without reading its array files."""
 
 from pathlib import Path
 
 from photolode.pipeline import catalog
+from photolode.pipeline.scan import offline_roots
 from photolode.pipeline.store import ARRAYS, CACHE, DATABASE, Store, get_setting, live_files
 from photolode.pipeline.weights import NO_MODEL
 from photolode.workflows.results import Skipped, Status
@@ -14,19 +15,21 @@ def read_status(store: Store) -> Status:
         model = (get_setting(db, "describer") or {}).get("model")
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
         meta = {file.kind: file.meta for file in stored}
-        index = meta.get("vector index", {})
+        index, roots = meta.get("vector index", {}), catalog.roots(db)
         return Status(
             collection=store.folder,
             photos=photos,
             files=files,
             skipped=[Skipped(Path(path), reason) for path, reason in catalog.skipped(db)],
-            roots=[Path(root) for root in catalog.roots(db)],
+            roots=list(map(Path, roots)),
+            offline=list(map(Path, offline_roots(roots, catalog.roots_with_photos(db)))),
+            excluded=get_setting(db, "excluded") or [],
             model=model,
             vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],
             words=meta.get("vocabulary", {}).get("words", 0),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),
-            landmarks=db.table("landmarks").count,
+            landmarks=db.table("landmarks").count_where("NOT dormant"),
             search_bytes=(store.folder / DATABASE).stat().st_size + sum(file.size for file in stored),
             cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),
         )

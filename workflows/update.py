@@ -1,87 +1,90 @@
 """One run of `index`: scan, describe, build, and one commit that makes it all live."""
 
-import os
-import warnings
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from photolode.core.errors import InputError
-from photolode.core.types import Progress
-from photolode.pipeline import catalog, weights
-from photolode.pipeline.decoder import Decoder
+from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.types import StrPath
+from photolode.pipeline import catalog, extras
+from photolode.pipeline.catalog import Entry
 from photolode.pipeline.describe import Describer, DescriberSettings
-from photolode.pipeline.ingest import Ingest
-from photolode.pipeline.options import Options
-from photolode.pipeline.scan import scan, surviving_roots
-from photolode.pipeline.store import ARRAYS, Change, Store, get_setting, live_files, set_setting
+from photolode.pipeline.exclusions import Exclusions
+from photolode.pipeline.options import check_together
+from photolode.pipeline.scan import resolve_folders
+from photolode.pipeline.store import Change, live_files
+from photolode.workflows.revision import Revision, warn
+
+LARGE_SHARE, FEW_PHOTOS = 0.3, 5  # a run may drop this share of a root's photos, or fewer than so many
 
 
 def update(
-    store: Store,
-    folders: list[str],
+    run: Revision,
+    named: Sequence[StrPath],
     model: str | None,
     chosen: Mapping[str, Any],
-    decoder: Decoder,
-    progress: Progress,
-) -> int:
-    """`chosen` are the `Options` that this run changes. Return how many photos were described."""
-    with store.transaction() as db:
-        known_roots, before, files = catalog.roots(db), catalog.entries(db), live_files(db, ARRAYS)
-        recorded, previous = get_setting(db, "describer"), Options(**get_setting(db, "options") or {})
-        overdue, cached = get_setting(db, "retraining_overdue"), live_files(db)
-        photos = [photo for (photo,) in db.execute("SELECT id FROM photos")]
-    if not folders and not known_roots:
+    exclude: list[str],
+    include: list[str],
+) -> dict[str, Any]:
+    """`chosen` are the `Options` that this run changes. Return the counts of an `IndexReport`."""
+    folders = resolve_folders(named, run.roots)
+    if not folders and not run.roots:
         raise InputError("name a folder of photos to index")
-    roots = surviving_roots(folders or known_roots, known_roots)
-    for root in [] if folders else sorted(roots):
-        if not os.path.isdir(root):
-            warnings.warn(f"the photo folder {root} is not there; its photos stay as they were", stacklevel=3)
-
-    options = replace(previous, **chosen)
-    settings = DescriberSettings.from_json(recorded) if recorded else DescriberSettings()
-    restart = not files and model not in (None, settings.model)
+    options, settings = replace(run.options, **chosen), run.describer.settings
+    restart = not run.files and model not in (None, settings.model)
     if model:
         settings = DescriberSettings(model) if restart else settings.with_model(model)
-    if chosen.get("global_index") == "lopq" and settings.model == weights.NO_MODEL:
-        raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")
-    if chosen.get("words") and options.vocabulary_checksum is not None:
-        raise InputError(
-            f"the vocabulary {options.vocabulary} has its own size; to set --words, name a method"
-        )
-    describer = Describer(settings, decoder)
+    check_together(chosen, options, settings.model)
+    run.describer, run.excluded = Describer(settings, run.decoder), _patterns(run.excluded, exclude, include)
+    run.roots.update(folders)
+    if not run.files:  # there is no index yet that would have to match them
+        run.options = options
+    run.commit(run.entries, _everything(run) if restart else Change())  # a bare `index` can now resume
 
-    def commit(change: Change, after: Mapping[str, catalog.Entry], overdue: bool) -> None:
-        with store.commit(change) as db:
-            catalog.update(db, roots, before, after)
-            set_setting(db, "describer", asdict(describer.settings))
-            set_setting(db, "options", asdict(options))
-            set_setting(db, "retraining_overdue", overdue)
+    before, run.options = run.entries, options
+    after = run.look(folders or run.roots, before, run.ingest.read)
+    for pattern in sorted(set(exclude) - run.excluded.used):
+        warn(f"nothing matches the excluded pattern {pattern!r} so far")
+    _refuse_large_loss(before, after, run.excluded)
+    run.finish(after, run.visibly_damaged())
+    reasons = Counter(entry.reason for entry in after.values())
+    for extra in extras.EXTRAS:
+        if reasons[extra.reason] and not extra.is_installed:
+            count = reasons[extra.reason]
+            warn(f"{count:,} {extra.format} files are skipped; to read them: pip install {extra.package}")
+    old, new = catalog.photos_in(before), catalog.photos_in(after)
+    return {"described": run.ingest.described, "added": len(new - old), "removed": len(old - new)}
 
-    if not files:  # there is no index to protect yet, and a bare `index` can then resume this run
-        kept = {path: entry for path, entry in before.items() if entry.root in roots}
-        commit(Change(removed=cached, forgotten=photos) if restart else Change(), kept, overdue=False)
-        before = kept
 
-    ingest = Ingest(store, describer, decoder, progress)
-    after = scan(folders or roots, roots, before, progress)
-    after |= ingest.read(
-        {path: entry for path, entry in after.items() if not entry.photo and not entry.reason}
+def _patterns(known: Exclusions, exclude: list[str], include: list[str]) -> Exclusions:
+    patterns = {pattern.lower(): pattern for pattern in [*known.patterns, *exclude]}
+    for pattern in dict.fromkeys(pattern.lower() for pattern in include):
+        if not patterns.pop(pattern, None):
+            listed = ", ".join(map(repr, patterns.values())) or "none"
+            raise InputError(f"{pattern!r} is not excluded; the patterns are: {listed}")
+    return Exclusions(patterns.values())
+
+
+def _everything(run: Revision) -> Change:
+    """What an interrupted first run described."""
+    with run.store.transaction() as db:
+        return Change(removed=live_files(db), forgotten=[n for (n,) in db.execute("SELECT id FROM photos")])
+
+
+def _refuse_large_loss(before: Mapping[str, Entry], after: Mapping[str, Entry], excluded: Exclusions) -> None:
+    """A file that was moved, edited or excluded is no loss."""
+    arrived = {entry.photo for path, entry in after.items() if path not in before or not before[path].photo}
+    had = Counter(entry.root for entry in before.values() if entry.photo)
+    lost = Counter(
+        entry.root
+        for path, entry in before.items()
+        if entry.photo and entry.photo not in arrived and not (path in after and after[path].photo)
+        if not excluded.cover(path, entry.root)
     )
-    damaged = [file.name for file in files if not store.is_whole(file, verify=False)]
-    if damaged:
-        warnings.warn(
-            f"{store.folder / damaged[0]} is missing or damaged; rebuilding the index", stacklevel=3
-        )
-    if damaged or overdue or options != previous or _photos(after) != _photos(before):
-        from photolode.pipeline.refresh import refresh  # numba is slow to import, and most runs bring no news
-
-        change, overdue = refresh(store, after, ingest, options, bool(damaged), progress)
-        commit(change, after, overdue)
-    else:
-        commit(Change(), after, overdue=False)
-    return ingest.described
-
-
-def _photos(entries: Mapping[str, catalog.Entry]) -> set[int]:
-    return {entry.photo for entry in entries.values() if entry.photo}
+    for root, count in lost.items():
+        if count >= FEW_PHOTOS and count > LARGE_SHARE * had[root]:
+            raise PhotolodeError(
+                f"{count:,} of the {had[root]:,} photos in {root} are gone, so the index was left as it is; "
+                "if you deleted them, run `photolode prune`"
+            )

@@ -1,0 +1,59 @@
+"""What a scan passes over: hidden files, the folders of thumbnails and trash, and the user's patterns."""
+
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from photolode.core.errors import InputError
+
+_CLUTTER = frozenset(
+    {
+        *("@eadir", "#recycle", "#snapshot"),  # Synology
+        *("@recycle", "@__thumb", "@recently-snapshot"),  # QNAP
+        *("$recycle.bin", "recycler", "system volume information", "thumbs.db", "desktop.ini"),
+        *("__macosx", "lost+found"),
+    }
+)
+_PREVIEWS = ".lrdata"  # Lightroom's folders
+
+
+def is_clutter(name: str) -> bool:
+    lower = name.lower()
+    return name.startswith(".") or lower in _CLUTTER or lower.endswith(_PREVIEWS)
+
+
+def as_patterns(typed: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+    """One pattern or several, as a collection records them."""
+    patterns = []
+    for given in [typed] if isinstance(typed, str | os.PathLike) else typed:
+        pattern = PurePath(os.path.expanduser(given))
+        if not pattern.name:
+            raise InputError(f"the pattern {os.fspath(given)!r} names no file or folder")
+        if pattern.is_absolute() or ".." in pattern.parts:  # as roots are recorded
+            pattern = PurePath(os.path.realpath(pattern.parent), pattern.name)
+        patterns.append(str(pattern))
+    return patterns
+
+
+class Exclusions:
+    """A pattern matches the end of a path, in any letter case. `*` stays within one name."""
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self.patterns = list(patterns)
+        self.used: set[str] = set()
+
+    def __call__(self, path: str) -> bool:
+        if not self.patterns:
+            return False
+        lower = PurePath(path.lower())
+        # Brackets in "Trip [2010]" are more often meant as they stand.
+        found = [p for p in self.patterns if lower.match(p.lower()) or lower.match(glob.escape(p.lower()))]
+        self.used.update(found)
+        return bool(found)
+
+    def cover(self, path: str, root: str) -> bool:
+        """Whether a walk from `root` passes over `path`, or over a folder on the way to it."""
+        while len(path) > len(root) and not self(path):
+            path = os.path.dirname(path)
+        return len(path) > len(root)

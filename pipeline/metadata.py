@@ -1,0 +1,77 @@
+"""When, with what and where a photo was taken, from its EXIF. A field that is broken is left empty."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
+
+T = TypeVar("T")
+
+_DATES = (
+    (Base.DateTimeOriginal, Base.OffsetTimeOriginal),
+    (Base.DateTimeDigitized, Base.OffsetTimeDigitized),
+    (Base.DateTime, Base.OffsetTime),
+)
+_DATE = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)(?:\D+(\d\d?)\D(\d\d?)(?:[:.](\d\d?))?)?")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    taken: str | None = None  # ISO 8601, by the camera's clock; with its offset from UTC where it is known
+    camera: str | None = None
+    latitude: float | None = None  # degrees north
+    longitude: float | None = None  # degrees east
+
+
+def read_metadata(exif: Image.Exif) -> Metadata:
+    dates = (attempt(_taken, exif, *tags) for tags in _DATES)
+    position = attempt(_position, exif) or (None, None)
+    return Metadata(next(filter(None, dates), None), attempt(_camera, exif), *position)
+
+
+def attempt(read: Callable[..., T], *args: Any) -> T | None:
+    try:
+        return read(*args)
+    except Exception:  # broken EXIF raises many types, and never costs the photo
+        return None
+
+
+def _text(value: object) -> str:
+    """Pillow reads text as Latin-1; writers that go beyond ASCII mean UTF-8."""
+    raw = value.encode("latin-1") if isinstance(value, str) else value if isinstance(value, bytes) else b""
+    return " ".join(raw.partition(b"\0")[0].decode(errors="replace").split())
+
+
+def _taken(exif: Image.Exif, date_tag: int, offset_tag: int) -> str | None:
+    tags = dict(exif) | (attempt(exif.get_ifd, IFD.Exif) or {})
+    if not (date := _DATE.match(_text(tags.get(date_tag)))):
+        return None
+    year, month, day, hour, minute, second = map(int, date.groups("0"))
+    offset = re.fullmatch(r"[+-][01]\d:[0-5]\d", _text(tags.get(offset_tag)))
+    return datetime(year, month, day, hour, minute, second).isoformat() + (offset[0] if offset else "")
+
+
+def _camera(exif: Image.Exif) -> str | None:
+    make, model = _text(exif.get(Base.Make)), _text(exif.get(Base.Model))
+    repeated = make and model.lower().startswith(make.split()[0].lower())  # "NIKON CORPORATION", "NIKON D90"
+    return (model if repeated else f"{make} {model}").strip()[:200] or None
+
+
+def _position(exif: Image.Exif) -> tuple[float, float] | None:
+    gps = exif.get_ifd(IFD.GPSInfo)
+
+    def degrees(tag: int, side_tag: int, negative: str) -> float:
+        parts = gps[tag] if isinstance(gps[tag], tuple) else (gps[tag],)
+        # Some cameras write unknown seconds as 0/0.
+        size = sum(float(part) / 60**i for i, part in enumerate(parts) if not i or part.numerator)
+        return -abs(size) if _text(gps.get(side_tag)).upper().startswith(negative) else size
+
+    north = degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef, "S")
+    east = degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef, "W")
+    # A receiver without a fix writes zeros, or the status V.
+    fixed = (north or east) and _text(gps.get(GPS.GPSStatus)).upper() != "V"
+    return (north, east) if fixed and abs(north) <= 90 and abs(east) <= 180 else None

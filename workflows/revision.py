@@ -1,0 +1,109 @@
+"""What every writer does: take the last commit, change it in memory, and make that live in one step."""
+
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from photolode.core.types import Progress
+from photolode.pipeline import catalog, extras
+from photolode.pipeline.catalog import Entry
+from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.describe import Describer, DescriberSettings
+from photolode.pipeline.exclusions import Exclusions
+from photolode.pipeline.ingest import Ingest
+from photolode.pipeline.options import Options
+from photolode.pipeline.scan import inside, offline_roots, scan
+from photolode.pipeline.store import ARRAYS, Change, Store, Stored, get_setting, live_files, set_setting
+
+Reader = Callable[[Mapping[str, Entry]], dict[str, Entry]]
+
+
+class Revision:
+    """`roots`, `excluded`, `options` and `describer` may be changed before `finish`. It needs the lock."""
+
+    def __init__(self, store: Store, decoder: Decoder, progress: Progress) -> None:
+        self.store, self.decoder, self.progress = store, decoder, progress
+        with store.transaction() as db:
+            self.roots, self.entries = set(catalog.roots(db)), catalog.entries(db)
+            self.files = live_files(db, ARRAYS)
+            self.options = Options(**get_setting(db, "options") or {})
+            self.excluded = Exclusions(get_setting(db, "excluded") or ())
+            self._overdue, recorded = (
+                bool(get_setting(db, "retraining_overdue")),
+                get_setting(db, "describer"),
+            )
+        settings = DescriberSettings.from_json(recorded) if recorded else DescriberSettings()
+        self.describer = Describer(settings, decoder)
+        self._saved, self._built_with = recorded and self._state(), self.options
+
+    @cached_property
+    def ingest(self) -> Ingest:
+        return Ingest(self.store, self.describer, self.decoder, self.progress)
+
+    def look(self, folders: Collection[str], known: Mapping[str, Entry], read: Reader) -> dict[str, Entry]:
+        """The entries after a walk of the roots in `folders`, with new and changed files as `read` gives."""
+        wanted = {root for root in self.roots if inside(root, folders)}
+        offline = offline_roots(wanted, {entry.root for entry in known.values() if entry.photo})
+        for root in offline:
+            warn(f"the photo folder {root} is missing or empty; its photos stay, as offline")
+        found = scan(wanted.difference(offline), self.roots, known, self.excluded, self.progress)
+        settled = {None} | {extra.reason for extra in extras.EXTRAS if extra.is_installed}
+        unread = {
+            path: entry._replace(reason=None)
+            for path, entry in found.items()
+            if not entry.photo
+            and entry.reason in settled
+            and entry.root in wanted
+            and entry.root not in offline
+        }
+        found = {path: entry for path, entry in found.items() if path not in unread} | read(unread)
+        # A fault that may pass, such as a bad cable, must not cost a photo that is already known.
+        faulty = [p for p, entry in found.items() if entry.mtime_ns is None and p in known and known[p].photo]
+        if faulty:
+            example = f"{faulty[0]}: {found[faulty[0]].reason}"
+            warn(f"{len(faulty):,} known files cannot be read now and stay as they were, such as {example}")
+        return found | {path: known[path]._replace(root=found[path].root) for path in faulty}
+
+    def finish(
+        self, entries: dict[str, Entry], damaged: Sequence[Stored] = (), compact: bool = False
+    ) -> None:
+        """Bring the searchable files up to date with `entries`, and commit."""
+        change, same = Change(), catalog.photos_in(entries) == catalog.photos_in(self.entries)
+        if damaged or compact or self._overdue or self.options != self._built_with or not same:
+            from photolode.pipeline.refresh import refresh  # numba is slow to import, and news is rare
+
+            change, self._overdue = refresh(
+                self.store, entries, self.ingest, self.options, damaged, compact, self.progress
+            )
+        self.commit(entries, change)
+
+    def commit(self, entries: dict[str, Entry], change: Change) -> None:
+        """If anything has changed. The searchable files must already suit `entries`."""
+        state = self._state()
+        if state != self._saved or entries != self.entries or change != Change():
+            with self.store.commit(change) as db:
+                catalog.update(db, self.roots, self.entries, entries)
+                for name, value in state[1].items():
+                    set_setting(db, name, value)
+            self._saved, self.entries = state, entries
+
+    def visibly_damaged(self) -> list[Stored]:
+        """What shows without reading the arrays."""
+        damaged = [stored for stored in self.files if not self.store.is_whole(stored, verify=False)]
+        if damaged:
+            warn(f"{self.store.folder / damaged[0].name} is missing or damaged; rebuilding it")
+        return damaged
+
+    def _state(self) -> tuple[set[str], dict[str, Any]]:
+        return set(self.roots), {
+            "describer": asdict(self.describer.settings),
+            "options": asdict(self.options),
+            "excluded": list(self.excluded.patterns),
+            "retraining_overdue": self._overdue,
+        }
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)

@@ -1,0 +1,127 @@
+"""`verify`: check every byte of a collection, and make again what is damaged."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from photolode.core import arrayfile
+from photolode.core.errors import FormatError, NotFoundError
+from photolode.core.threads import imap
+from photolode.core.types import Progress, StrPath, silent
+from photolode.pipeline import catalog, safecopy
+from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.safecopy import Standing
+from photolode.pipeline.scan import as_found, failure
+from photolode.pipeline.store import CACHE, Damaged, Store, Stored, live_files
+from photolode.workflows.results import Damage, VerifyReport
+
+
+def verify_collection(
+    path: StrPath, *, repair: bool = False, photos: bool = False, progress: Progress = silent
+) -> VerifyReport:
+    """Check the database and every stored file. It also works on a collection too damaged to open.
+
+    Args:
+        repair: restore the database from its copy, and rebuild the other files.
+        photos: also read the photos, and name those whose content changed while size and time did not.
+    """
+    store = Store(path)
+    store.require()
+    with store.locked():
+        found = _database_damage(store)
+        if any(damage.path == store.database for damage in found):
+            if not repair:  # its list of files cannot be trusted
+                return VerifyReport(store.folder, 2, found)
+            store.restore_database()
+        with store.transaction() as db:
+            files = [
+                stored  # the cache is the user's to delete
+                for stored in live_files(db)
+                if not stored.name.startswith(CACHE) or (store.folder / stored.name).exists()
+            ]
+        faults = list(_file_damage(store, files, progress)) or list(_mismatch(store, files))
+        found += [damage for _, damage in faults]
+        if repair and found:
+            _rebuild(store, [stored for stored, _ in faults], progress)
+            found = [replace(damage, repaired=True) for damage in found]
+        read, rotten = _photo_damage(store, progress) if photos else (0, [])
+    return VerifyReport(store.folder, 2 + len(files) + read, found + rotten)
+
+
+def _database_damage(store: Store) -> list[Damage]:
+    found, copy = [], store.folder / safecopy.NAME
+    try:
+        standing = store.check(thorough=True)
+    except Damaged as error:
+        found.append(Damage(store.database, error.reason))
+    else:
+        if standing is Standing.TOUCHED:
+            found.append(Damage(store.database, standing.value))
+        elif standing is Standing.AHEAD and not copy.exists():  # the first run was stopped
+            return []
+    try:
+        arrayfile.read(copy, safecopy.KIND)
+    except NotFoundError:
+        found.append(Damage(copy, "it is missing"))
+    except FormatError as error:
+        found.append(Damage(copy, arrayfile.cause_of(error, copy)))
+    return found
+
+
+def _file_damage(store: Store, files: list[Stored], progress: Progress) -> Iterator[tuple[Stored, Damage]]:
+    for done, stored in enumerate(files, 1):
+        try:
+            store.read(stored)
+        except Damaged as error:
+            yield stored, Damage(error.path, error.reason)
+        progress("Verifying", done, len(files))
+
+
+def _mismatch(store: Store, files: list[Stored]) -> Iterator[tuple[Stored, Damage]]:
+    """Whether whole files also offer just the photos that the database lists."""
+    segments = sorted((file for file in files if file.kind == "segment"), key=lambda f: f.meta["first_row"])
+    for summary in (file for file in files if file.kind == "summary"):
+        ids = np.concatenate([store.read(file, verify=False).arrays["postings/ids"] for file in segments])
+        live = store.read(summary).arrays["live"]
+        with store.transaction() as db:
+            listed = [n for (n,) in db.execute("SELECT DISTINCT photo FROM files WHERE photo ORDER BY 1")]
+        if len(live) != len(ids) or sorted(ids[live].tolist()) != listed:
+            yield summary, Damage(store.folder / summary.name, "its photos are not those of the database")
+
+
+def _rebuild(store: Store, damaged: list[Stored], progress: Progress) -> None:
+    from photolode.workflows.revision import Revision
+
+    if not safecopy.read(store.folder, verify=True):
+        with store.transaction() as db:
+            safecopy.write(store.folder, db, [stored.name for stored in live_files(db)])
+    with store.revising(), closing(Decoder()) as decoder:
+        if damaged:
+            run = Revision(store, decoder, progress)
+            run.finish(dict(run.entries), damaged)
+
+
+def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
+    """Files that are gone, offline or edited are the business of `index`."""
+    with store.transaction() as db:
+        entries, digests = catalog.entries(db), dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
+    paths = [p for p, e in sorted(entries.items()) if e.photo and os.path.isfile(p) and as_found(p, e) == e]
+
+    def fault(path: str) -> str | None:
+        try:
+            with open(path, "rb") as file:
+                same = hashlib.file_digest(file, "sha256").hexdigest() == digests[entries[path].photo]
+        except OSError as error:
+            return failure(error)
+        return None if same else "its content has changed, though its size and time have not"
+
+    found = []
+    for done, (path, reason) in enumerate(zip(paths, imap(fault, paths), strict=True), 1):
+        found += [Damage(Path(path), reason)] if reason else []
+        progress("Reading", done, len(paths))
+    return len(paths), found
