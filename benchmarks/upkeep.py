@@ -23,7 +23,7 @@ import sys
 from photolode.workflows.cli import main
 
 seen = []
-sys.addaudithook(lambda event, args: seen.append((event, args[0])) if event in ("open", "subprocess.Popen") else 0)
+sys.addaudithook(lambda event, args: event in ("open", "subprocess.Popen") and seen.append((event, args[0])))
 main()
 photos = sum(event != "open" or str(name).endswith(".jpg") for event, name in seen)
 print(f"photos opened or decoders started: {photos}; torch imported: {'torch' in sys.modules}")
@@ -34,7 +34,8 @@ TICKING = """
 import sys, time
 from photolode.workflows import Collection
 
-Collection.open(sys.argv[1], create=True).index(sys.argv[2], progress=lambda *_: print(time.time(), flush=True))
+photos = Collection.open(sys.argv[1], create=True)
+photos.index(sys.argv[2], progress=lambda *_: print(time.time(), flush=True))
 """
 
 
