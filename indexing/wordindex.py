@@ -85,11 +85,13 @@ class Weights:
     self_scores: Array  # (2, images) float32, in the order of SCORINGS
 
     @classmethod
-    def of(cls, parts: Sequence[Postings], words: int) -> Self:
+    def of(cls, parts: Sequence[Postings], words: int, unrelated: int = 0) -> Self:
+        """As if there were also so many `unrelated` images, which share no word."""
         images = np.zeros(words)
         for part in parts:
             images[part.words] += np.diff(part.offsets)
-        idf = np.log(max(sum(len(part.ids) for part in parts), 1) / np.maximum(images, 1)) * (images > 0)
+        total = max(unrelated + sum(len(part.ids) for part in parts), 1)
+        idf = np.log(total / np.maximum(images, 1)) * (images > 0)
 
         def self_scores(part: Postings) -> Array:
             sums = np.zeros((_MOST_IMAGES, 2))

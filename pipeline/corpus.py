@@ -21,6 +21,7 @@ from photolode.pipeline.store import Store, Stored
 from photolode.pipeline.verify import Matcher
 
 SUMMARY = "summary"
+_UNRELATED = 10  # photos that are counted in, for collections of a few that share every word or subject
 
 
 @dataclass
@@ -65,7 +66,8 @@ class Corpus:
 
     @cached_property
     def weights(self) -> wordindex.Weights:
-        return wordindex.Weights.of([segment.postings for segment in self.segments], len(self.vocabulary))
+        postings = [segment.postings for segment in self.segments]
+        return wordindex.Weights.of(postings, len(self.vocabulary), _UNRELATED)
 
     @cached_property
     def graph(self) -> Graph:
@@ -73,12 +75,9 @@ class Corpus:
 
     @cached_property
     def typical_cosine(self) -> float:
-        """Of two photos picked at random, which differs from network to network.
-
-        Ten unrelated photos are counted in, for collections of a few that all show one thing.
-        """
+        """Of two photos picked at random, which differs from network to network."""
         total = sum(segment.vectors.sum(axis=0, dtype=np.float64) for segment in self.segments)
-        return float(np.square(total).sum() / (len(self.live) + 10) ** 2)
+        return float(np.square(total).sum() / (len(self.live) + _UNRELATED) ** 2)
 
     def word_scores(self, bag: Bag) -> Array:
         """ASMK* for every row."""

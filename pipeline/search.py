@@ -45,6 +45,9 @@ class Comparison:
         self._corpus, self._vector = corpus, vector
         assignments = corpus.vocabulary._encode(local.descriptors, words)
         self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(corpus.vocabulary))
+        # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
+        if (most := max(len(corpus.vocabulary) // max(len(words), 1), 1)) < words.shape[1]:
+            assignments = corpus.vocabulary._encode(local.descriptors, words[:, :most])
         scores = corpus.word_scores(assignments.bag)
         self._word_scores = np.maximum(scores - np.quantile(scores, 0.5, method="lower"), 0)
         self._allowed = corpus.live.copy()

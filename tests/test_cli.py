@@ -95,7 +95,7 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
 )
 def test_bad_input_gets_one_line(arguments, cause, indexed, query_photo, tmp_path):
     words = [{"QUERY": query_photo, "INDEXED": indexed}.get(word, word) for word in arguments.split()]
-    done = photolode(*words, "--json", cwd=tmp_path)
+    done = photolode(*words, *["--json"] * (words[0] != "name"), cwd=tmp_path)
     assert done.returncode != 0 and done.stdout == "" and not os.listdir(tmp_path)
     [line] = done.stderr.splitlines()
     assert cause in line

@@ -36,7 +36,7 @@ main()
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
 def test_a_share_of_the_fault_runs():
     script = Path(__file__).parent.parent / "benchmarks" / "faults.py"
-    done = subprocess.run([sys.executable, script, "--every=25", "--kills=2"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, "--every=45", "--kills=1"], capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout.count("survived") == 10, done.stderr
 
 

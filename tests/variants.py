@@ -78,7 +78,7 @@ def variants(image):
         "16.tif": tiff(rgb * np.uint16(257)),
         "12 in 16.tif": tiff(rgb * np.uint16(16)),
         "lab.tiff": encoded(image.convert("LAB"), "TIFF"),
-        "pages.TIF": encoded(image, "TIFF", save_all=True, append_images=[blank]),
+        "pages.TIF": encoded(image, "TIFF", save_all=True, append_images=[blank.copy()]),
         **{f"a.{kind.lower()}": encoded(image, kind) for kind in ("WEBP", "AVIF", "GIF", "BMP")},
         "phone.HEIC": oriented(image, "HEIF", 6),
         "camera.dng": dng(image, 8),
