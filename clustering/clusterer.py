@@ -40,6 +40,8 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         x, seed = as_vectors(X, name="X"), self.random_state
         if not len(x):
             raise InputError("X has no rows to cluster")
+        if isinstance(seed, int | np.integer):
+            seed = as_count(seed, "random_state", least=0)
         rng = np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         result = self._fit(x, rng, progress)
         self.cluster_centers_, self.labels_ = result.centers, result.labels

@@ -49,7 +49,8 @@ class EGM(Clusterer):
         threshold: τ. A larger one purges more.
         expansion: λ. Above 0.2 components grow too fast.
         sigma: the first σ. By default each component's distance to its nearest neighbour, which suits
-            many dimensions. In two or three, start from few components and a small `sigma`.
+            many dimensions. In two or three, start from few components and a small `sigma`. Few
+            components on data without distinct modes, such as SIFT, also need one: else most are purged.
 
     Attributes:
         weights_, variances_: π and σ² of each cluster.

@@ -3,7 +3,8 @@
 Codes are interleaved in groups of 64, so that one byte shuffle looks a block up for a register of
 codes. The tables are rounded down to 7 bits, which makes their sum a lower bound: only codes that it
 cannot rule out are summed in float32, and the result is that of plain ADC. A *rough* scan, for a
-shortlist that will be ranked again, rounds to nearest and ranks by the rounded sums themselves.
+shortlist that will be ranked again, rounds to nearest and ranks by the rounded sums themselves,
+unless those are so small that the rounding matters, as when one far centroid has set the step.
 """
 
 import numpy as np
@@ -33,6 +34,7 @@ GROUP = 64
 _BYTES = 4 * PATH.floats
 _SHORTS = _BYTES // 2
 _STRIPE = 256 * GROUP  # codes that a batch of queries scans while they are in the cache
+_TRUSTED = 20  # a rough sum stands for its distance from so many times its error
 
 
 def interleave(codes: Array) -> Array:
@@ -96,9 +98,10 @@ def round_table(tables: tuple[Array, Array, Array], slot: int, rough: bool) -> N
 
 
 @subroutine
-def _limit(heap: Array, floor: float, step: float) -> np.uint16:
+def _limit(heap: Array, floor: float, step: float, noise: float) -> np.uint16:
     """The largest sum that may still enter the heap, with slack for the rounding of float32 sums."""
-    return np.uint16(min(max((distance_of(heap[0]) * 1.0001 - floor) / step, 0.0), 65_535.0))
+    limit = max((distance_of(heap[0]) * 1.0001 - floor) / step, 0.0)
+    return np.uint16(min(limit + 3 * noise if limit < _TRUSTED * noise else limit, 65_535.0))
 
 
 @subroutine
@@ -114,7 +117,8 @@ def scan(
 ) -> None:
     """Offer `heap` the codes from `start` to `end`. `sums` is GROUP uint16 of scratch."""
     table, small, floor, step = tables[0][slot], tables[1][slot], tables[2][slot, 0], tables[2][slot, 1]
-    width, limit = groups.shape[1], _limit(heap, floor, step)
+    noise = rough * (len(table) / 12) ** 0.5  # the standard deviation of a rough sum's error
+    width, limit = groups.shape[1], _limit(heap, floor, step, noise)
     nibble, four, eight = (
         splat(np.uint8(15), _BYTES),
         splat(np.uint16(4), _SHORTS),
@@ -140,12 +144,12 @@ def scan(
             passed &= passed - 1
             lane = 2 * (bit & 31) + (bit >> 5)
             if sums[bit] <= limit and start <= first + lane < end:
-                if rough:
+                if rough and sums[bit] >= _TRUSTED * noise:
                     distance = floor + step * np.float32(sums[bit])
                 else:
                     distance = sum_nibbles(table, len(table), groups, place + lane, GROUP)
                 offer(heap, pack(distance, first + lane))
-                limit = _limit(heap, floor, step)
+                limit = _limit(heap, floor, step, noise)
 
 
 @kernel

@@ -9,6 +9,7 @@ from tokenize import TokenError
 
 import numpy as np
 
+from photolode.core.arrayfile import replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.threads import blocks
 from photolode.core.types import Array, StrPath
@@ -57,15 +58,15 @@ def check_writable(path: StrPath, dtype: type) -> None:
 def write_vectors(path: StrPath, rows: Array) -> None:
     """In the format that the name's ending asks for."""
     path = Path(os.path.expanduser(path))
-    if dtype := _values_of(path):
+    dtype = _values_of(path)
+    if dtype:
         values = (rows[:, None] if rows.ndim == 1 else rows).astype(dtype, order="C")
         if not np.array_equal(values.ravel(), rows.ravel()):
             raise InputError(f"these values do not fit {path}; end its name in .npy")
         lengths = np.full((len(values), 1), values.shape[1], "<i4")
-        np.hstack([lengths.view(np.uint8), values.view(np.uint8)]).tofile(path)
-    else:
-        with path.open("wb") as file:
-            np.save(file, rows)
+        rows = np.hstack([lengths.view(np.uint8), values.view(np.uint8)])
+    with replacing(path) as partial, partial.open("xb") as file:
+        rows.tofile(file) if dtype else np.save(file, rows)
 
 
 def _values_of(path: Path) -> np.dtype | None:

@@ -7,6 +7,7 @@ much as the query is sure of it. For ITQ and ok-means that distance is the one t
 """
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,7 +29,9 @@ class BinaryCodes(Method):
 
     def __init__(self, dim: int, bits: int) -> None:
         self.dim, self.bits, self._spare = dim, bits, -bits % 64
-        self.traits = Traits(options={"symmetric": True}, most_points=_SAMPLE)
+        self.traits = Traits(
+            options={"symmetric": True}, least_points=min(bits, dim) + 1, most_points=_SAMPLE
+        )
 
     @abstractmethod
     def _fit(self, x: Array, rng: np.random.Generator) -> Model: ...
@@ -71,7 +74,7 @@ class BinaryCodes(Method):
 class LSH(BinaryCodes):
     def __init__(self, dim: int, bits: int, centred: bool) -> None:
         super().__init__(dim, bits)
-        self._centred = centred
+        self._centred, self.traits = centred, replace(self.traits, least_points=1)
 
     def _fit(self, x: Array, rng: np.random.Generator) -> Model:
         mean = x.mean(axis=0, dtype=np.float64) * self._centred

@@ -31,8 +31,8 @@ _PRODUCT = (
     rf"(?P<scan>fsr?)?(?:np)?(?:[+](?P<second>{_COUNT}))?"
 )
 _CHOICES = (
-    "a spec is [PCA64,] [OPQ8,] [IVF1024, | IMI2x8,] codes [,RFlat], and codes are one of Flat, VQ4096, "
-    "LSH64, SH64, ITQ64, OKM64, PQ8, PQ32x4, PQ8+8, OPQ8, CKM8, LOPQ8, LOR+PQ8"
+    "a spec is [PCA64,] index [,RFlat], and an index is Flat, IVF1024,Flat, VQ4096, LSH64, SH64, ITQ64, "
+    "OKM64, or [OPQ8,] [IVF1024, | IMI2x8,] before PQ8, PQ32x4, PQ8+8, OPQ8, CKM8, LOPQ8 or LOR+PQ8"
 )
 _BINARY: dict[str, Callable[[int, int], Method]] = {
     "SH": binary.SpectralHashing,
@@ -53,7 +53,7 @@ def create_index(spec: str, dim: int, seed: int = 0, *, metric: str = "l2") -> V
         raise InputError(f"metric must be {' or '.join(METRICS)}, got {metric!r}")
     spec = ",".join(parts)
     try:
-        method = _method(_Parts(parts), dim)
+        method = _method(_Parts(parts if spec else []), dim)
     except InputError as error:
         raise InputError(f"in the index spec {spec!r}, {error}") from None
     return VectorIndex(spec, method, metric.lower(), as_count(seed, "seed", least=0))
@@ -96,7 +96,7 @@ class _Parts:
         return self.take(f"OPQ({_COUNT})(p)?") if len(self.left) > 1 else None
 
     def fault(self) -> InputError:
-        cause = f"{self.left[0]!r} is not valid there" if any(self.left) else "the codes are missing"
+        cause = f"{self.left[0] or ','!r} is not valid there" if self.left else "the codes are missing"
         return InputError(f"{cause}; {_CHOICES}")
 
 

@@ -80,7 +80,8 @@ class ResidualIVF(_Inverted):
         return CellQuantizers.within(model).decode(rows["cells"], rows["codes"])
 
     def local_share(self, model: Model) -> float | None:
-        return float(CellQuantizers.within(model).is_local.mean()) if self._coding.local_rotations else None
+        local = CellQuantizers.within(model).is_local(self._coding)
+        return float(local.mean()) if self._coding.local_rotations else None
 
     def _scanner(self, model: Model, entries: Entries, queries: Array, rough: bool) -> Scan:
         fixed = queries, tuple(CellQuantizers.within(model)), entries["offsets"], entries["codes"]

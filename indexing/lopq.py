@@ -121,10 +121,9 @@ class CellQuantizers(NamedTuple):
             )
         )
 
-    @property
-    def is_local(self) -> Array:
-        """(K,) whether a cell has both its own rotation and its own codebooks."""
-        return (self.rotation_of != SHARED) & (self.codebook_of != SHARED)
+    def is_local(self, coding: Coding) -> Array:
+        """(K,) whether a cell has its own rotation and, if `coding` asks for them, its own codebooks."""
+        return (self.rotation_of != SHARED) & ((self.codebook_of != SHARED) | (not coding.local_codebooks))
 
     def encode(self, x: Array, labels: Array) -> Array:
         """The code of each row's residual in its cell."""

@@ -89,11 +89,8 @@ class MultiIndex(Method):
         return results(heaps)
 
     def local_share(self, model: Model) -> float | None:
-        return (
-            float(np.mean([half.is_local for half in _halves(model)]))
-            if self._coding.local_rotations
-            else None
-        )
+        local = [half.is_local(self._coding) for half in _halves(model)]
+        return float(np.mean(local)) if self._coding.local_rotations else None
 
     def _split(self, model: Model, x: Array) -> list[Array]:
         return np.split(x if self._coding.rotation == "none" else matmul(x, model["rotation"]), 2, axis=1)

@@ -37,7 +37,9 @@ class Projected(_Stage):
         own = inner.traits
         self.dim = dim
         self.traits = replace(
-            own, least_points=max(own.least_points, 1), most_points=max(own.most_points, _PCA_SAMPLE)
+            own,
+            least_points=max(own.least_points, inner.dim + 1),
+            most_points=max(own.most_points, _PCA_SAMPLE),
         )
 
     def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:

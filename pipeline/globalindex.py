@@ -32,7 +32,8 @@ def spec_for(count: int, dim: int) -> str:
 
 def train(sample: Array) -> VectorIndex:
     index = create_index(spec_for(*sample.shape), sample.shape[1])
-    return index.fit(np.resize(sample, (16, sample.shape[1])) if len(sample) < 16 else sample)
+    least = index._method.traits.least_points
+    return index.fit(np.resize(sample, (least, sample.shape[1])) if len(sample) < least else sample)
 
 
 def candidates_for(count: int, wanted: int) -> int:

@@ -103,7 +103,6 @@ def test_small_cells_fall_back_to_the_shared_model():
     )
     assert (model.rotation_of != SHARED).tolist() == [True, True, False, False]
     assert (model.codebook_of != SHARED).tolist() == [True, False, False, False]
-    assert filled("IMI2x2,LOR+PQ4x4").local_share == 0
 
 
 def test_a_query_sees_the_lists_of_its_nearest_cells():
@@ -128,7 +127,7 @@ def test_a_table_is_built_once_for_each_row_and_column_that_a_query_meets(monkey
     [found] = found_sets(index, candidates=300)[:1]
     cells = index._entries.rows(index._entries.find(np.array([*found])))["cells"]
     monkeypatch.setattr(multiindex, "_search", multiindex._search.__wrapped__)  # as plain Python
-    for name in ("visit_cells", "sort_visitors", "squared_distance", "pack"):
+    for name in ("visit_cells", "sort_visitors", "squared_distance", "pack", "span"):
         monkeypatch.setattr(multiindex, name, callable_from_python(getattr(multiindex, name)))
     monkeypatch.setattr(multiindex, "fill_cell_table", lambda *arguments: built.append(arguments[2]))
     for name in ("prefetch", "_measure"):
@@ -183,6 +182,25 @@ def test_rough_sums_lose_little_of_a_shortlist():
     exact = filled("IVF16,PQ8x4fs").search(QUERIES, k=20)[1]
     rough = filled("IVF16,PQ8x4fs,RFlat").search(QUERIES, k=40, shortlist=40)[1]
     assert (exact[:, :, None] == rough[:, None]).any(axis=2).mean() > 0.9
+
+
+@pytest.mark.parametrize("spec", ["PQ16x4,RFlat", "PQ16x4+8", "IVF4,PQ16x4fs,RFlat", "IVF4,PQ16x4fsr,RFlat"])
+def test_a_few_huge_values_do_not_blunt_a_shortlist(spec):
+    x = np.random.default_rng(0).normal(size=(3000, 32))
+    x[:10, 5] = 1000
+    found = create_index(spec, 32).fit(x).add(x).search(x[100:300], 1)[1][:, 0]
+    assert (found == np.arange(100, 300)).mean() > 0.98
+
+
+@pytest.mark.parametrize("spec", ["IVF4,LOR+PQ4x4", "IMI2x2,LOR+PQ4x4"])
+def test_a_rotation_is_all_that_lor_needs_to_be_local(spec):
+    assert filled(spec).local_share == 1
+
+
+@pytest.mark.parametrize("spec", ["SH8", "ITQ8", "OKM8", "PCA8,Flat"])
+def test_principal_axes_need_more_points_than_axes(spec):
+    with pytest.raises(ValueError, match="needs 9 training vectors"):
+        create_index(spec, 16).fit(TRAIN[:8])
 
 
 @pytest.mark.parametrize("count", [300, 1000, 5000])

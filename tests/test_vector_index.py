@@ -184,7 +184,7 @@ def test_other_spellings(spec, same):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("HNSW32", "'HNSW32' is not valid there; a spec is .* Flat, VQ4096"),
+        ("HNSW32", "'HNSW32' is not valid there; a spec is .* VQ4096"),
         ("", "the codes are missing"),
         ("IMI2x8", "the codes are missing"),
         ("IVF8,LSH8", "'LSH8' is not valid there"),

@@ -11,6 +11,7 @@ from conftest import blobs, photolode, photolode_json
 from photolode.core import InputError, PhotolodeError
 from photolode.core.assign import assign, nearest
 from photolode.core.vectorfile import read_vectors, write_vectors
+from photolode.indexing import create_index
 from photolode.workflows import cli, vectors
 from photolode.workflows.contenders import Contender
 from photolode.workflows.recall import Curve, Point, measure
@@ -97,6 +98,19 @@ def test_bench_draws_recall_against_speed(work):
         " 0.0"
         in run("bench", "base.bvecs", "queries.npy", "--truth", "wrong.ivecs", "--no-peers").splitlines()[-1]
     )
+    for ids in (np.zeros((30, 10), int), np.arange(2900, 3200).reshape(30, 10)):
+        write_vectors("wrong.ivecs", ids)
+        with pytest.raises(InputError, match="not of these vectors"):
+            run("bench", "base.bvecs", "queries.npy", "--truth", "wrong.ivecs")
+
+
+@pytest.mark.parametrize(("dim", "spread"), [(2, 0), (32, 10)])
+def test_the_default_index_suits_few_dimensions_and_tight_clusters(dim, spread):
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, spread, (20, dim))[rng.integers(20, size=25_100)] + rng.normal(size=(25_100, dim))
+    base, queries = x[100:], x[:100]
+    found = create_index(vectors.default_spec(*base.shape), dim).fit(base).add(base).search(queries, 10)[1]
+    assert (nearest(queries, base, 10)[1][:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
 
 
 def test_recall_and_its_interpolation():

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -38,15 +39,16 @@ def photolode_index(spec: str, base: Array, metric: str, progress: Progress = si
 
 
 def faiss_index(spec: str, base: Array, metric: str) -> Contender | None:
-    """None for a spec that Faiss does not know."""
+    """None for a spec that Faiss does not know, or cannot train on `base`."""
     import faiss
 
     faiss.omp_set_num_threads(thread_count())
     try:  # "np" turns off polysemous training, which is slow and of no use here
         index = faiss.index_factory(base.shape[1], re.sub(r"(\bPQ\d+)(?=,|$)", r"\1np", spec))
+        index.train(_prepared(base[:: len(base) // 4_000_000 + 1], metric))
     except RuntimeError:
+        warnings.warn(f"Faiss cannot build {spec} on these vectors, and is left out", stacklevel=2)
         return None
-    index.train(_prepared(base[:: len(base) // 4_000_000 + 1], metric))
     for rows in blocks(len(base), 1 << 20):
         index.add(_prepared(base[rows], metric))
     lists = faiss.try_extract_index_ivf(index)

@@ -60,6 +60,9 @@ def compare(
         del exact
     elif truth.dtype.kind not in "iu" or truth.ndim != 2 or len(truth) != len(queries) or truth.shape[1] < k:
         raise InputError(f"the truth must hold {k} ids for each of {len(queries)} queries, got {truth.shape}")
+    ordered = np.sort(truth[:, :k], axis=1)
+    if ordered.min() < 0 or ordered.max() >= len(base) or (ordered[:, 1:] == ordered[:, :-1]).any():
+        raise InputError(f"the truth is not of these vectors: it needs distinct rows, 0 to {len(base) - 1:,}")
 
     def entrants() -> Iterator[Contender | None]:
         for spec in specs:

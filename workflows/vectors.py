@@ -53,10 +53,10 @@ class Clustered:
 
 
 def default_spec(count: int, dim: int) -> str:
-    """Exact search for few vectors; else about √count lists of 4-bit codes, with an exact re-rank."""
+    """Exact search for few vectors; else about √count lists of 4-bit residuals, with an exact re-rank."""
     if count <= _EXACT_UP_TO:
         return "Flat"
-    return f"IVF{2 ** round(math.log2(count) / 2)},PQ{dim if dim % 2 else dim // 2}x4fs,RFlat"
+    return f"IVF{2 ** round(math.log2(count) / 2)},PQ{dim if dim % 2 else dim // 2}x4fsr,RFlat"
 
 
 def read_rows(path: Path, columns: int | None = None) -> Array:
