@@ -5,8 +5,10 @@ Pillow's limits are process-wide, so these functions run in the worker processes
 
 import errno
 import hashlib
+import io
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +29,8 @@ MAX_PIXELS = 400_000_000
 MAX_BYTES = 4_000_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")
 
+_STARTS = re.compile(rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|RIFF....WEBP|....ftypavi", re.DOTALL)
+_EXIF = re.compile(rb"\xff\xd8.*?\xff\xe1..Exif|....ftypavi.*?infe.{8,10}Exif", re.DOTALL)  # up to its name
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -52,7 +56,7 @@ class Picture:
 
 def fingerprint(path: str) -> str:
     """The SHA-256 of a photo's bytes. Other files are refused from their header, unread."""
-    with _opened(path), open(path, "rb") as file:
+    with _lenient(), _opened(path), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -61,15 +65,21 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
     try:
         return _decode(path, side, box)
     except UnreadablePhoto as damage:
-        # A file that is cut short often holds most of its picture.
-        ImageFile.LOAD_TRUNCATED_IMAGES = True
-        try:
+        with _lenient():  # a file that is cut short often holds most of its picture
             picture = _decode(path, side, box)
-        finally:
-            ImageFile.LOAD_TRUNCATED_IMAGES = False
         if np.ptp(picture.pixels, axis=(0, 1)).max() == 0:
             raise damage
         return picture
+
+
+@contextmanager
+def _lenient() -> Iterator[None]:
+    """Pillow then also passes over a PNG's damaged or huge metadata."""
+    ImageFile.LOAD_TRUNCATED_IMAGES = True
+    try:
+        yield
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = False
 
 
 @contextmanager
@@ -91,7 +101,13 @@ def _opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
                 )
             yield photo
         except UnidentifiedImageError:
-            raise UnreadablePhoto("not an image in a supported format") from None
+            file.seek(0)
+            known = _STARTS.match(file.read(16))
+            raise UnreadablePhoto(
+                "damaged image: it is cut short, or of a kind that cannot be decoded"
+                if known
+                else "not an image in a supported format"
+            ) from None
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the decoders raise many types on damaged data
@@ -105,7 +121,21 @@ def _image(file: BinaryIO, heic: bool = False) -> ImageFile.ImageFile:
         import pillow_heif
 
         pillow_heif.register_heif_opener(decode_threads=1)
-    return Image.open(file, formats=["HEIF"] if heic else FORMATS)
+    try:
+        return Image.open(file, formats=["HEIF"] if heic else FORMATS)
+    except (OSError, ValueError, RuntimeError):
+        file.seek(0)
+        if not (exif := _EXIF.match(file.read(1 << 18))):
+            raise
+    # Pillow opens no JPEG or AVIF whose EXIF it cannot parse. Under another name it is passed over.
+    file.seek(0)
+    image = Image.open(
+        io.BytesIO(data := file.read().replace(exif[0], exif[0][:-1] + b"_", 1)), formats=FORMATS
+    )
+    if image.format == "JPEG":  # its other fields may still be sound
+        length = int.from_bytes(data[exif.end() - 6 : exif.end() - 4], "big")
+        image.info["exif"] = b"Exif" + data[exif.end() : exif.end() + length - 6]
+    return image
 
 
 def _decode(path: str, side: int, box: Box | None) -> Picture:

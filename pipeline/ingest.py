@@ -19,7 +19,7 @@ from photolode.pipeline.catalog import Entry
 from photolode.pipeline.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, Description
-from photolode.pipeline.scan import failure
+from photolode.pipeline.scan import failure, time_of
 from photolode.pipeline.store import Change, Store, set_setting
 
 J = TypeVar("J")
@@ -98,7 +98,7 @@ class Ingest:
 
         def describe(job: tuple[str, str]) -> Description:
             description, then, now = self._describer(job[0]), files[job[0]], os.stat(job[0])
-            if (now.st_size, now.st_mtime_ns) != (then.size, then.mtime_ns):
+            if (now.st_size, time_of(now)) != (then.size, then.mtime_ns):
                 raise OSError("it changed while it was read")
             return description
 

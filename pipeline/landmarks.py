@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sqlite_utils import Database
 
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import Array
+from photolode.pipeline.catalog import Entry
 
 MAX_NAME = 500
 
@@ -51,6 +52,25 @@ def replace_landmarks(db: Database, groups: Sequence[Sequence[int]]) -> list[tup
             "INSERT INTO landmark_photos VALUES (?, ?)", [(photo, stored[-1][0]) for photo in group]
         )
     return stored
+
+
+def follow_edits(db: Database, before: Mapping[str, Entry], after: Mapping[str, Entry]) -> None:
+    """A file with new content of the same size in pixels, as after tagging, stays in its landmarks."""
+    db.conn.executemany(
+        """INSERT INTO landmark_photos SELECT :new, landmark FROM landmark_photos WHERE photo = :old
+        AND NOT EXISTS (SELECT 1 FROM landmark_photos WHERE photo = :new)
+        AND (SELECT count(DISTINCT width * height) FROM photos WHERE id IN (:old, :new)) = 1""",
+        [
+            {"old": old.photo, "new": new.photo}
+            for path, new in after.items()
+            if (old := before.get(path)) and old.photo and new.photo and old.photo != new.photo
+        ],
+    )
+
+
+def named_photos(db: Database) -> set[int]:
+    query = "SELECT photo FROM landmark_photos JOIN landmarks ON id = landmark WHERE name IS NOT NULL"
+    return {photo for (photo,) in db.execute(query)}
 
 
 def name_landmark(db: Database, landmark: int, name: str | None) -> None:

@@ -11,6 +11,7 @@ from photolode.pipeline import cache, catalog, segment, training
 from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.ingest import Ingest
+from photolode.pipeline.landmarks import named_photos
 from photolode.pipeline.options import Options
 from photolode.pipeline.scan import as_found
 from photolode.pipeline.store import Change, Store, Stored, live_files
@@ -22,25 +23,20 @@ def refresh(
     ingest: Ingest,
     options: Options,
     damaged: Sequence[Stored],
-    compact: bool,
+    dropped: set[int],
     progress: Progress,
 ) -> tuple[Change, bool]:
     """Write what the `entries` need; nothing is live until the change is committed.
 
-    What the `damaged` files held is made again, and `compact` drops all that is kept of deleted photos.
+    What the `damaged` files held is made again, and nothing is kept of the `dropped` photos.
     Also return whether a retraining had to be put off. A new photo whose description is lost and cannot
     be made again is taken out of `entries`.
     """
     files, features = _state(store)
     words_file = next((stored for stored in files if stored.kind == vocabulary.FILE_KIND), None)
-    sound = [stored for stored in segment.in_order(files) if stored not in damaged]
-    indexed = {
-        photo
-        for stored in sound
-        for photo in segment.Segment.read(store, stored, verify=False).postings.ids.tolist()
-    }
-    live = catalog.photos_in(entries)
-    descriptors = sum(count for photo, count in features.items() if photo in live or not compact)
+    indexed = segment.photos_in(store, [stored for stored in files if stored not in damaged])
+    live, compact = catalog.photos_in(entries), bool(dropped)
+    descriptors = sum(features[photo] for photo in live | indexed - dropped)
     rebuild = due = words_file in damaged or _needs_another(words_file, options, descriptors)
     if words_file in damaged:
         indexed = set()
@@ -49,9 +45,11 @@ def refresh(
     missing = {photo for photo in wanted if photo not in described}
     with store.transaction() as db:
         committed = {photo for (photo,) in db.execute("SELECT photo FROM files")}
+        named = named_photos(db)
     if lost := missing & committed - indexed:
         raise NotFoundError(
-            f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or prune them"
+            f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or drop them "
+            "with `photolode prune`, which takes `--forget DIR` for an offline folder"
         )
     if waiting := missing & indexed:
         cause = _unreachable(waiting, entries)
@@ -65,8 +63,13 @@ def refresh(
     live -= missing
 
     files, features = _state(store)
+    # What a stopped run described waits for its folder; a name waits for its photos.
+    pending = features.keys() - indexed - live - dropped
+    forgotten = sorted(dropped | (indexed - live - named if rebuild else set()))
+    spoilt = [*described.lost, *damaged]
+    batches = [stored for stored in files if stored.kind == cache.KIND and stored not in spoilt]
     if (rebuild or compact) and not live:
-        return Change(removed=files, forgotten=list(features)), False
+        return _change(files, list(cache.compacted(store, batches, pending)), forgotten), False
     photos = sorted(live if rebuild else live - indexed)
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
@@ -80,15 +83,18 @@ def refresh(
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish()]
     if due != rebuild or not training.is_final(_learnt_from(words_file, options, descriptors)):
-        spoilt = [*described.lost, *damaged]
-        batches = [stored for stored in files if stored.kind == cache.KIND and stored not in spoilt]
-        kept += cache.compacted(store, batches, live) if rebuild or compact else batches
-    change = Change(
-        added=[stored for stored in kept if stored not in files],
-        removed=[stored for stored in files if stored not in kept],
-        forgotten=sorted(features.keys() - live) if rebuild or compact else (),
+        kept += cache.compacted(store, batches, live | pending) if rebuild or compact else batches
+    else:
+        kept += cache.compacted(store, batches, pending)
+    return _change(files, kept, forgotten), due and not rebuild
+
+
+def _change(files: list[Stored], kept: list[Stored], forgotten: list[int]) -> Change:
+    added, removed = (
+        [file for file in kept if file not in files],
+        [file for file in files if file not in kept],
     )
-    return change, due and not rebuild
+    return Change(added, removed, forgotten or ())
 
 
 def _unreachable(photos: set[int], entries: Mapping[str, Entry]) -> str:

@@ -3,7 +3,9 @@
 import os
 import stat
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
+from os.path import islink
 from pathlib import Path
 
 from photolode.core.errors import NotFoundError
@@ -27,17 +29,36 @@ def resolve_folders(folders: Iterable[StrPath], roots: Container[str] = ()) -> l
 
 def offline_roots(roots: Iterable[str], with_photos: Container[str]) -> list[str]:
     """Those that are missing, or that had photos and now look like the mount point of an absent disk."""
-
-    def is_bare(root: str) -> bool:
-        try:
-            with os.scandir(root) as found:
-                return all(is_clutter(entry.name) for entry in found)
-        except OSError:
-            return True
-
     return sorted(
-        root for root in roots if (is_bare(root) if root in with_photos else not os.path.isdir(root))
+        root for root in roots if (_is_bare(root) if root in with_photos else not os.path.isdir(root))
     )
+
+
+def offline_disks(disks: Mapping[str, str]) -> list[str]:
+    """Of those from `disks_under`. A link that is itself gone was removed on purpose."""
+    return offline_roots([path for path, kind in disks.items() if kind == "mount" or islink(path)], disks)
+
+
+def disks_under(roots: Container[str], files: Iterable[str]) -> dict[str, str]:
+    """The folders between `files` and their roots that can be unplugged: each a "link" or a "mount"."""
+    folders: set[str] = set()
+    for folder in set(map(os.path.dirname, files)):
+        while folder not in roots and folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    return {f: "link" if islink(f) else "mount" for f in sorted(folders) if islink(f) or os.path.ismount(f)}
+
+
+def _is_bare(root: str) -> bool:
+    """Whether it shows no file at any depth."""
+    folders = [root]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as found:
+            for entry in (entry for entry in found if not is_clutter(entry.name)):
+                if not entry.is_dir(follow_symlinks=False):
+                    return False
+                folders.append(entry.path)
+    return True
 
 
 def inside(path: str, folders: Iterable[str]) -> bool:
@@ -48,13 +69,14 @@ def scan(
     walked: Collection[str],
     roots: Collection[str],
     known: Mapping[str, Entry],
+    unplugged: Iterable[str],
     excluded: Exclusions,
     progress: Progress,
 ) -> dict[str, Entry]:
     """The entries as they are now. One with neither photo nor reason is new or changed.
 
     A file belongs to the innermost of the `roots`. Known files of the roots that are not `walked` stay
-    as they are, and so do those in a folder that cannot be listed.
+    as they are, and so do those in a folder that is `unplugged` or cannot be listed.
     """
     found: dict[str, Entry] = {}
     seen: set[str] = set(roots)
@@ -67,7 +89,7 @@ def scan(
             found[path] = old._replace(root=root) if old and unchanged else entry
             if len(found) % 1000 == 0:
                 progress("Scanning", len(found), 0)
-    unlisted = {path for path, entry in found.items() if entry.size is None}
+    unlisted = {path for path, entry in found.items() if entry.size is None}.union(unplugged)
 
     @cache
     def fate(folder: str) -> tuple[str, bool]:
@@ -90,7 +112,12 @@ def as_found(path: str, entry: Entry) -> Entry:
         status = os.stat(path)
     except OSError:
         return entry
-    return entry._replace(size=status.st_size, mtime_ns=status.st_mtime_ns)
+    return entry._replace(size=status.st_size, mtime_ns=time_of(status))
+
+
+def time_of(status: os.stat_result) -> int:
+    """Wrapped into SQLite's 64 bits: a wrong clock, or NTFS's year 1601, lies outside them."""
+    return (status.st_mtime_ns + 2**63) % 2**64 - 2**63
 
 
 def failure(error: OSError) -> str:
@@ -124,7 +151,7 @@ def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str
                 yield path, Entry(root, None, None, reason=failure(error))
                 continue
             if stat.S_ISDIR(status.st_mode):
-                (linked if os.path.islink(path) else folders).append(path)
+                (linked if islink(path) else folders).append(path)
             else:
                 reason = None if stat.S_ISREG(status.st_mode) else "not a regular file"
-                yield path, Entry(root, status.st_size, status.st_mtime_ns, reason=reason)
+                yield path, Entry(root, status.st_size, time_of(status), reason=reason)

@@ -60,7 +60,7 @@ CREATE TABLE landmarks (
 );
 CREATE INDEX landmarks_by_iconic ON landmarks (iconic);
 
--- A photo is in at most one landmark that is not dormant.
+-- Names wait here for photos that are gone, until `prune`. A photo is in at most one landmark that is not dormant.
 CREATE TABLE landmark_photos (
     photo INTEGER NOT NULL REFERENCES photos (id) ON DELETE CASCADE,
     landmark INTEGER NOT NULL REFERENCES landmarks (id) ON DELETE CASCADE,

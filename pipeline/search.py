@@ -23,7 +23,7 @@ _COSINE_WEIGHT, _WORDS_WEIGHT, _INLIERS_WEIGHT = 0.3, 0.25, 0.45
 _HALF_WORDS = 0.002  # the ASMK* score above the median that counts half
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
 _SEEDS = 10
-_DIFFUSED_SHARE = 0.8
+_DIFFUSED_SHARE, _COPY_SHARE = 0.8, 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Comparison:
         if (most := max(len(corpus.vocabulary) // max(len(words), 1), 1)) < words.shape[1]:
             assignments = corpus.vocabulary._encode(local.descriptors, words[:, :most])
         scores = corpus.word_scores(assignments.bag)
-        self._word_scores = np.maximum(scores - np.quantile(scores, 0.5, method="lower"), 0)
+        self.word_scores = np.maximum(scores - np.quantile(scores, 0.5, method="lower"), 0)
         self._allowed = corpus.live.copy()
         if own_row is not None:
             self._allowed[own_row] = False
@@ -58,7 +58,7 @@ class Comparison:
 
     def shortlist(self, count: int) -> Array:
         """The best `count` rows of each index, ascending."""
-        rows = largest(np.where(self._allowed, self._word_scores, -1), count)
+        rows = largest(np.where(self._allowed, self.word_scores, -1), count)
         if len(self._vector):
             rows = np.union1d(rows, self._corpus.nearest(self._vector, count))
         return np.sort(rows[self._allowed[rows]])
@@ -74,7 +74,7 @@ class Comparison:
         return _values_at(rows, self.rows, self.inliers)
 
     def evidence(self, rows: Array) -> Array:
-        words = self._word_scores[rows]
+        words = self.word_scores[rows]
         local = _WORDS_WEIGHT * words / (words + _HALF_WORDS)
         local = local + _INLIERS_WEIGHT * _geometry(self.inliers_of(rows))
         if not len(self._vector):
@@ -114,7 +114,9 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, k: int) -> Ranking
         direct = found.evidence(rows)
         blend = _DIFFUSED_SHARE * diffused + (1 - _DIFFUSED_SHARE) * direct
         # Diffusion favours a landmark's central photos; a near-certain match must still come first.
-        return blend + (1 - blend) * np.minimum(direct / attainable, 1) ** 4
+        blend = blend + (1 - blend) * np.minimum(direct / attainable, 1) ** 4
+        # Evidence saturates within a burst of shots. The plain word score is high only for the photo itself.
+        return (1 - _COPY_SHARE) * blend + _COPY_SHARE * np.minimum(found.word_scores[rows], 1)
 
     found.verify(rows[largest(scores(), max(k, SHORTLIST))])  # diffusion finds photos that no shortlist had
     final = scores()

@@ -66,5 +66,10 @@ class Segment:
         )
 
 
+def photos_in(store: Store, files: Sequence[Stored]) -> set[int]:
+    parts = (Segment.read(store, stored, verify=False) for stored in in_order(files))
+    return {photo for part in parts for photo in part.postings.ids.tolist()}
+
+
 def in_order(files: Sequence[Stored]) -> list[Stored]:
     return sorted((stored for stored in files if stored.kind == KIND), key=lambda s: s.meta["first_row"])

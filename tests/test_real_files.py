@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 from conftest import VIEWS, photolode, photolode_json
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from sample import photo
-from variants import dng, oriented, variants
+from variants import dng, encoded, oriented, variants
 
 from photolode.pipeline.describe import Describer
 from photolode.workflows import Collection
@@ -95,3 +96,24 @@ def test_a_mishap_costs_one_file_for_one_run(photos, folder, monkeypatch, mishap
     assert report.photos == sum(VIEWS) - 1 and [file.reason for file in report.skipped] == [reason]
     report = photos.index()
     assert (report.described, report.skipped) == (1, [])
+
+
+def test_metadata_that_cannot_be_parsed_never_costs_the_photo(photos, tmp_path):
+    image, exif, text = photo(0, 0), Image.Exif(), PngInfo()
+    exif.update({0x0110: "Camera", 0x011A: 72.0, 0x0128: 2})  # Model, XResolution, ResolutionUnit
+    text.add_text("history", "x" * 3_000_000, zip=True)
+    resolution = bytes.fromhex("011a 0005 00000001"), bytes.fromhex("011a 0007 00000001")
+    files = {
+        "a.jpg": encoded(image, "JPEG", exif=exif).replace(*resolution),
+        "b.png": encoded(image, "PNG", exif=exif).replace(b"Camera", b"Damage"),
+        "c.png": encoded(image, "PNG", pnginfo=text),
+        "d.avif": encoded(image, "AVIF", exif=exif).replace(b"MM\0*", b"????"),
+    }
+    assert resolution[1] in files["a.jpg"] and b"????" in files["d.avif"]
+    (tmp_path / "in").mkdir()
+    for name, data in files.items():
+        (tmp_path / "in" / name).write_bytes(data)
+    report = photos.index(tmp_path / "in", model="none")
+    assert (report.skipped, [len(landmark.paths) for landmark in photos.mine()]) == ([], [4])
+    with closing(sqlite3.connect(report.collection / "collection.db")) as db:
+        assert db.execute("SELECT camera FROM photos ORDER BY id").fetchone() == ("Camera",)

@@ -35,6 +35,7 @@ class Archive(RuleBasedStateMachine):
         self.originals, self.work = originals, Path(tempfile.mkdtemp()).resolve()
         self.root = self.work / "photos"
         (self.root / "a" / "b").mkdir(parents=True)
+        (self.root / "notes.txt").touch()  # a root without any file would be offline
         self.photos, self.clock = Collection.open(self.work / "c.lode", create=True), itertools.count(1)
         self.disk, self.indexed, self.ids = {}, {}, {}
 

@@ -34,6 +34,80 @@ def test_a_missing_or_empty_root_loses_nothing(photos, folder, query_photo, left
     assert (report.described, report.offline) == (0, []) and not photos.query(query_photo)[0].offline
 
 
+@pytest.mark.parametrize("kind", ["link", "dangling link", "mount", "mount that vanishes"])
+def test_a_disk_within_a_root_loses_nothing(photos, folder, tmp_path, monkeypatch, kind):
+    place = folder / "archive"
+    disk = tmp_path / "disk" if "link" in kind else place
+    write_photos(disk / "2019", [2], first_scene=8)
+    if "link" in kind:
+        place.symlink_to(disk)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == str(place) and any(place.rglob("*.jpg")))
+    photos.index(folder, model="none")
+    away = disk.rename(tmp_path / "away")
+    if kind in ("link", "mount"):
+        (disk / "2026").mkdir(parents=True)
+    for run in (photos.index, photos.prune):
+        with pytest.warns(UserWarning, match="archive is missing or empty"):
+            report = run()
+        assert (report.photos, report.offline) == (sum(VIEWS) + 2, [place])
+    with pytest.warns(UserWarning, match="not checked, .*: 2 of"):
+        assert not photos.verify(photos=True).damaged
+    report = photos.prune(forget=place)
+    assert (report.photos, report.dropped, report.offline) == (sum(VIEWS), 2, []) and away.exists()
+
+
+def test_a_stopped_run_waits_for_its_disk(photos, folder, tmp_path):
+    def interrupt(stage, done, total):
+        if stage == "Describing" and done == 12:
+            raise KeyboardInterrupt
+
+    write_photos(tmp_path / "first", [2], first_scene=8)
+    photos.index(tmp_path / "first", model="none")
+    with pytest.raises(KeyboardInterrupt):
+        photos.index(folder, progress=interrupt)
+    away = folder.rename(tmp_path / "away")
+    write_photos(tmp_path / "first", [4], first_scene=9)  # enough for a retraining
+    with pytest.warns(UserWarning, match="missing or empty"):
+        assert (photos.index().photos, photos.prune().dropped) == (6, 0)
+    away.rename(folder)
+    assert photos.index().described == sum(VIEWS) - 12
+
+
+def test_deleting_copies_is_no_loss(photos, folder, album):
+    shutil.copytree(album, folder / "backup")
+    photos.index(folder, model="none")
+    shutil.rmtree(folder / "backup")
+    assert photos.index().files == sum(VIEWS)
+
+
+def test_prune_leaves_an_edited_photo_to_index(photos, folder):
+    photos.index(folder, model="none")
+    with (folder / "wall4-view0.jpg").open("ab") as file:
+        file.write(b"a new tag")
+    assert (photos.prune().photos, photos.index().described) == (sum(VIEWS), 1)
+
+
+def test_a_time_beyond_64_bits(photos, tmp_path):
+    [[path]] = write_photos(tmp_path / "photos", [1])
+    os.utime(path, ns=(0, 2**63 + 10**9))
+    assert (photos.index(path.parent, model="none").photos, photos.index().described) == (1, 0)
+
+
+def test_a_name_outlasts_tagging_and_a_retraining_without_its_photos(photos, tmp_path):
+    folder = tmp_path / "photos"
+    named, _ = write_photos(folder, [3, 2])
+    photos.index(folder, model="none")
+    photos.name_landmark(photos.mine()[0].id, "Wall")
+    for path in named:
+        path.write_bytes(path.read_bytes() + b"a new tag")
+    assert photos.index().described == 3 and photos.mine()[0].name == "Wall"
+    write_photos(folder, [2] * 6, first_scene=2)
+    words = photos.status().words
+    assert photos.index(exclude="wall0-*").words > words and not photos.mine()
+    photos.index(include="wall0-*")
+    assert photos.mine()[0].name == "Wall" and not photos.verify().damaged
+
+
 def test_a_root_inside_another_is_offline_until_it_is_forgotten(photos, folder):
     write_photos(folder / "disk", [2], first_scene=8)
     photos.index(folder / "disk", folder, model="none")
@@ -102,6 +176,10 @@ def test_relocate_follows_a_folder_above_the_roots(photos, album, tmp_path, quer
         photos.relocate(tmp_path / "old", album)
     with pytest.raises(NotFoundError, match="not one of this collection's folders"):
         photos.relocate(tmp_path / "ol", new)
+    (new / "b").rename(tmp_path / "b")
+    with pytest.raises(InputError, match="new/b does not hold the photos of"):
+        photos.relocate(tmp_path / "old", new)
+    (tmp_path / "b").rename(new / "b")
     status = photos.relocate(tmp_path / "old", new)
     assert (status.roots, status.offline) == ([new / "a", new / "b"], [])
     assert photos.query(query_photo)[0].path.parent == new / "a"

@@ -74,6 +74,7 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
     rows = [
         ("collection", status.collection),
         *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.roots),
+        *(("offline", disk) for disk in status.offline if disk not in status.roots),
         *(("excluded", pattern) for pattern in status.excluded),
         ("photos", f"{status.photos:,}{copies}"),
         *more,

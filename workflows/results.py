@@ -36,7 +36,7 @@ class Status:
     files: int  # that show them, copies included
     skipped: list[Skipped]
     roots: list[Path]
-    offline: list[Path]  # the roots that are missing or empty now
+    offline: list[Path]  # the roots, and disks linked or mounted in them, that are missing or empty now
     excluded: list[str]  # the patterns
     model: str | None  # None before the first `index`
     vocabulary: str | None  # the method, or the file that it was given

@@ -1,5 +1,6 @@
 """What every writer does: take the last commit, change it in memory, and make that live in one step."""
 
+import os
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
@@ -13,15 +14,16 @@ from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, DescriberSettings
 from photolode.pipeline.exclusions import Exclusions
 from photolode.pipeline.ingest import Ingest
+from photolode.pipeline.landmarks import follow_edits
 from photolode.pipeline.options import Options
-from photolode.pipeline.scan import inside, offline_roots, scan
+from photolode.pipeline.scan import disks_under, inside, offline_disks, offline_roots, scan
 from photolode.pipeline.store import ARRAYS, Change, Store, Stored, get_setting, live_files, set_setting
 
 Reader = Callable[[Mapping[str, Entry]], dict[str, Entry]]
 
 
 class Revision:
-    """`roots`, `excluded`, `options` and `describer` may be changed before `finish`. It needs the lock."""
+    """It needs the lock. `roots`, `disks`, `excluded`, `options` and `describer` may be changed."""
 
     def __init__(self, store: Store, decoder: Decoder, progress: Progress) -> None:
         self.store, self.decoder, self.progress = store, decoder, progress
@@ -30,10 +32,9 @@ class Revision:
             self.files = live_files(db, ARRAYS)
             self.options = Options(**get_setting(db, "options") or {})
             self.excluded = Exclusions(get_setting(db, "excluded") or ())
-            self._overdue, recorded = (
-                bool(get_setting(db, "retraining_overdue")),
-                get_setting(db, "describer"),
-            )
+            self.disks: dict[str, str] = get_setting(db, "disks") or {}
+            self._overdue = bool(get_setting(db, "retraining_overdue"))
+            recorded = get_setting(db, "describer")
         settings = DescriberSettings.from_json(recorded) if recorded else DescriberSettings()
         self.describer = Describer(settings, decoder)
         self._saved, self._built_with = recorded and self._state(), self.options
@@ -46,9 +47,15 @@ class Revision:
         """The entries after a walk of the roots in `folders`, with new and changed files as `read` gives."""
         wanted = {root for root in self.roots if inside(root, folders)}
         offline = offline_roots(wanted, {entry.root for entry in known.values() if entry.photo})
-        for root in offline:
+        unplugged = [
+            disk
+            for disk in offline_disks(self.disks)
+            if inside(disk, wanted) and not inside(disk, offline)
+            if not self.excluded.cover(disk, max((r for r in self.roots if inside(disk, [r])), key=len))
+        ]
+        for root in offline + unplugged:
             warn(f"the photo folder {root} is missing or empty; its photos stay, as offline")
-        found = scan(wanted.difference(offline), self.roots, known, self.excluded, self.progress)
+        found = scan(wanted.difference(offline), self.roots, known, unplugged, self.excluded, self.progress)
         settled = {None} | {extra.reason for extra in extras.EXTRAS if extra.is_installed}
         unread = {
             path: entry._replace(reason=None)
@@ -64,18 +71,27 @@ class Revision:
         if faulty:
             example = f"{faulty[0]}: {found[faulty[0]].reason}"
             warn(f"{len(faulty):,} known files cannot be read now and stay as they were, such as {example}")
-        return found | {path: known[path]._replace(root=found[path].root) for path in faulty}
+        found |= {path: known[path]._replace(root=found[path].root) for path in faulty}
+        photos = [path for path, entry in found.items() if entry.photo]
+        away = {
+            d: k
+            for d, k in self.disks.items()
+            if d in unplugged or inside(d, offline) or not inside(d, wanted)
+        }
+        self.disks = {d: k for d, k in away.items() if any(path.startswith(d + os.sep) for path in photos)}
+        self.disks |= disks_under(self.roots, photos)
+        return found
 
     def finish(
-        self, entries: dict[str, Entry], damaged: Sequence[Stored] = (), compact: bool = False
+        self, entries: dict[str, Entry], damaged: Sequence[Stored] = (), dropped: Collection[int] = ()
     ) -> None:
-        """Bring the searchable files up to date with `entries`, and commit."""
+        """Make the searchable files suit `entries`, keep nothing of the `dropped` photos, and commit."""
         change, same = Change(), catalog.photos_in(entries) == catalog.photos_in(self.entries)
-        if damaged or compact or self._overdue or self.options != self._built_with or not same:
+        if damaged or dropped or self._overdue or self.options != self._built_with or not same:
             from photolode.pipeline.refresh import refresh  # numba is slow to import, and news is rare
 
             change, self._overdue = refresh(
-                self.store, entries, self.ingest, self.options, damaged, compact, self.progress
+                self.store, entries, self.ingest, self.options, damaged, set(dropped), self.progress
             )
         self.commit(entries, change)
 
@@ -85,6 +101,7 @@ class Revision:
         if state != self._saved or entries != self.entries or change != Change():
             with self.store.commit(change) as db:
                 catalog.update(db, self.roots, self.entries, entries)
+                follow_edits(db, self.entries, entries)
                 for name, value in state[1].items():
                     set_setting(db, name, value)
             self._saved, self.entries = state, entries
@@ -101,6 +118,7 @@ class Revision:
             "describer": asdict(self.describer.settings),
             "options": asdict(self.options),
             "excluded": list(self.excluded.patterns),
+            "disks": dict(self.disks),
             "retraining_overdue": self._overdue,
         }
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from photolode.pipeline import catalog
-from photolode.pipeline.scan import offline_roots
+from photolode.pipeline.scan import inside, offline_disks, offline_roots
 from photolode.pipeline.store import ARRAYS, CACHE, DATABASE, Store, get_setting, live_files
 from photolode.pipeline.weights import NO_MODEL
 from photolode.workflows.results import Skipped, Status
@@ -16,13 +16,17 @@ def read_status(store: Store) -> Status:
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
         meta = {file.kind: file.meta for file in stored}
         index, roots = meta.get("vector index", {}), catalog.roots(db)
+        offline = offline_roots(roots, catalog.roots_with_photos(db))
+        offline += [
+            disk for disk in offline_disks(get_setting(db, "disks") or {}) if not inside(disk, offline)
+        ]
         return Status(
             collection=store.folder,
             photos=photos,
             files=files,
             skipped=[Skipped(Path(path), reason) for path, reason in catalog.skipped(db)],
             roots=list(map(Path, roots)),
-            offline=list(map(Path, offline_roots(roots, catalog.roots_with_photos(db)))),
+            offline=list(map(Path, offline)),
             excluded=get_setting(db, "excluded") or [],
             model=model,
             vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],

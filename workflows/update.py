@@ -73,16 +73,16 @@ def _everything(run: Revision) -> Change:
 
 
 def _refuse_large_loss(before: Mapping[str, Entry], after: Mapping[str, Entry], excluded: Exclusions) -> None:
-    """A file that was moved, edited or excluded is no loss."""
-    arrived = {entry.photo for path, entry in after.items() if path not in before or not before[path].photo}
-    had = Counter(entry.root for entry in before.values() if entry.photo)
-    lost = Counter(
-        entry.root
+    """A file that was moved, edited or excluded is no loss, nor is one of which a copy is left."""
+    left = catalog.photos_in(after)
+    had = Counter(root for root, _ in {(entry.root, entry.photo) for entry in before.values() if entry.photo})
+    lost = {
+        (entry.root, entry.photo)
         for path, entry in before.items()
-        if entry.photo and entry.photo not in arrived and not (path in after and after[path].photo)
+        if entry.photo and entry.photo not in left and not (path in after and after[path].photo)
         if not excluded.cover(path, entry.root)
-    )
-    for root, count in lost.items():
+    }
+    for root, count in sorted(Counter(root for root, _ in lost).items()):
         if count >= FEW_PHOTOS and count > LARGE_SHARE * had[root]:
             raise PhotolodeError(
                 f"{count:,} of the {had[root]:,} photos in {root} are gone, so the index was left as it is; "

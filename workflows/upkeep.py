@@ -1,32 +1,50 @@
 """`prune` and `relocate`: what only the user can tell a collection about its folders."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import StrPath
-from photolode.pipeline import catalog
+from photolode.pipeline import catalog, segment
+from photolode.pipeline.catalog import Entry
 from photolode.pipeline.exclusions import Exclusions
-from photolode.pipeline.scan import inside, resolve_folders
-from photolode.workflows.revision import Revision
+from photolode.pipeline.scan import inside, offline_disks, offline_roots, resolve_folders
+from photolode.workflows.revision import Revision, warn
 
 _SAMPLE = 200  # files that are looked for in a root's new place
 
 
 def prune(run: Revision, forget: Sequence[StrPath], dry_run: bool) -> dict[str, Any]:
     """Return the fields that a `PruneReport` adds."""
-    known_roots, before = set(run.roots), run.entries
-    for folder in forget:
-        run.roots.discard(_known(folder, known_roots, parents=False))
-    known = {path: entry for path, entry in before.items() if entry.root in run.roots}
-    # New files are hashed, since a photo that has only moved is not gone.
-    after = run.look(run.roots, known, run.ingest.recognise)
+    before, folders = run.entries, run.roots.union(offline_disks(run.disks))
+    forgotten = [_known(folder, folders, parents=False) for folder in forget]
+    run.roots.difference_update(forgotten)
+    disks = [folder for folder in forgotten if run.disks.pop(folder, None)]
+    known = {
+        p: entry
+        for p, entry in before.items()
+        if entry.root in run.roots and not (disks and inside(p, disks))
+    }
+
+    def read(files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """A photo that has only moved is not gone, and an edited one waits for `index`."""
+        edited = {p: known[p]._replace(root=files[p].root) for p in files if p in known and known[p].photo}
+        return edited | run.ingest.recognise(files)
+
+    after = run.look(run.roots, known, read)
+    for folder in forgotten:
+        if inside(folder, run.roots) and any(e.photo and inside(p, [folder]) for p, e in after.items()):
+            warn(f"{folder} lies in an indexed folder, so its photos stay; `index --exclude` leaves them out")
     with run.store.transaction() as db:
         dropped = {photo for (photo,) in db.execute("SELECT id FROM photos")} - catalog.photos_in(after)
+    damaged = [] if dry_run else run.visibly_damaged()
+    if offline_roots(run.roots, run.roots):  # what a stopped run described may lie there
+        sound = [stored for stored in run.files if run.store.is_whole(stored, verify=False)]
+        dropped &= segment.photos_in(run.store, sound) | catalog.photos_in(before)
     if not dry_run:
-        run.finish(after, run.visibly_damaged(), compact=bool(dropped))
+        run.finish(after, damaged, dropped)
     gone = sorted(Path(path) for path, entry in before.items() if entry.photo in dropped)
     return {"dropped": len(dropped), "gone": gone}
 
@@ -41,13 +59,17 @@ def relocate(run: Revision, old: StrPath, new: StrPath) -> None:
 
     roots = {root: moved(root) for root in run.roots}
     moving = {path: entry for path, entry in run.entries.items() if roots[entry.root] != entry.root}
-    photos = sorted(path for path, entry in moving.items() if entry.photo)
-    sample = photos[:: len(photos) // _SAMPLE + 1]
-    absent = [moved(path) for path in sample if _size(moved(path)) != moving[path].size]
-    if 2 * len(absent) > len(sample):
-        raise InputError(f"{target} does not hold the photos of {source}; for one, {absent[0]} is not there")
+    for root in sorted(roots):
+        photos = sorted(path for path, entry in moving.items() if entry.photo and entry.root == root)
+        sample = photos[:: len(photos) // _SAMPLE + 1]
+        absent = [moved(path) for path in sample if _size(moved(path)) != moving[path].size]
+        if 2 * len(absent) > len(sample):
+            cause = "has another size" if os.path.isfile(absent[0]) else "is not there"
+            raise InputError(
+                f"{roots[root]} does not hold the photos of {root}; for one, {absent[0]} {cause}"
+            )
     staying = {path: entry for path, entry in run.entries.items() if path not in moving}
-    run.roots = set(roots.values())
+    run.roots, run.disks = set(roots.values()), {moved(disk): kind for disk, kind in run.disks.items()}
     run.excluded = Exclusions(dict.fromkeys(map(moved, run.excluded.patterns)))
     run.finish(
         {moved(path): entry._replace(root=roots[entry.root]) for path, entry in moving.items()} | staying

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -111,6 +112,8 @@ def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
     with store.transaction() as db:
         entries, digests = catalog.entries(db), dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
     paths = [p for p, e in sorted(entries.items()) if e.photo and os.path.isfile(p) and as_found(p, e) == e]
+    if unread := sum(entry.photo is not None for entry in entries.values()) - len(paths):
+        warnings.warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files", stacklevel=2)
 
     def fault(path: str) -> str | None:
         try:
