@@ -25,6 +25,8 @@ def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> floa
 
 def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[str, float]:
     """Over the labelled photos, for disjoint clusters. docs/benchmarks.md defines the figures."""
+    last = {name: n for n, group in enumerate(groups) for name in group}  # a few show two landmarks
+    groups = [[name for name in group if last[name] == n] for n, group in enumerate(groups)]
     shared = np.array([[len({*group} & {*cluster}) for cluster in clusters] for group in groups])
     sizes, labelled = np.array([len(group) for group in groups]), shared.sum(axis=0)
     f1 = (2 * shared / (sizes[:, None] + labelled)).max(axis=1, initial=0)
