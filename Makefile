@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep faults clean
+.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep faults clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -24,6 +24,12 @@ install: $(VENV)/.installed .links
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/photos.py
+
+bench-hard: $(VENV)/.bench
+	$(BIN)/python benchmarks/hard_cases.py
+
+bench-positions: $(VENV)/.bench
+	$(BIN)/python benchmarks/positions.py
 
 bench-kernels: $(VENV)/.bench
 	$(BIN)/python benchmarks/kernel_speed.py

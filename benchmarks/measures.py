@@ -40,6 +40,10 @@ def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[st
     }
 
 
+def show(name: str, value: str) -> None:
+    print(f"  {name:<52}{value}", flush=True)
+
+
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

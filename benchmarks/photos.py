@@ -14,24 +14,21 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from measures import machine, mean_average_precision, mining_scores
+from measures import machine, mean_average_precision, mining_scores, show
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.pipeline import globalindex
-from photolode.pipeline.search import SHORTLIST
+from photolode.pipeline.compare import SHORTLIST
 from photolode.workflows import Collection
 
 # Each run's set, and its flags for `photolode index`.
 RUNS = {
     "oxford": ("oxford", []),
     "oxford-lopq": ("oxford", ["--global-index", "lopq"]),
+    "oxford-high": ("oxford", ["--quality", "high"]),
     "holidays": ("holidays", []),
     "ukbench": ("ukbench", []),
 }
-
-
-def show(name: str, value: str) -> None:
-    print(f"  {name:<44}{value}", flush=True)
 
 
 def index(photos: Path, collection: Path, flags: list[str]) -> None:
@@ -67,7 +64,7 @@ def retrieval(photos: Collection, folder: Path, out: Path) -> None:
     describing, querying, vectors = 0.0, 0.0, []
     for query in queries:
         start = time.perf_counter()
-        vectors.append(photos._describe(*query).vector)
+        vectors.append(photos._reader.describe(*query).vector)
         middle = time.perf_counter()
         photos.query(*query)
         describing, querying = describing + middle - start, querying + time.perf_counter() - middle
@@ -78,7 +75,7 @@ def retrieval(photos: Collection, folder: Path, out: Path) -> None:
 
 def code_recall(photos: Collection, vectors: np.ndarray) -> None:
     """How well multi-LOPQ's codes alone order the neighbours, before the exact re-rank."""
-    corpus = photos._corpus()
+    corpus = photos._reader.corpus()
     if not corpus or corpus.global_index is None:
         return
     lopq, count = corpus.global_index, len(corpus.live)

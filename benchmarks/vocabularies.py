@@ -40,7 +40,7 @@ def main() -> None:
         count = photos.index(
             folder / "photos", model="none", vocabulary="hkm" if options.methods[0] != "hkm" else "akm"
         ).photos
-        described = {query: photos._describe(*query) for query in distinct_queries(truths)}
+        described = {query: photos._reader.describe(*query) for query in distinct_queries(truths)}
         descriptors = [description.local.descriptors for description in described.values()]
         unseen = np.concatenate(descriptors)
         print(
@@ -49,9 +49,10 @@ def main() -> None:
         for method in options.methods:
             seconds = retrain(photos, method)
             ranked = {
-                query: [hit.path.name for hit in photos._search(d, count)] for query, d in described.items()
+                query: [hit.path.name for hit in photos._reader.search(d, count)]
+                for query, d in described.items()
             }
-            vocabulary, start = photos._corpus().vocabulary, time.perf_counter()
+            vocabulary, start = photos._reader.corpus().vocabulary, time.perf_counter()
             for rows in descriptors:
                 vocabulary._nearest_words(rows, 1)
             assignment = 1e6 * (time.perf_counter() - start) / len(unseen)

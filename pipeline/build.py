@@ -17,10 +17,10 @@ from photolode.indexing.vocabulary import Bag, Vocabulary
 from photolode.indexing.wordindex import Postings, mergeable
 from photolode.pipeline import globalindex, segment
 from photolode.pipeline.cache import DescriptionCache
+from photolode.pipeline.compare import QUERY_WORDS, pairs_of
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Pairs
-from photolode.pipeline.search import QUERY_WORDS, pairs_of
 from photolode.pipeline.segment import Segment
 from photolode.pipeline.store import Store, Stored
 
@@ -28,10 +28,12 @@ T = TypeVar("T")
 
 
 class Builder:
-    def __init__(self, store: Store, vocabulary: Vocabulary, live: set[int], global_index: str) -> None:
+    def __init__(
+        self, store: Store, vocabulary: Vocabulary, live: set[int], global_index: str, network_weight: float
+    ) -> None:
         """`live` are the photos that some file shows."""
         self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
-        self._vocabulary = vocabulary
+        self._vocabulary, self._network_weight = vocabulary, network_weight
         self._files: list[Stored] = []
         self._segments: list[Segment] = []
         self._index: vectorindex.VectorIndex | None = None
@@ -123,7 +125,7 @@ class Builder:
     def _corpus(self, segments: list[Segment]) -> Corpus:
         """With a global index that covers `segments`, retrained each time that they double."""
         ids = np.concatenate([part.postings.ids for part in segments])
-        corpus = Corpus(self._vocabulary, segments, None, np.isin(ids, self._live))
+        corpus = Corpus(self._vocabulary, segments, None, np.isin(ids, self._live), self._network_weight)
         scan = self._choice == "scan" or (self._choice == "auto" and len(ids) <= globalindex.SCAN_UP_TO)
         if scan or not segments[0].vectors.shape[1]:
             self._index = self._index_file = None

@@ -20,6 +20,17 @@ class Entry(NamedTuple):
     reason: str | None = None
 
 
+class Photo(NamedTuple):
+    id: int
+    paths: list[Path]  # every copy, those that are there now first
+    sha256: str
+    width: int
+    height: int
+    taken: str | None
+    camera: str | None
+    position: tuple[float, float] | None  # latitude and longitude
+
+
 _FILES = "FROM files JOIN roots ON roots.id = files.root"
 
 
@@ -56,6 +67,20 @@ def paths_of(db: Database, photos: Iterable[int]) -> dict[int, list[Path]]:
         if len(paths) > 1:
             paths.sort(key=lambda path: (not os.path.exists(path), path))
     return dict(found)
+
+
+def photos(db: Database, ids: Iterable[int]) -> dict[int, Photo]:
+    """A photo without a file is left out."""
+    paths = paths_of(db, ids)
+    rows = db.execute(
+        "SELECT id, sha256, width, height, taken, camera, latitude, longitude FROM photos "
+        "WHERE id IN (SELECT value FROM json_each(?))",
+        [json.dumps(list(paths))],
+    )
+    return {
+        n: Photo(n, paths[n], sha256, width, height, taken, camera, None if north is None else (north, east))
+        for n, sha256, width, height, taken, camera, north, east in rows
+    }
 
 
 def update(

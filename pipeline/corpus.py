@@ -15,10 +15,11 @@ from photolode.indexing import vectorindex, vocabulary, wordindex
 from photolode.indexing.factory import restore_index
 from photolode.indexing.vocabulary import Bag
 from photolode.pipeline import globalindex
+from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Graph, Pairs
 from photolode.pipeline.segment import Segment, in_order
 from photolode.pipeline.store import Store, Stored
-from photolode.pipeline.verify import Matcher
+from photolode.pipeline.verify import Match, Matcher
 
 SUMMARY = "summary"
 _UNRELATED = 10  # photos that are counted in, for collections of a few that share every word or subject
@@ -30,6 +31,7 @@ class Corpus:
     segments: list[Segment]
     global_index: vectorindex.VectorIndex | None  # its ids are rows; None for the plain scan
     live: Array  # (rows,) bool: whether a file still shows the photo
+    network_weight: float  # the global vectors' share of the evidence
 
     @classmethod
     def read(cls, store: Store, files: Sequence[Stored]) -> Self | None:
@@ -43,6 +45,7 @@ class Corpus:
             [Segment.read(store, stored, verify=False) for stored in in_order(files)],
             restore_index(store.read(index)) if index else None,
             summary.arrays["live"],
+            summary.meta["network_weight"],
         )
         corpus.weights, corpus.graph = (
             summary.group(wordindex.Weights, "weights"),
@@ -54,7 +57,9 @@ class Corpus:
     def write_summary(self, store: Store) -> Stored:
         """What `read` would otherwise work out from every segment."""
         arrays = grouped({"weights": self.weights, "graph": self.graph}) | {"live": self.live}
-        return store.write(SUMMARY, arrays, {"typical_cosine": self.typical_cosine})
+        return store.write(
+            SUMMARY, arrays, {"typical_cosine": self.typical_cosine, "network_weight": self.network_weight}
+        )
 
     @cached_property
     def ids(self) -> Array:
@@ -109,11 +114,19 @@ class Corpus:
     def cosines(self, vector: Array, rows: Array) -> Array:
         return np.einsum("ij,j->i", self.vectors(rows), vector)
 
-    def inliers(self, matcher: Matcher, rows: Array) -> Array:
-        found = np.empty(len(rows), np.int32)
+    def likeness(self, vector: Array, rows: Array) -> Array:
+        """The cosines, scaled so that two photos picked at random have 0."""
+        return (self.cosines(vector, rows) - self.typical_cosine) / (1 - self.typical_cosine)
+
+    def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
+        found: dict[int, Match] = {}
         for segment, places, own in self._by_segment(rows):
-            found[places] = matcher.verify(segment.features, own)[0]
+            found.update(zip(rows[places].tolist(), matcher.verify(segment.features, own), strict=True))
         return found
+
+    def features(self, row: int) -> FeatureTable:
+        holder = np.searchsorted(self._firsts, row, "right") - 1
+        return self.segments[holder].features.photo(row - self._firsts[holder])
 
     @cached_property
     def _firsts(self) -> Array:

@@ -21,7 +21,7 @@ from photolode.core.errors import InputError
 from photolode.core.types import Array
 from photolode.pipeline import depth, extras
 from photolode.pipeline.extras import RawPhoto
-from photolode.pipeline.metadata import Metadata, attempt, read_metadata
+from photolode.pipeline.metadata import Metadata, attempt, focal_35mm, read_metadata
 
 Box: TypeAlias = tuple[float, float, float, float]
 
@@ -52,6 +52,7 @@ class Picture:
     width: int  # of the whole photo as displayed, before any crop or reduction
     height: int
     metadata: Metadata
+    focal_35mm: int | None  # the focal length that would give this view on 35 mm film
 
 
 def fingerprint(path: str) -> str:
@@ -161,7 +162,7 @@ def _decode(path: str, side: int, box: Box | None) -> Picture:
         size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
         region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
         image = image.resize(size, Image.Resampling.BICUBIC, region)
-        return Picture(np.asarray(image), width, height, metadata)
+        return Picture(np.asarray(image), width, height, metadata, attempt(focal_35mm, exif))
 
 
 def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:

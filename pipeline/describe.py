@@ -22,9 +22,17 @@ class DescriberSettings:
     """All that decides a description. Descriptions under different settings are never mixed."""
 
     model: str = weights.DEFAULT_MODEL
-    weights_sha256: str | None = None  # set once the weights are first used
+    quality: str = "standard"
+    weights_sha256: str | None = None  # these two are set once the weights are first used
+    network_weight: float = 0.0
     network_area: int = 224 * 224  # pixels
     local: sift.SiftSettings = field(default_factory=sift.SiftSettings)
+
+    @classmethod
+    def of(cls, model: str, quality: str) -> Self:
+        if quality == "high":
+            return cls(model, quality, network_area=364 * 364, local=sift.SiftSettings(1024, 4000))
+        return cls(model, quality)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -46,6 +54,7 @@ class DescriberSettings:
 class Description:
     width: int  # of the whole photo, as displayed
     height: int
+    extent: tuple[float, float]  # the width and height of the part described, in shares of its longer side
     local: sift.LocalFeatures
     vector: Array  # float32 of unit length; empty without a model
     metadata: Metadata
@@ -73,14 +82,16 @@ class Describer:
             from photolode.pipeline.network import Network
 
             self._network = Network(self.settings.model, self.settings.network_area)
-            self.settings = replace(self.settings, weights_sha256=digest)
+            self.settings = replace(self.settings, weights_sha256=digest, network_weight=self._network.weight)
 
     def __call__(self, path: str, box: Box | None = None) -> Description:
         picture = self._decoder.run(decode, path, self.settings.local.side, box)
         self.load()
         local = sift.extract(picture.pixels, self.settings.local)
         vector = self._network(picture.pixels) if self._network else np.empty(0, np.float32)
-        return Description(picture.width, picture.height, local, vector, picture.metadata)
+        height, width = picture.pixels.shape[:2]
+        extent = width / max(width, height), height / max(width, height)
+        return Description(picture.width, picture.height, extent, local, vector, picture.metadata)
 
     @contextmanager
     def one_thread_each(self) -> Iterator[None]:

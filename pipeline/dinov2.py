@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 
 class Dinov2:
+    weight = 0.4
+
     def __init__(self, weights: dict[str, Tensor], config: dict[str, Any]) -> None:
         # On AMD CPUs oneDNN multiplies matrices twice as fast as torch's default, MKL.
         pack = torch.backends.mkldnn.is_available()

@@ -45,6 +45,15 @@ class FeatureTable:
         keys, signatures = [table.keys for table in tables], [table.signatures for table in tables]
         return cls(np.append(0, counts.cumsum()), np.concatenate(keys), np.concatenate(signatures))
 
+    def photo(self, row: int) -> Self:
+        own = slice(*self.offsets[row : row + 2])
+        return type(self)(np.array([0, len(self.keys[own])]), self.keys[own], self.signatures[own])
+
+    @property
+    def positions(self) -> Array:
+        """(n, 2), in shares of the photo's longer side."""
+        return (np.stack([self.keys >> 28 & 4095, self.keys >> 16 & 4095], axis=1) + 0.5) / 4096
+
     def subset(self, kept: Array) -> Self:
         """The photos that the mask `kept` marks."""
         counts = np.diff(self.offsets)

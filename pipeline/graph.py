@@ -12,14 +12,15 @@ from photolode.core.topk import largest
 from photolode.core.types import Array
 from photolode.pipeline.verify import VERIFIED
 
-NEIGHBOURS = 10  # an unverified pair is an edge when each photo is among this many best of the other
+NEIGHBOURS = 20  # an unverified pair is an edge when each photo is among this many best of the other
 SHARPNESS = 3  # an edge weighs its evidence to this power
 
 _MOST_VERIFIED = 100  # a verified pair is an edge when it is among this many best of either photo
+_ALWAYS_MATCHED = 5  # a finer matcher may verify what ours did not
 _ALPHA = 0.9
 # Added to each degree. Without it, normalising makes the one weak edge of two lone photos as strong
 # as any, and a little score that reaches them echoes between the two.
-_LEAK = 0.35**SHARPNESS
+_LEAK = 0.3**SHARPNESS
 _REACH = 2000  # photos; diffusion sees no more, whatever the collection's size
 
 
@@ -56,6 +57,17 @@ class Pairs:
         ranks[order] = np.arange(len(ends)) - np.searchsorted(ends[order], ends[order])
         return ranks.reshape(-1, 2)
 
+    def edges(self) -> Self:
+        """Those that the graph holds."""
+        ranks = self.ranks()
+        verified = (self.inliers >= VERIFIED) & (ranks.min(axis=1) < _MOST_VERIFIED)
+        return self.subset(verified | (ranks.max(axis=1) < NEIGHBOURS))
+
+    def for_matching(self, per_photo: int) -> Self:
+        """For structure from motion: each photo's best verified pairs, and its very best in any case."""
+        best = self.ranks().min(axis=1)
+        return self.subset((best < per_photo) & ((self.inliers >= VERIFIED) | (best < _ALWAYS_MATCHED)))
+
     def matrix(self, photos: int) -> sparse.csr_array:
         """Symmetric edge weights."""
         upper = sparse.csr_array((self.evidence**SHARPNESS, tuple(self.rows.T)), shape=(photos, photos))
@@ -72,10 +84,7 @@ class Graph:
 
     @classmethod
     def of(cls, pairs: Pairs, live: Array) -> Self:
-        pairs = pairs.among(live)
-        ranks = pairs.ranks()
-        verified = (pairs.inliers >= VERIFIED) & (ranks.min(axis=1) < _MOST_VERIFIED)
-        weights = pairs.subset(verified | (ranks.max(axis=1) < NEIGHBOURS)).matrix(len(live))
+        weights = pairs.among(live).edges().matrix(len(live))
         scale = 1 / np.sqrt(weights.sum(axis=1) + _LEAK)
         values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
         return cls(weights.indptr, weights.indices, values.astype(np.float32))

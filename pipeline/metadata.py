@@ -33,6 +33,11 @@ def read_metadata(exif: Image.Exif) -> Metadata:
     return Metadata(next(filter(None, dates), None), attempt(_camera, exif), *position)
 
 
+def focal_35mm(exif: Image.Exif) -> int | None:
+    length = round(exif.get_ifd(IFD.Exif)[Base.FocalLengthIn35mmFilm])
+    return length if 0 < length < 65_536 else None
+
+
 def attempt(read: Callable[..., T], *args: Any) -> T | None:
     try:
         return read(*args)

@@ -12,36 +12,68 @@ from scipy.sparse.csgraph import connected_components
 
 from photolode.core.types import Array, Progress
 from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.graph import Pairs
+from photolode.pipeline.graph import SHARPNESS, Pairs
 from photolode.pipeline.landmarks import ranked_groups
-from photolode.pipeline.verify import VERIFIED
+from photolode.pipeline.verify import FIRM, VERIFIED
 
 # One false edge costs a query little but joins two groups for good, so mining asks for more.
-_FIRM_INLIERS = 15
 _FIRM_NEIGHBOURS = 30  # a photo's best, which keeps a crowded view from outweighing its surroundings
-_CLOSE_NEIGHBOURS, _CLOSE_EVIDENCE = 2, 0.3  # what a pair needs instead of inliers: sea, food, faces
+_CLOSE_NEIGHBOURS, _CLOSE_EVIDENCE = 2, 0.25  # what a pair needs instead of inliers: sea, food, faces
 # Modularity's resolution follows the graph's total weight. Scaling it to a fixed weight gives the
 # same views whether a landmark stands alone or among a million other photos.
 _REFERENCE_WEIGHT = 3000
 _JOINING_PAIRS, _JOINING_AFFINITY = 5, 0.3
+# A stray photo or a small group joins a larger one that holds most of its best neighbours, one of them verified.
+_VOTERS, _MAJORITY, _ADOPTING_EVIDENCE, _LARGER = 5, 0.5, 0.33, 2
+_MOST_ADOPTED, _ADOPTING_ROUNDS = 12, 3
 
 
-def find_landmarks(corpus: Corpus, progress: Progress) -> list[Array]:
-    """The rows of each landmark of two photos or more, most central first."""
+def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Array]:
+    """The rows of each landmark of two photos or more, most central first; and each row's view."""
     pairs = corpus.pairs.among(corpus.live)
     ranks = pairs.ranks()
-    firm = (pairs.inliers >= _FIRM_INLIERS) & (ranks.min(axis=1) < _FIRM_NEIGHBOURS)
+    firm = (pairs.inliers >= FIRM) & (ranks.min(axis=1) < _FIRM_NEIGHBOURS)
     close = (pairs.evidence >= _CLOSE_EVIDENCE) & (ranks.max(axis=1) < _CLOSE_NEIGHBOURS)
     views = _views(pairs.subset(firm | close).matrix(len(corpus.live)), progress)
+    landmark_of, view_of = np.full((2, len(corpus.live)), -1)
     if not views:
-        return []
+        return [], view_of
     verified = pairs.subset(pairs.inliers >= VERIFIED)
-    landmark_of = np.full(len(corpus.live), -1)
-    for view, landmark in zip(views, _join_views(corpus, views, verified), strict=True):
-        landmark_of[view] = landmark
+    for n, (view, landmark) in enumerate(zip(views, _join_views(corpus, views, verified), strict=True)):
+        landmark_of[view], view_of[view] = landmark, n
+    _adopt(pairs, landmark_of, view_of)
     inner = pairs.subset(np.equal(*landmark_of[pairs.rows].T))
     centrality = inner.matrix(len(corpus.live)).sum(axis=1)
-    return ranked_groups(landmark_of, centrality)
+    return ranked_groups(landmark_of, centrality), view_of
+
+
+def _adopt(pairs: Pairs, landmark_of: Array, view_of: Array) -> None:
+    """In place. Distant and partial views verify too weakly to be firm, but all their matches point one way."""
+    strays = np.flatnonzero(landmark_of < 0)
+    landmark_of[strays] = landmark_of.max() + 1 + np.arange(len(strays))
+    for _ in range(_ADOPTING_ROUNDS):
+        sizes = np.bincount(landmark_of)
+        outer = pairs.subset(np.not_equal(*landmark_of[pairs.rows].T))
+        pair, end = np.nonzero(outer.ranks() < _VOTERS)
+        order = np.argsort(-outer.evidence[pair], kind="stable")
+        pair, end = pair[order], end[order]
+        rows, others, evidence = outer.rows[pair, end], outer.rows[pair, 1 - end], outer.evidence[pair]
+        ours, theirs = landmark_of[rows], landmark_of[others]
+        votes = sparse.csr_array((evidence**SHARPNESS, (ours, theirs)), shape=(len(sizes),) * 2)
+        choice = votes.argmax(axis=1)
+        chosen = np.flatnonzero(theirs == choice[ours])
+        best = chosen[np.unique(rows[chosen], return_index=True)[1]]  # each photo's best pair with the choice
+        joins = (
+            (votes.max(axis=1).toarray().ravel() > _MAJORITY * votes.sum(axis=1))
+            & (np.bincount(ours[best], evidence[best], len(sizes)) >= _ADOPTING_EVIDENCE * sizes)
+            & (np.bincount(ours[chosen], outer.inliers[pair[chosen]] >= VERIFIED, len(sizes)) > 0)
+            & (sizes[choice] >= _LARGER * sizes)
+            & (sizes <= _MOST_ADOPTED)
+        )
+        joins &= ~joins[choice]  # one that moves itself takes in others in the next round
+        lone = best[joins[ours[best]] & (view_of[rows[best]] < 0)]
+        view_of[rows[lone]] = view_of[others[lone]]
+        landmark_of[:] = np.where(joins, choice, np.arange(len(sizes)))[landmark_of]
 
 
 def _views(weights: sparse.csr_array, progress: Progress) -> list[Array]:

@@ -29,21 +29,24 @@ _LEAST_COSINE = 0.25  # the mean from a photo to the others of its landmark
 _BLOCK = 32_768
 
 
-def find_landmarks(corpus: Corpus, progress: Progress) -> list[Array]:
-    """The rows of each landmark of two photos or more, most central first."""
+def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Array]:
+    """As `mine.find_landmarks`. The views are the clusters before they are joined."""
     if not corpus.segments[0].vectors.shape[1]:
         raise InputError("iqmeans clusters global vectors, and this collection was made with --model none")
     rows = np.flatnonzero(corpus.live)
+    view_of = np.zeros(len(corpus.live), np.int64)
     if len(rows) < 2:
-        return []
+        return [], view_of
     labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
+    view_of[rows] = labels if len(rows) > _TOO_FEW else 0
     labels = _joined(_sums(corpus, rows, labels) / np.bincount(labels)[:, None])[labels]
     sums, others = _sums(corpus, rows, labels), np.maximum(np.bincount(labels)[labels] - 1, 1)
     dots = [
         (corpus.vectors(rows[part]) * sums[labels[part]]).sum(axis=1) for part in blocks(len(rows), _BLOCK)
     ]
     cosines = (np.concatenate(dots) - 1) / others
-    return [rows[group] for group in ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)]
+    groups = ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)
+    return [rows[group] for group in groups], view_of
 
 
 def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:

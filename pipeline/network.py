@@ -21,6 +21,7 @@ _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 class _Backbone(Protocol):
     stride: int
+    weight: float
 
     def __call__(self, image: torch.Tensor) -> torch.Tensor: ...
 
@@ -36,6 +37,11 @@ class Network:
             raise InputError(
                 f"{model} does not hold whole DINOv2, ResNet-18 or ResNet-50 weights ({type(error).__name__})"
             ) from error
+
+    @property
+    def weight(self) -> float:
+        """The share of the evidence that its vectors deserve."""
+        return self._backbone.weight
 
     def __call__(self, pixels: Array) -> Array:
         """(h, w, 3) uint8 RGB to a float32 unit vector."""

@@ -11,6 +11,7 @@ from photolode.core.errors import InputError
 from photolode.core.types import StrPath
 from photolode.pipeline.weights import NO_MODEL
 
+QUALITIES = ("standard", "high")
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
 VOCABULARIES = (
     "akm",

@@ -11,10 +11,10 @@ from photolode.pipeline import cache, catalog, segment, training
 from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.ingest import Ingest
-from photolode.pipeline.landmarks import named_photos
+from photolode.pipeline.landmarks import RECONSTRUCTION, named_photos
 from photolode.pipeline.options import Options
 from photolode.pipeline.scan import as_found
-from photolode.pipeline.store import Change, Store, Stored, live_files
+from photolode.pipeline.store import Change, Store, Stored, get_setting, live_files
 
 
 def refresh(
@@ -45,7 +45,7 @@ def refresh(
     missing = {photo for photo in wanted if photo not in described}
     with store.transaction() as db:
         committed = {photo for (photo,) in db.execute("SELECT photo FROM files")}
-        named = named_photos(db)
+        named, settings = named_photos(db), get_setting(db, "describer")
     if lost := missing & committed - indexed:
         raise NotFoundError(
             f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or drop them "
@@ -68,6 +68,13 @@ def refresh(
     forgotten = sorted(dropped | (indexed - live - named if rebuild else set()))
     spoilt = [*described.lost, *damaged]
     batches = [stored for stored in files if stored.kind == cache.KIND and stored not in spoilt]
+    models = [
+        stored
+        for stored in files
+        if stored.kind == RECONSTRUCTION
+        and stored not in damaged
+        and set(forgotten).isdisjoint(stored.meta["photos"])
+    ]
     if (rebuild or compact) and not live:
         return _change(files, list(cache.compacted(store, batches, pending)), forgotten), False
     photos = sorted(live if rebuild else live - indexed)
@@ -78,10 +85,10 @@ def refresh(
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
     assert words_file
     words = vocabulary.Vocabulary._restore(store.read(words_file))
-    builder = Builder(store, words, live, options.global_index)
+    builder = Builder(store, words, live, options.global_index, settings["network_weight"])
     builder.take_over([] if rebuild else files, damaged, compact, progress)
     builder.add(photos, described, progress)
-    kept = [words_file, *builder.finish()]
+    kept = [words_file, *builder.finish(), *models]
     if due != rebuild or not training.is_final(_learnt_from(words_file, options, descriptors)):
         kept += cache.compacted(store, batches, live | pending) if rebuild or compact else batches
     else:

@@ -12,6 +12,7 @@ def gem(activations: Tensor, power: float = 3.0) -> Tensor:
 
 class ResNetGem:
     stride = 32
+    weight = 0.12  # trained on classes, it knows a church but hardly which
 
     def __init__(self, weights: dict[str, Tensor]) -> None:
         bottleneck = "layer1.0.conv3.weight" in weights

@@ -54,16 +54,16 @@ CREATE TABLE arrays (
 
 CREATE TABLE landmarks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    iconic INTEGER REFERENCES photos (id) ON DELETE SET NULL,
     name TEXT,  -- the user's
     dormant INTEGER NOT NULL DEFAULT 0  -- 1: named, but the last mining did not find it
 );
-CREATE INDEX landmarks_by_iconic ON landmarks (iconic);
 
 -- Names wait here for photos that are gone, until `prune`. A photo is in at most one landmark that is not dormant.
 CREATE TABLE landmark_photos (
     photo INTEGER NOT NULL REFERENCES photos (id) ON DELETE CASCADE,
     landmark INTEGER NOT NULL REFERENCES landmarks (id) ON DELETE CASCADE,
+    rank INTEGER NOT NULL,  -- from 0, the iconic photo
+    view INTEGER NOT NULL,  -- equal for the photos of one view
     PRIMARY KEY (photo, landmark)
 );
 CREATE INDEX photos_by_landmark ON landmark_photos (landmark);

@@ -22,6 +22,19 @@ class LocalFeatures:
     frames: Array  # (n, 4) float32: x, y and diameter as shares of the longer side; angle in radians
     descriptors: Array  # (n, 128) uint8: RootSIFT times BYTE_SCALE
 
+    def subset(self, kept: Array | slice) -> "LocalFeatures":
+        return LocalFeatures(self.frames[kept], self.descriptors[kept])
+
+    def mirrored(self, width: float) -> "LocalFeatures":
+        """As if the picture, `width` shares wide, had been flipped from left to right.
+
+        In a feature's own frame that reverses the rows of its 4 x 4 cells and the sense of its 8 directions.
+        """
+        x, y, size, angle = self.frames.T
+        frames = np.stack([width - x, y, size, (np.pi - angle) % (2 * np.pi)], axis=1)
+        order = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+        return LocalFeatures(frames, np.ascontiguousarray(self.descriptors[:, order]))
+
 
 def root_sift(descriptors: Array) -> Array:
     """Divide by the L1 norm and take square roots; a zero row stays zero."""

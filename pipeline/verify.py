@@ -6,6 +6,7 @@ each new best is refitted to its inliers as an affine map. A point of either pho
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from photolode.core.types import Array
 from photolode.pipeline.features import WORD_SHIFT, FeatureTable
 
 VERIFIED = 9  # inliers from which two photos count as showing one thing
+FIRM = 15  # from which one pair alone is proof
 
 _MAX_HAMMING = 56
 _MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
@@ -32,6 +34,25 @@ _LANES = 16
 _X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
 
 
+@dataclass(frozen=True)
+class Match:
+    """Positions are in shares of each photo's longer side."""
+
+    points: Array  # (inliers, 4) float32: x and y in the query, then in the photo
+    map: Array  # (2, 3): affine, from the query to the photo
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def carry(self, positions: Array) -> Array:
+        return positions @ self.map[:, :2].T + self.map[:, 2]
+
+    def mirrored(self, width: float) -> "Match":
+        """For the query flipped from left to right."""
+        flip = np.array([[-1, 0, width], [0, 1, 0], [0, 0, 1]])
+        return Match(np.c_[width - self.points[:, 0], self.points[:, 1:]], self.map @ flip)
+
+
 class Matcher:
     """A query's features, ready to be verified against stored photos."""
 
@@ -40,17 +61,17 @@ class Matcher:
         first_of_word = np.append(0, np.bincount(query.keys >> WORD_SHIFT, minlength=words).cumsum())
         self._query = query.keys, query.signatures, first_of_word.astype(np.int32)
 
-    def verify(self, table: FeatureTable, rows: Array) -> tuple[Array, Array]:
-        """For each of the table's `rows`: the inliers, and the 2 x 3 map from the query to it."""
+    def verify(self, table: FeatureTable, rows: Array) -> list[Match]:
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
+        points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
         starts, ends = table.offsets[np.stack([rows, rows + 1])].clip(0, len(table.keys))
         photos = *self._query, table.keys, table.signatures
         for_blocks(
-            lambda i: _verify(*photos, starts[i], ends[i], inliers[i], maps[i]),
+            lambda i: _verify(*photos, starts[i], ends[i], inliers[i], maps[i], points[i]),
             len(rows),
             share(len(rows), 16),
         )
-        return inliers, maps
+        return [Match(own[:n].copy(), model) for own, n, model in zip(points, inliers, maps, strict=True)]
 
 
 @subroutine
@@ -165,7 +186,9 @@ def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
 
 
 @subroutine
-def _best_map(matches: Array, count: int, cells: Array, chosen: Array, taken: Array, out: Array) -> int:
+def _best_map(
+    matches: Array, count: int, cells: Array, chosen: Array, taken: Array, out: Array, out_points: Array
+) -> int:
     best, best_guess = 0, 2
     model: tuple[float, ...]
     for i in range(count):
@@ -185,6 +208,9 @@ def _best_map(matches: Array, count: int, cells: Array, chosen: Array, taken: Ar
             if found > best:
                 best = found
                 out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2] = model
+                for inlier in range(found):
+                    for column in range(4):
+                        out_points[inlier, column] = matches[column, chosen[inlier]]
             if found < 3:
                 break
     return best
@@ -201,6 +227,7 @@ def _verify(
     ends: Array,
     out_inliers: Array,
     out_maps: Array,
+    out_points: Array,
 ) -> None:
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
     matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
@@ -211,4 +238,6 @@ def _verify(
         own = keys[starts[photo] : ends[photo]]
         _collect(query_signatures, first_of_word, own, signatures[starts[photo] : ends[photo]], heap)
         count = _tabulate(heap, query_keys, own, turns, matches, cells)
-        out_inliers[photo] = _best_map(matches, count, cells, chosen, taken, out_maps[photo])
+        out_inliers[photo] = _best_map(
+            matches, count, cells, chosen, taken, out_maps[photo], out_points[photo]
+        )

@@ -59,14 +59,14 @@ def test_a_growing_collection_moves_to_multi_lopq(photos, folder, tiny_model, mo
     for number in (10, 11):
         [[path]] = write_photos(folder, [1], first_scene=number)
         assert "LOPQ" in photos.index().global_index
-        corpus = photos._corpus()
-        assert corpus.nearest(photos._describe(path, None).vector, 1) == [len(corpus.live) - 1]
+        corpus = photos._reader.corpus()
+        assert corpus.nearest(photos._reader.describe(path, None).vector, 1) == [len(corpus.live) - 1]
 
 
 def test_several_segments_give_the_same_answers(photos, album, tiny_model, query_photo, monkeypatch):
     monkeypatch.setattr(segment, "MOST_PHOTOS", 4)
     photos.index(album, model=tiny_model)
-    assert len(photos._corpus().segments) == 5
+    assert len(photos._reader.corpus().segments) == 5
     assert_does_the_job(photos, query_photo)
 
 

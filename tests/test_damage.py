@@ -60,7 +60,7 @@ def test_damage_is_named_and_repaired(copy, query_photo, pattern, harm):
 def test_any_flipped_bit_is_found_and_crashes_nothing(copy, sound, query_photo, pattern):
     [path] = copy.glob(pattern)
     with Collection.open(sound) as photos:
-        query = photos._describe(query_photo, None)
+        query = photos._reader.describe(query_photo, None)
     whole, rng = path.read_bytes(), np.random.default_rng(0)
     used = np.flatnonzero(np.frombuffer(whole, np.uint8))  # most of a small database is empty
     for place in [*range(0, 100, 7), *rng.choice(used, 40), *rng.integers(len(whole), size=10)]:
@@ -68,7 +68,7 @@ def test_any_flipped_bit_is_found_and_crashes_nothing(copy, sound, query_photo, 
         assert damaged(copy) == [path], place
         with suppress(PhotolodeError), Collection.open(copy) as photos:
             photos.status()
-            photos._search(query, 5)
+            photos._reader.search(query, 5)
         path.unlink()  # a mapping of it may live on
         path.write_bytes(whole)
 

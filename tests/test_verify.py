@@ -25,8 +25,9 @@ def carried(frames, model):
 
 
 def verify(query, stored, flip=0):
-    inliers, maps = Matcher(table(query), 1000).verify(table(stored, flip), np.array([0]))
-    return inliers[0], maps[0]
+    [match] = Matcher(table(query), 1000).verify(table(stored, flip), np.array([0]))
+    assert np.abs(match.carry(match.points[:, :2]) - match.points[:, 2:]).max(initial=0) < 0.018
+    return len(match), match.map
 
 
 def planted_case(seed):

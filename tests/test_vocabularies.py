@@ -18,10 +18,10 @@ from photolode.pipeline.options import VOCABULARIES
 def test_every_method_is_a_working_vocabulary(photos, tmp_path, query_photo, method):
     write_photos(tmp_path / "few", [3, 3])
     default = photos.index(tmp_path / "few", model="none", words=150)
-    before = photos._corpus().vocabulary.centers
+    before = photos._reader.corpus().vocabulary.centers
     report = photos.index(vocabulary=method.upper())
     assert (default.vocabulary, default.words, report.vocabulary, report.described) == ("akm", 150, method, 0)
-    same = np.array_equal(before, photos._corpus().vocabulary.centers)
+    same = np.array_equal(before, photos._reader.corpus().vocabulary.centers)
     assert same == (method in ("kmeans", "rakm"))  # with so few words, those three are exact
     assert verified(photos, query_photo) == scene(1, 3) and photos.index().vocabulary == method
 

@@ -14,18 +14,8 @@ from photolode.pipeline import options, weights
 from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Store
-from photolode.workflows import console, upkeep_cli, vectors_cli
+from photolode.workflows import console, export_cli, groups_cli, search_cli, upkeep_cli, vectors_cli
 from photolode.workflows.collection import Collection
-
-
-def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    try:
-        x1, y1, x2, y2 = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip(" ()[]")))
-    except ValueError:
-        raise click.BadParameter(f"expected four numbers, x1,y1,x2,y2; got {text!r}") from None
-    return [x1, y1, x2, y2]
 
 
 def _parse_words(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
@@ -50,6 +40,11 @@ def photolode() -> None:
     metavar="NAME",
     help=f"The network: {', '.join(weights.REPOSITORIES)}, a folder of such weights, or {weights.NO_MODEL}, "
     f"which needs no download. By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+)
+@click.option(
+    "--quality",
+    type=click.Choice(options.QUALITIES, case_sensitive=False),
+    help="high takes twice the features and shows the network more pixels. A collection keeps its quality.",
 )
 @click.option(
     "--global-index",
@@ -78,6 +73,7 @@ def index(
     folders: tuple[str, ...],
     collection: Path,
     model: str | None,
+    quality: str | None,
     exclude: tuple[str, ...],
     include: tuple[str, ...],
     as_json: bool,
@@ -94,71 +90,19 @@ def index(
         options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model))
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
         report = photos.index(
-            *folders, model=model, exclude=exclude, include=include, progress=progress, **choices
+            *folders,
+            model=model,
+            quality=quality,
+            exclude=exclude,
+            include=include,
+            progress=progress,
+            **choices,
         )
     if as_json:
         console.print_json(report)
     else:
         news = f"{report.added:,} added, {report.removed:,} removed, {report.described:,} described"
         console.print_status(report, ("this run", news))
-
-
-@photolode.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
-@click.argument("image")
-@console.collection_option
-@click.option(
-    "--box", metavar="X1,Y1,X2,Y2", callback=_parse_box, help="The part to look for, in displayed pixels."
-)
-@click.option(
-    "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
-)
-@console.json_option
-def query(image: str, collection: Path, box: list[float] | None, k: int, as_json: bool) -> None:
-    """Find the photos that show what IMAGE shows, best first."""
-    with Collection.open(collection) as photos:
-        hits = photos.query(image, box, k)
-    if as_json:
-        console.print_json(hits)
-    else:
-        console.print_hits(hits)
-
-
-@photolode.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
-@console.collection_option
-@click.option(
-    "--min-size",
-    metavar="N",
-    type=click.IntRange(min=1),
-    default=3,
-    show_default=True,
-    help="The fewest photos.",
-)
-@click.option(
-    "--method",
-    type=click.Choice(["graph", "iqmeans"], case_sensitive=False),
-    default="graph",
-    show_default=True,
-    help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
-)
-@console.json_option
-def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
-    """Group the photos into landmarks, largest first."""
-    with Collection.open(collection) as photos, console.progress_bars() as progress:
-        landmarks = photos.mine(min_size, method=method, progress=progress)
-    if as_json:
-        console.print_json(landmarks)
-    else:
-        console.print_landmarks(landmarks, min_size)
-
-
-@photolode.command(epilog="Example: photolode name 3 'Radcliffe Camera' -c pictures.lode")
-@click.argument("landmark", type=click.IntRange(min=1))
-@click.argument("name")
-@console.collection_option
-def name(landmark: int, name: str, collection: Path) -> None:
-    """Name a LANDMARK, by its id from `mine`. An empty NAME takes the name away."""
-    with Collection.open(collection) as photos:
-        photos.name_landmark(landmark, name)
 
 
 @photolode.command(epilog="Example: photolode status -c pictures.lode")
@@ -174,23 +118,13 @@ def status(collection: Path, as_json: bool) -> None:
         console.print_status(state)
 
 
-for command in (upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify, vectors_cli.commands):
+for command in (
+    *(search_cli.query, search_cli.identify, search_cli.locate),
+    *(groups_cli.mine, groups_cli.name, groups_cli.reconstruct, groups_cli.duplicates),
+    *(upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify),
+    *(export_cli.commands, vectors_cli.commands),
+):
     photolode.add_command(command)
-
-
-@photolode.group()
-def export() -> None:
-    """Write a part of the collection to a file."""
-
-
-@export.command("vocabulary", epilog="Example: photolode export vocabulary words.bin -c pictures.lode")
-@click.argument("file")
-@console.collection_option
-@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
-def export_vocabulary(file: str, collection: Path, overwrite: bool) -> None:
-    """Save the visual words, for another collection's `index --vocabulary FILE`."""
-    with Collection.open(collection) as photos:
-        photos.export_vocabulary(file, overwrite=overwrite)
 
 
 def main() -> None:

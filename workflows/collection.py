@@ -4,33 +4,43 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 `status` needs none of them.
 """
 
-import math
 import os
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 from photolode.core.checks import as_count
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError, PhotolodeError
 from photolode.core.types import Progress, StrPath, silent
-from photolode.pipeline import catalog, options, weights
-from photolode.pipeline.decode import Box, UnreadablePhoto
+from photolode.pipeline import options, weights
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.exclusions import as_patterns
-from photolode.pipeline.extras import EXTRAS
-from photolode.pipeline.landmarks import name_landmark, replace_landmarks
-from photolode.pipeline.scan import failure
-from photolode.pipeline.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
-from photolode.workflows.results import Hit, IndexReport, Landmark, PruneReport, Status, VerifyReport
+from photolode.pipeline.landmarks import name_landmark
+from photolode.pipeline.store import Store
+from photolode.workflows import exports, mining, outputs
+from photolode.workflows.reader import Reader
+from photolode.workflows.results import (
+    Answer,
+    Duplicates,
+    Export,
+    Hit,
+    IndexReport,
+    Landmark,
+    Location,
+    PruneReport,
+    Reconstruction,
+    Sighting,
+    Status,
+    VerifyReport,
+)
 from photolode.workflows.status import read_status
 from photolode.workflows.verification import verify_collection
 
 if TYPE_CHECKING:
-    from photolode.pipeline.corpus import Corpus
-    from photolode.pipeline.describe import Describer, Description
     from photolode.workflows.revision import Revision
+
+RECONSTRUCTED_PHOTOS = 100
 
 
 class Collection:
@@ -41,11 +51,8 @@ class Collection:
 
     def __init__(self, store: Store) -> None:
         """Private: use `Collection.open`."""
-        self._store = store
-        self._decoder, self._writer_decoder = Decoder(), Decoder()  # a stopped run kills its own only
-        self._lock = threading.Lock()
-        self._loaded: tuple[list[Stored], Corpus | None] = [], None
-        self._describer: Describer | None = None
+        self._store, self._reader = store, Reader(store)
+        self._writer_decoder = Decoder()  # a stopped run kills its own only
 
     @classmethod
     def open(cls, path: StrPath, create: bool = False) -> Self:
@@ -54,9 +61,8 @@ class Collection:
 
     def close(self) -> None:
         """Stop the decoding processes, and let go of the network and the mapped files."""
-        self._decoder.close()
+        self._reader.close()
         self._writer_decoder.close()
-        self._loaded, self._describer = ([], None), None
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +74,7 @@ class Collection:
         self,
         *folders: StrPath,
         model: StrPath | None = None,
+        quality: str | None = None,
         global_index: str | None = None,
         vocabulary: StrPath | None = None,
         words: int | str | None = None,
@@ -80,6 +87,7 @@ class Collection:
         Args:
             model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
                 "none" for local features alone. A collection keeps its model.
+            quality: "standard" (the default), or "high", for more features and a finer network view. It is kept.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default). These three choices are remembered.
@@ -90,9 +98,11 @@ class Collection:
         from photolode.workflows.update import update
 
         name = None if model is None else weights.canonical(os.fspath(model))
+        if quality not in (None, *options.QUALITIES):
+            raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
         chosen = options.choose(global_index, vocabulary, words)
         with self._revision(progress) as run:
-            counts = update(run, folders, name, chosen, as_patterns(exclude), as_patterns(include))
+            counts = update(run, folders, name, quality, chosen, as_patterns(exclude), as_patterns(include))
         return IndexReport(**vars(self.status()), **counts)
 
     def prune(
@@ -128,7 +138,72 @@ class Collection:
         `box` is (x1, y1, x2, y2) in pixels of the image as displayed.
         """
         k = as_count(k, "k")
-        return self._search(self._describe(image, box), k)
+        return self._reader.search(self._reader.describe(image, box), k)
+
+    def query_many(self, *images: StrPath, k: int = 20, progress: Progress = silent) -> list[Answer]:
+        """`query` for each file, and for those in each folder. One that is no photo gets an `error`."""
+        return self._reader.answers(images, as_count(k, "k"), progress)
+
+    def identify(
+        self,
+        image: StrPath,
+        box: Sequence[float] | None = None,
+        *,
+        min_size: int = 3,
+        progress: Progress = silent,
+    ) -> Sighting | None:
+        """The landmark of at least `min_size` photos that `image` shows, if any."""
+        from photolode.workflows import recognition
+
+        min_size = as_count(min_size, "min_size")
+        return recognition.identify(
+            self._reader, recognition.verified_hits(self._reader, image, box), min_size, progress
+        )
+
+    def locate(self, image: StrPath, *, pose: bool = False, progress: Progress = silent) -> Location | None:
+        """Where `image` was taken, going by verified photos with GPS and never by its own; None without any.
+
+        `pose` also registers it against its landmark's 3D model, which is made first if there is none.
+        """
+        from photolode.workflows import recognition
+
+        if pose:
+            _require_colmap()
+        hits = recognition.verified_hits(self._reader, image, None)
+        near = recognition.locate(self._reader, image, hits)
+        if not pose or not (seen := recognition.identify(self._reader, hits, 2, progress)):
+            return near
+        from photolode.workflows.reconstruction import with_pose
+
+        return with_pose(self._reader, image, hits, seen.id, near, RECONSTRUCTED_PHOTOS, progress)
+
+    def reconstruct(
+        self,
+        landmark: int,
+        output: StrPath | None = None,
+        *,
+        max_photos: int = RECONSTRUCTED_PHOTOS,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> Reconstruction:
+        """Build a landmark's 3D model from its most central photos, and keep it for `locate`.
+
+        The folder `output` also gets it, in COLMAP's format.
+        """
+        _require_colmap()
+        from photolode.workflows.reconstruction import reconstruct
+
+        folder = (
+            None if output is None else outputs.target(output, overwrite, self._store.folder, folder=True)
+        )
+        most = as_count(max_photos, "max_photos", 2)
+        return reconstruct(self._reader, as_count(landmark, "the landmark's id"), folder, most, progress)
+
+    def duplicates(self, *, progress: Progress = silent) -> list[Duplicates]:
+        """Groups of files that hold one shot: exact, resized, recompressed or cropped. Nothing is deleted."""
+        from photolode.workflows.duplicates import find_duplicates
+
+        return find_duplicates(self._reader, progress)
 
     def mine(
         self, min_size: int = 3, *, method: str = "graph", progress: Progress = silent
@@ -137,27 +212,7 @@ class Collection:
 
         `method` is "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
         """
-        if method == "graph":
-            from photolode.pipeline.mine import find_landmarks
-        elif method == "iqmeans":
-            from photolode.pipeline.mine_vectors import find_landmarks
-        else:
-            raise InputError(f"method must be graph or iqmeans, got {method!r}")
-        min_size = as_count(min_size, "min_size")
-        with self._store.writing():
-            corpus = self._corpus()
-            groups = (
-                [corpus.ids[rows].tolist() for rows in find_landmarks(corpus, progress)] if corpus else []
-            )
-            groups.sort(key=len, reverse=True)
-            with self._store.commit() as db:
-                named = replace_landmarks(db, groups)
-                paths = catalog.paths_of(db, (photo for group in groups for photo in group))
-        return [
-            Landmark(*landmark, paths[group[0]][0], [paths[photo][0] for photo in group])
-            for landmark, group in zip(named, groups, strict=True)
-            if len(group) >= min_size
-        ]
+        return mining.mine(self._reader, method, as_count(min_size, "min_size"), progress)
 
     def name_landmark(self, landmark: int, name: str | None) -> None:
         """Name the landmark with this id; None takes its name away. Names outlast mining and retraining."""
@@ -168,15 +223,44 @@ class Collection:
         """What the collection holds."""
         return read_status(self._store)
 
-    def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Save the visual words, for another collection's `index(vocabulary=path)`."""
-        if not (corpus := self._corpus()):
-            raise InputError("this collection has no vocabulary yet; index some photos first")
-        if not overwrite and os.path.lexists(os.path.expanduser(path)):
-            raise InputError(
-                f"{os.fspath(path)} exists; choose another name, or overwrite it with --overwrite"
-            )
-        corpus.vocabulary.save(path)
+    def export_landmarks(
+        self,
+        path: StrPath,
+        *,
+        format: str | None = None,
+        min_size: int = 3,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> Export:
+        """The landmarks as last mined: "csv", "geojson", or folders of "links". By default `path` decides."""
+        return exports.landmarks(
+            self._reader, path, format, as_count(min_size, "min_size"), overwrite, progress
+        )
+
+    def export_vectors(self, path: StrPath, *, overwrite: bool = False) -> Export:
+        """The global vectors as a .npy file, and beside it a .csv file that names each row's photo."""
+        return exports.vectors(self._reader, path, overwrite)
+
+    def export_graph(self, path: StrPath, *, overwrite: bool = False) -> Export:
+        """The match graph's edges, as CSV."""
+        return exports.graph(self._reader, path, overwrite)
+
+    def export_pairs(
+        self,
+        path: StrPath,
+        *,
+        root: StrPath | None = None,
+        landmark: int | None = None,
+        per_photo: int = 20,
+        overwrite: bool = False,
+    ) -> Export:
+        """The pairs worth matching, for COLMAP and hloc: of the photos in `root`, named from there."""
+        landmark = None if landmark is None else as_count(landmark, "the landmark's id")
+        return exports.pairs(self._reader, path, root, landmark, as_count(per_photo, "per_photo"), overwrite)
+
+    def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> Export:
+        """The visual words, for another collection's `index(vocabulary=path)`."""
+        return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager
     def _revision(self, progress: Progress) -> Iterator["Revision"]:
@@ -185,83 +269,7 @@ class Collection:
         with self._store.writing():
             yield Revision(self._store, self._writer_decoder, progress)
 
-    def _describe(self, image: StrPath, box: Sequence[float] | None) -> "Description":
-        from photolode.pipeline.describe import Describer, DescriberSettings
 
-        region = None if box is None else _as_box(box)
-        path = Path(os.path.expanduser(image)).absolute()
-        if not path.is_file():
-            raise NotFoundError(
-                f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
-            )
-        with self._lock, self._store.transaction() as db:
-            recorded = get_setting(db, "describer") if db.execute("SELECT 1 FROM photos").fetchone() else None
-            # An empty collection finds nothing, so it needs no network to say so.
-            settings = (
-                DescriberSettings.from_json(recorded) if recorded else DescriberSettings(weights.NO_MODEL)
-            )
-            if not self._describer or self._describer.settings != settings:
-                self._describer = Describer(settings, self._decoder)
-            describer = self._describer
-        try:
-            return describer(str(path), region)
-        except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
-            reason = failure(error) if isinstance(error, OSError) else error
-            cure = "".join(
-                f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason)
-            )
-            raise InputError(f"cannot read the query photo {path}: {reason}{cure}") from None
-
-    def _search(self, description: "Description", k: int) -> list[Hit]:
-        from photolode.pipeline.search import rank
-        from photolode.pipeline.verify import VERIFIED
-
-        corpus = self._corpus()
-        if not corpus:
-            return []
-        ranking = rank(corpus, description.local, description.vector, min(k, len(corpus.live)))
-        photos = corpus.ids[ranking.rows].tolist()
-        with self._store.transaction() as db:
-            paths = catalog.paths_of(db, photos)
-        return [
-            Hit(
-                photo,
-                paths[photo][0],
-                paths[photo],
-                score,
-                inliers,
-                inliers >= VERIFIED,
-                not os.path.exists(paths[photo][0]),
-            )
-            for photo, score, inliers in zip(
-                photos, ranking.scores.tolist(), ranking.inliers.tolist(), strict=True
-            )
-            if photo in paths  # a writer may have dropped it since
-        ]
-
-    def _corpus(self) -> "Corpus | None":
-        """The state of the last commit."""
-        from photolode.pipeline.corpus import Corpus
-
-        with self._lock:
-            while (files := self._search_files()) != self._loaded[0]:
-                try:
-                    self._loaded = files, Corpus.read(self._store, files)
-                except Damaged:
-                    if files == self._search_files():  # else a writer replaced the file: take the list again
-                        raise
-            return self._loaded[1]
-
-    def _search_files(self) -> list[Stored]:
-        with self._store.transaction() as db:
-            return live_files(db, ARRAYS)
-
-
-def _as_box(box: Sequence[float]) -> Box:
-    try:
-        x1, y1, x2, y2 = map(float, box)
-    except (TypeError, ValueError):
-        raise InputError(f"a box is four numbers, x1,y1,x2,y2; got {box!r}") from None
-    if not (-math.inf < x1 < x2 < math.inf and -math.inf < y1 < y2 < math.inf):
-        raise InputError(f"the box {x1:g},{y1:g},{x2:g},{y2:g} is empty: it needs x1 < x2 and y1 < y2")
-    return x1, y1, x2, y2
+def _require_colmap() -> None:
+    if not find_spec("pycolmap"):
+        raise PhotolodeError("3D models and poses need COLMAP: pip install pycolmap")

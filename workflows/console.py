@@ -1,4 +1,4 @@
-"""What the commands share: two options, JSON and tables on stdout, progress on stderr."""
+"""What the commands share: options, JSON and tables on stdout, progress on stderr."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from photolode.core.types import Progress
-from photolode.workflows.results import Hit, Landmark, Status, VerifyReport
+from photolode.workflows.results import Place, Status, VerifyReport
 
 if TYPE_CHECKING:
     from photolode.workflows.recall import Curve
@@ -35,6 +35,16 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document instead of a table."
 )
 
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")
+min_size_option = click.option(
+    "--min-size",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="The fewest photos of a landmark.",
+)
+
 
 def printable(text: object) -> str:
     """A file name may hold line breaks, terminal escapes or bytes that are no text: show them escaped."""
@@ -48,24 +58,8 @@ def print_json(result: Any) -> None:
     click.echo(json.dumps(result, default=plain, indent=2))
 
 
-def print_hits(hits: Sequence[Hit]) -> None:
-    rows = [
-        (rank, f"{hit.score:.3f}", hit.inliers, "verified" if hit.verified else "similar", _with_copies(hit))
-        for rank, hit in enumerate(hits, 1)
-    ]
-    _table(rows, ("#", "score", "inliers", "match", "photo"), numbers=3, empty="No photo matches.")
-
-
-def print_landmarks(landmarks: Sequence[Landmark], min_size: int) -> None:
-    rows = [
-        (landmark.id, len(landmark.paths), landmark.name or "", landmark.iconic) for landmark in landmarks
-    ]
-    _table(
-        rows,
-        ("landmark", "photos", "name", "iconic photo"),
-        numbers=2,
-        empty=f"No landmark has {min_size} or more photos.",
-    )
+def place(where: Place | None) -> str:
+    return f"{where.latitude:.5f}, {where.longitude:.5f}" if where else ""
 
 
 def print_status(status: Status, *more: tuple[str, object]) -> None:
@@ -80,18 +74,19 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         *more,
         ("skipped files", f"{len(status.skipped):,}"),
         ("model", status.model or "-"),
+        ("quality", status.quality or "-"),
         ("vocabulary", f"{status.words:,} words, from {status.vocabulary}" if status.vocabulary else "-"),
         ("global index", f"{status.global_index or '-'}{local}"),
         ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
     ]
-    _table(rows, ())
+    table(rows, ())
     print_some([(file.path, file.reason) for file in status.skipped], ("skipped", "reason"))
 
 
 def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:
     if rows:
         click.echo()
-        _table(rows[:_MOST_SHOWN], headers)
+        table(rows[:_MOST_SHOWN], headers)
     if len(rows) > _MOST_SHOWN:
         click.echo(f"and {len(rows) - _MOST_SHOWN:,} more; --json lists them all")
 
@@ -108,7 +103,7 @@ def print_fields(result: Any) -> None:
             f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
         )
 
-    _table([(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ())
+    table([(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ())
 
 
 def print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
@@ -117,7 +112,7 @@ def print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
         for query, own in enumerate(found)
         for rank, (neighbour, distance) in enumerate(zip(own["ids"], own["distances"], strict=True), 1)
     ]
-    _table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
+    table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
 
 
 def print_curves(curves: Sequence["Curve"]) -> None:
@@ -130,7 +125,7 @@ def print_curves(curves: Sequence["Curve"]) -> None:
         )
         for curve in curves
     ]
-    _table(
+    table(
         rows, (*(f"{recall:.2f}" for recall in _RECALLS), "best recall", "index"), numbers=len(_RECALLS) + 1
     )
 
@@ -173,13 +168,7 @@ def progress_bars() -> Iterator[Progress]:
         close()
 
 
-def _with_copies(hit: Hit) -> str:
-    copies = len(hit.paths) - 1
-    others = f" (+{copies} {'copy' if copies == 1 else 'copies'})" if copies else ""
-    return f"{hit.path}{others}{' (offline)' if hit.offline else ''}"
-
-
-def _table(
+def table(
     rows: Iterable[Sequence[object]], headers: Sequence[str], numbers: int = 0, empty: str = ""
 ) -> None:
     """The first `numbers` columns are aligned to the right."""

@@ -13,6 +13,29 @@ class Hit:
     inliers: int  # features that agree on one map from the query to this photo
     verified: bool  # whether those are too many for chance
     offline: bool  # whether no copy is there now
+    region: tuple[int, ...] | None  # x1, y1, x2, y2 around the inliers, in displayed pixels; if verified
+    outline: list[tuple[int, int]] | None  # where the query's corners fall, clockwise from its top left
+
+
+@dataclass(frozen=True)
+class Answer:
+    query: Path
+    hits: list[Hit]
+    error: str | None  # why this file could not be searched for
+
+
+@dataclass(frozen=True)
+class Place:
+    latitude: float  # degrees north
+    longitude: float  # degrees east
+    radius: float  # metres: how far from there its photos were typically taken
+    photos: int  # whose positions agree on it
+
+
+@dataclass(frozen=True)
+class View:
+    iconic: Path
+    paths: list[Path]
 
 
 @dataclass(frozen=True)
@@ -21,6 +44,86 @@ class Landmark:
     name: str | None  # the user's
     iconic: Path  # the photo that matches the others best
     paths: list[Path]  # one for each photo, the most central first
+    views: list[View]  # its sides and details, largest first; each photo is in one
+    place: Place | None
+    first_taken: str | None  # ISO 8601, by the camera's clock
+    last_taken: str | None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A landmark that a query shows."""
+
+    id: int
+    name: str | None
+    iconic: Path
+    photos: int
+    place: Place | None
+    share: float  # of the weight of all verified hits; low when the query shows other things too
+    evidence: list[Hit]  # its photos with most inliers
+
+
+@dataclass(frozen=True)
+class Witness:
+    id: int
+    path: Path
+    inliers: int
+    latitude: float
+    longitude: float
+
+
+@dataclass(frozen=True)
+class Pose:
+    """A camera in the frame of a landmark's reconstruction."""
+
+    landmark: int
+    center: list[float]  # x, y, z
+    rotation: list[list[float]]  # from that frame to the camera's: x right, y down, z forward
+    focal: float  # displayed pixels
+    heading: float | None  # degrees clockwise from north, if the reconstruction has a place
+    inliers: int  # 3D points
+
+
+@dataclass(frozen=True)
+class Location:
+    latitude: float | None  # these three are None only for a pose in a landmark without GPS
+    longitude: float | None
+    uncertainty: float | None  # metres
+    evidence: list[Witness]
+    pose: Pose | None
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    landmark: int
+    photos: int  # that were tried
+    registered: list[Path]  # that have a camera in it
+    points: int
+    reprojection_error: float  # the mean, in pixels
+    origin: tuple[float, float] | None  # latitude and longitude; with one, x, y, z are metres east, north, up
+    output: Path | None
+
+
+@dataclass(frozen=True)
+class Copy:
+    id: int  # equal for exact copies
+    path: Path
+    kind: str  # "best", "exact", "recompressed", "resized" or "cropped"
+    width: int
+    height: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    copies: list[Copy]  # the best first
+    spare_bytes: int  # of all but the best
+
+
+@dataclass(frozen=True)
+class Export:
+    paths: list[Path]  # what was written
+    count: int  # of landmarks, vectors, edges, pairs or words
 
 
 @dataclass(frozen=True)
@@ -39,6 +142,7 @@ class Status:
     offline: list[Path]  # the roots, and disks linked or mounted in them, that are missing or empty now
     excluded: list[str]  # the patterns
     model: str | None  # None before the first `index`
+    quality: str | None
     vocabulary: str | None  # the method, or the file that it was given
     words: int  # in the vocabulary
     global_index: str | None  # "scan" or multi-LOPQ's spec; None without global vectors

@@ -12,7 +12,7 @@ from photolode.workflows.results import Skipped, Status
 def read_status(store: Store) -> Status:
     with store.transaction() as db:
         photos, files = db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
-        model = (get_setting(db, "describer") or {}).get("model")
+        model, quality = map((get_setting(db, "describer") or {}).get, ("model", "quality"))
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
         meta = {file.kind: file.meta for file in stored}
         index, roots = meta.get("vector index", {}), catalog.roots(db)
@@ -29,6 +29,7 @@ def read_status(store: Store) -> Status:
             offline=list(map(Path, offline)),
             excluded=get_setting(db, "excluded") or [],
             model=model,
+            quality=quality,
             vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],
             words=meta.get("vocabulary", {}).get("words", 0),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),

@@ -23,6 +23,7 @@ def update(
     run: Revision,
     named: Sequence[StrPath],
     model: str | None,
+    quality: str | None,
     chosen: Mapping[str, Any],
     exclude: list[str],
     include: list[str],
@@ -32,9 +33,14 @@ def update(
     if not folders and not run.roots:
         raise InputError("name a folder of photos to index")
     options, settings = replace(run.options, **chosen), run.describer.settings
-    restart = not run.files and model not in (None, settings.model)
-    if model:
-        settings = DescriberSettings(model) if restart else settings.with_model(model)
+    asked = model or settings.model, quality or settings.quality
+    restart = not run.files and asked != (settings.model, settings.quality)
+    settings = DescriberSettings.of(*asked) if restart else settings.with_model(asked[0])
+    if settings.quality != asked[1]:
+        raise InputError(
+            f"this collection was made with --quality {settings.quality} and cannot mix in {quality}; "
+            "index into a new collection"
+        )
     check_together(chosen, options, settings.model)
     run.describer, run.excluded = Describer(settings, run.decoder), _patterns(run.excluded, exclude, include)
     run.roots.update(folders)

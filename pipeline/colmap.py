@@ -1,0 +1,93 @@
+"""Structure from motion by COLMAP (Schönberger & Frahm 2016), through the extra `pose`.
+
+COLMAP gets upright JPEG copies, so it reads all that Photolode reads and its pixels are displayed pixels.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pycolmap
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from photolode.core.threads import blocks, thread_count
+from photolode.core.types import Array, Progress, silent
+from photolode.pipeline.decode import Picture
+
+SIDE = 1600
+
+
+class Workspace:
+    """A folder in COLMAP's usual layout: images/, database.db and sparse/."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.images, self.database = folder, folder / "images", folder / "database.db"
+        self.images.mkdir(parents=True)
+
+    def add(self, name: str, picture: Picture) -> None:
+        """Photos of one camera, size and focal length will share their calibration."""
+        exif = Image.Exif()
+        if picture.focal_35mm:
+            exif.get_ifd(IFD.Exif)[Base.FocalLengthIn35mmFilm] = picture.focal_35mm
+        if camera := picture.metadata.camera:
+            exif[Base.Make] = exif[Base.Model] = camera
+        Image.fromarray(picture.pixels).save(self.images / name, quality=95, exif=exif)
+
+    def extract(self, progress: Progress = silent) -> None:
+        names = sorted(path.name for path in self.images.iterdir())
+        options = pycolmap.FeatureExtractionOptions(num_threads=thread_count())
+        with _quiet():
+            for part in blocks(len(names), 4 * thread_count()):
+                pycolmap.extract_features(self.database, self.images, names[part], extraction_options=options)
+                progress("Describing for COLMAP", part.stop, len(names))
+
+    def match(self, pairs: Iterable[tuple[str, str]], progress: Progress = silent) -> None:
+        lines, listed = [f"{a} {b}\n" for a, b in pairs], self.folder / "pairs.txt"
+        options = pycolmap.FeatureMatchingOptions(num_threads=thread_count())
+        geometry = pycolmap.TwoViewGeometryOptions()
+        geometry.ransac.random_seed = 0
+        with _quiet():
+            for part in blocks(len(lines), 64 * thread_count()):
+                listed.write_text("".join(lines[part]))
+                pairing = pycolmap.ImportedPairingOptions(match_list_path=listed)
+                pycolmap.match_image_pairs(self.database, options, pairing, geometry)
+                progress("Matching for COLMAP", part.stop, len(lines))
+        listed.write_text("".join(lines))
+
+    def solve(self, progress: Progress = silent) -> list[Any]:
+        """COLMAP's reconstructions, the largest first."""
+        total, registered = len(list(self.images.iterdir())), count(3)
+        options = pycolmap.IncrementalPipelineOptions(
+            num_threads=thread_count(), random_seed=0, min_model_size=3
+        )
+        with _quiet():
+            models = pycolmap.incremental_mapping(
+                self.database,
+                self.images,
+                self.folder / "attempts",
+                options,
+                next_image_callback=lambda: progress(
+                    "Reconstructing", min(next(registered), total - 1), total
+                ),
+            )
+        progress("Reconstructing", total, total)
+        return sorted(models.values(), key=lambda model: -model.num_reg_images())
+
+    def features(self, name: str) -> tuple[Any, Array, Array]:
+        """An image's camera as first guessed, its points in pixels, and their descriptors."""
+        with pycolmap.Database.open(self.database) as db:
+            image = db.read_image_with_name(name)
+            points, descriptors = db.read_keypoints(image.image_id), db.read_descriptors(image.image_id)
+            return db.read_camera(image.camera_id), points[:, :2], descriptors.data.copy()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level, pycolmap.logging.minloglevel = pycolmap.logging.minloglevel, int(pycolmap.logging.FATAL)
+    try:
+        yield
+    finally:
+        pycolmap.logging.minloglevel = level

@@ -1,0 +1,106 @@
+"""Compare one picture with a corpus: both shortlists, verification, and fusion.
+
+*Evidence*, from 0 to 1, fuses the three signals. Each is first brought to that range by itself,
+so that one set of weights serves every size of collection.
+"""
+
+import numpy as np
+
+from photolode.core.topk import largest
+from photolode.core.types import Array
+from photolode.pipeline import marks
+from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.features import FeatureTable
+from photolode.pipeline.graph import NEIGHBOURS, Pairs
+from photolode.pipeline.sift import LocalFeatures
+from photolode.pipeline.verify import VERIFIED, Match, Matcher
+
+QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
+SHORTLIST = 100  # photos from each index
+
+_WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
+_HALF_WORDS = 0.001  # the ASMK* score above the median that counts half
+_CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
+_MOST_MARKS = 3  # one match shows one mark, so each takes a round
+
+
+class Comparison:
+    """A picture, without its watermarks, against a corpus."""
+
+    def __init__(
+        self, corpus: Corpus, local: LocalFeatures, words: Array, vector: Array, own_row: int | None = None
+    ) -> None:
+        """`words`: each descriptor's nearest. `own_row`: the picture's row, if it is in the corpus."""
+        self._corpus, self._vector = corpus, vector
+        self._allowed = corpus.live.copy()
+        if own_row is not None:
+            self._allowed[own_row] = False
+        self._compare(local, words)
+        for _ in range(_MOST_MARKS):
+            kept = ~marks.on_marks(corpus, local, vector, self.matches)
+            if kept.all():
+                break
+            local, words = local.subset(kept), words[kept]
+            self._compare(local, words)
+
+    def _compare(self, local: LocalFeatures, words: Array) -> None:
+        vocabulary, self._features = self._corpus.vocabulary, len(words)
+        assignments = vocabulary._encode(local.descriptors, words)
+        self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(vocabulary))
+        # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
+        if (most := max(len(vocabulary) // max(len(words), 1), 1)) < words.shape[1]:
+            assignments = vocabulary._encode(local.descriptors, words[:, :most])
+        scores = self._corpus.word_scores(assignments.bag)
+        self.word_scores = np.maximum(scores - np.quantile(scores, 0.5, method="lower"), 0)
+        self.matches: dict[int, Match] = {}
+        self.verify(self.shortlist(SHORTLIST))
+
+    @property
+    def rows(self) -> Array:
+        """Those that are verified so far, ascending."""
+        return np.array(sorted(self.matches), np.int64)
+
+    @property
+    def attainable(self) -> float:
+        """The evidence of the picture's own copy: sky or fog has few features to show."""
+        weight = self._corpus.network_weight
+        return weight + (1 - weight) * float(_geometry(self._features)) if weight else 1
+
+    def shortlist(self, count: int) -> Array:
+        """The best `count` rows of each index, ascending."""
+        rows = largest(np.where(self._allowed, self.word_scores, -1), count)
+        if len(self._vector):
+            rows = np.union1d(rows, self._corpus.nearest(self._vector, count))
+        return np.sort(rows[self._allowed[rows]])
+
+    def verify(self, rows: Array) -> None:
+        self.matches |= self._corpus.matches(self._matcher, np.setdiff1d(rows, self.rows))
+
+    def inliers(self, rows: Array) -> Array:
+        """0 for a row that is not verified yet."""
+        return np.array([len(self.matches.get(row, ())) for row in rows.tolist()], np.int32)
+
+    def evidence(self, rows: Array) -> Array:
+        words = self.word_scores[rows]
+        local = _WORDS_SHARE * words / (words + _HALF_WORDS)
+        local = local + (1 - _WORDS_SHARE) * _geometry(self.inliers(rows))
+        if not len(self._vector):
+            return local
+        alike, weight = self._corpus.likeness(self._vector, rows), self._corpus.network_weight
+        # Below the typical cosine, a slight slope still orders the tail of a long ranking.
+        return (1 - weight) * local + weight * np.clip(np.maximum(alike, 1e-3 * np.exp(alike)), 0, 1)
+
+
+def pairs_of(corpus: Corpus, row: int, local: LocalFeatures, words: Array, vector: Array) -> Pairs:
+    """What a photo of the corpus adds to the graph: its verified pairs and its nearest neighbours."""
+    found = Comparison(corpus, local, words, vector, own_row=row)
+    others = found.rows
+    inliers, evidence = found.inliers(others), found.evidence(others).astype(np.float32)
+    kept = np.union1d(np.flatnonzero(inliers >= VERIFIED), largest(evidence, NEIGHBOURS))
+    rows = np.stack([np.full(len(others), row), others], axis=1).astype(np.int32)
+    return Pairs(rows, inliers, evidence).subset(kept[evidence[kept] > 0])
+
+
+def _geometry(inliers: Array | int) -> Array:
+    excess = np.maximum(np.subtract(inliers, _CHANCE_INLIERS), 0)
+    return excess / (excess + _HALF_INLIERS)

@@ -1,0 +1,113 @@
+"""The commands about groups of photos: `mine`, `name`, `reconstruct` and `duplicates`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from photolode.workflows import console
+from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
+from photolode.workflows.results import Landmark
+
+
+@click.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
+@console.collection_option
+@console.min_size_option
+@click.option(
+    "--method",
+    type=click.Choice(["graph", "iqmeans"], case_sensitive=False),
+    default="graph",
+    show_default=True,
+    help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
+)
+@console.json_option
+def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
+    """Group the photos into landmarks, largest first."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        landmarks = photos.mine(min_size, method=method, progress=progress)
+    if as_json:
+        return console.print_json(landmarks)
+    columns: dict[str, Sequence[object]] = {
+        "landmark": [mark.id for mark in landmarks],
+        "photos": [len(mark.paths) for mark in landmarks],
+        "views": [len(mark.views) for mark in landmarks],
+        "name": [mark.name or "" for mark in landmarks],
+        "place": [console.place(mark.place) for mark in landmarks],
+        "taken": list(map(_dates, landmarks)),
+        "iconic photo": [mark.iconic for mark in landmarks],
+    }
+    shown = {header: cells for header, cells in columns.items() if any(cells)}
+    empty = f"No landmark has {min_size} or more photos."
+    console.table(zip(*shown.values(), strict=True), list(shown), numbers=3, empty=empty)
+
+
+def _dates(mark: Landmark) -> str:
+    return " to ".join(dict.fromkeys(date[:10] for date in (mark.first_taken, mark.last_taken) if date))
+
+
+@click.command(epilog="Example: photolode name 3 'Radcliffe Camera' -c pictures.lode")
+@click.argument("landmark", type=click.IntRange(min=1))
+@click.argument("name")
+@console.collection_option
+@console.json_option
+def name(landmark: int, name: str, collection: Path, as_json: bool) -> None:
+    """Name a LANDMARK, by its id from `mine`. An empty NAME takes the name away."""
+    with Collection.open(collection) as photos:
+        photos.name_landmark(landmark, name)
+    if as_json:
+        console.print_json({"id": landmark, "name": name.strip() or None})
+
+
+@click.command(epilog="Example: photolode reconstruct 3 --output radcliffe -c pictures.lode")
+@click.argument("landmark", type=click.IntRange(min=1))
+@console.collection_option
+@click.option("-o", "--output", metavar="DIR", help="Also write the model and its images here, for COLMAP.")
+@click.option(
+    "--max-photos",
+    metavar="N",
+    type=click.IntRange(min=2),
+    default=RECONSTRUCTED_PHOTOS,
+    show_default=True,
+    help="Take this many of the most central photos.",
+)
+@console.overwrite_option
+@console.json_option
+def reconstruct(
+    landmark: int, collection: Path, output: str | None, max_photos: int, overwrite: bool, as_json: bool
+) -> None:
+    """Build a LANDMARK's 3D model from its verified pairs. It needs pycolmap."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        model = photos.reconstruct(
+            landmark, output, max_photos=max_photos, overwrite=overwrite, progress=progress
+        )
+    if as_json:
+        return console.print_json(model)
+    rows = [
+        ("registered", f"{len(model.registered):,} of {model.photos:,} photos"),
+        ("points", f"{model.points:,}"),
+        ("mean error", f"{model.reprojection_error:.2f} px"),
+        ("origin", "{:.6f}, {:.6f}".format(*model.origin) if model.origin else "-"),
+        ("written to", model.output or "-"),
+    ]
+    console.table(rows, ())
+
+
+@click.command(epilog="Example: photolode duplicates -c pictures.lode")
+@console.collection_option
+@console.json_option
+def duplicates(collection: Path, as_json: bool) -> None:
+    """List the files that hold one shot, with the best copy first. Nothing is deleted."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        groups = photos.duplicates(progress=progress)
+    if as_json:
+        return console.print_json(groups)
+    rows = [
+        (n, f"{copy.bytes / 1e3:,.0f}", f"{copy.width} x {copy.height}", copy.kind, copy.path)
+        for n, group in enumerate(groups, 1)
+        for copy in group.copies
+    ]
+    console.table(rows, ("group", "KB", "pixels", "copy", "file"), numbers=3, empty="No duplicates.")
+    if groups:
+        click.echo(
+            f"\nAll but the best copies take {sum(group.spare_bytes for group in groups) / 1e6:,.1f} MB."
+        )

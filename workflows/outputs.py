@@ -1,0 +1,86 @@
+"""Write users' files: whole or not at all, never over another unasked, and with their text kept as text."""
+
+import csv
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from photolode.core.arrayfile import replacing
+from photolode.core.errors import InputError, NotFoundError
+from photolode.core.types import StrPath
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# What a spreadsheet would run, or read as a number, date or truth value; and the guard itself.
+_NOT_TEXT = re.compile(
+    rf"\s*[=+\-@＝＋－＠'#]|[\t\r\n]|\s*(?:true|false)\s*$|(?=.*\d)(?>[\W\deT]|{_MONTH}|[ap]m)+$",
+    re.IGNORECASE,
+)
+_NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
+_NAME_BYTES = 200
+
+
+def target(typed: StrPath, overwrite: bool, collection: Path, folder: bool = False) -> Path:
+    """A path that may be written. An empty folder counts as none."""
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    if not os.fspath(typed):
+        raise InputError("name a place to write to")
+    if path.resolve().is_relative_to(collection):
+        raise InputError(f"{path} is inside the collection; choose another place")
+    if not path.parent.is_dir():
+        raise NotFoundError(f"the folder {path.parent} does not exist")
+    if os.path.lexists(path):
+        if path.is_dir() != folder:
+            raise InputError(f"{path} is {'no' if folder else 'a'} folder; choose another name")
+        if not overwrite and (not folder or any(path.iterdir())):
+            raise InputError(f"{path} exists; choose another name, or overwrite it with --overwrite")
+    return path
+
+
+def write_text(path: Path, lines: Iterable[str]) -> None:
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        file.writelines(lines)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With the mark by which Excel knows UTF-8."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file,
+    ):
+        csv.writer(file).writerow(header)
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.match(value) else value
+
+
+def file_name(text: str) -> str:
+    """One that any system takes."""
+    return os.fsencode(_NOT_IN_NAMES.sub("_", text))[:_NAME_BYTES].decode(errors="ignore").rstrip(". ")
+
+
+def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
+    """A folder of numbered links for each name. An earlier export is replaced, but never a real file."""
+    path = path.resolve()
+    old = list(path.iterdir()) if path.exists() else []
+    for found in path.rglob("*"):
+        if not found.is_symlink() and not found.is_dir() and found.name not in (".DS_Store", "Thumbs.db"):
+            raise InputError(f"{path} holds more than links, such as {found}; choose another folder")
+    path.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=path) as staging:
+        for name, photos in folders.items():
+            (folder := Path(staging, file_name(name))).mkdir()
+            for n, photo in enumerate(photos, 1):
+                stem = file_name(f"{n:0{len(str(len(photos)))}} {photo.stem}")
+                (folder / (stem + file_name(photo.suffix[:8]))).symlink_to(photo)
+        for entry in old:
+            (shutil.rmtree if entry.is_dir() and not entry.is_symlink() else os.unlink)(entry)
+        for folder in Path(staging).iterdir():
+            folder.rename(path / folder.name)

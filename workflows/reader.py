@@ -1,0 +1,174 @@
+"""What every reader does: take the last commit's corpus, describe a picture, and search for it."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from photolode.core.errors import InputError, NotFoundError
+from photolode.core.threads import imap
+from photolode.core.types import Progress, StrPath
+from photolode.pipeline import catalog, weights
+from photolode.pipeline.catalog import Photo
+from photolode.pipeline.decode import Box, UnreadablePhoto
+from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.exclusions import Exclusions
+from photolode.pipeline.extras import EXTRAS
+from photolode.pipeline.scan import failure, scan
+from photolode.pipeline.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
+from photolode.workflows.results import Answer, Hit
+
+if TYPE_CHECKING:
+    from photolode.pipeline.corpus import Corpus
+    from photolode.pipeline.describe import Describer, Description
+    from photolode.pipeline.search import Found
+
+
+class Reader:
+    """Many threads may use one."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.decoder = store, Decoder()
+        self._lock = threading.Lock()
+        self._loaded: tuple[list[Stored], Corpus | None] = [], None
+        self._describer: Describer | None = None
+
+    def close(self) -> None:
+        self.decoder.close()
+        self._loaded, self._describer = ([], None), None
+
+    def corpus(self) -> "Corpus | None":
+        """The state of the last commit."""
+        from photolode.pipeline.corpus import Corpus
+
+        with self._lock:
+            while (files := self._search_files()) != self._loaded[0]:
+                try:
+                    self._loaded = files, Corpus.read(self.store, files)
+                except Damaged:
+                    if files == self._search_files():  # else a writer replaced the file: take the list again
+                        raise
+            return self._loaded[1]
+
+    def photos(self, ids: Sequence[int]) -> dict[int, Photo]:
+        """Without those that a writer has dropped since."""
+        with self.store.transaction() as db:
+            return catalog.photos(db, ids)
+
+    def describe(self, image: StrPath, box: Sequence[float] | None = None) -> "Description":
+        region = None if box is None else _as_box(box)
+        with query_file(image) as path:
+            return self._current_describer()(path, region)
+
+    def search(self, description: "Description", k: int) -> list[Hit]:
+        from photolode.pipeline.search import rank
+
+        if not (corpus := self.corpus()):
+            return []
+        k = min(k, len(corpus.live))
+        ranking = rank(corpus, description.local, description.vector, description.extent[0], k)
+        ids = corpus.ids[[found.row for found in ranking]].tolist()
+        photos = self.photos(ids)
+        return [
+            _hit(photos[photo], found, description.extent)
+            for photo, found in zip(ids, ranking, strict=True)
+            if photo in photos
+        ]
+
+    def answers(self, images: Sequence[StrPath], k: int, progress: Progress) -> list[Answer]:
+        def answer(path: Path) -> Answer:
+            try:
+                description = self.describe(path)
+            except (InputError, OSError) as error:
+                return Answer(path, [], str(error))
+            return Answer(path, self.search(description, k), None)
+
+        paths, found = [path for image in images for path in _files_of(image, progress)], []
+        with self._current_describer().one_thread_each():
+            for result in imap(answer, paths):
+                found.append(result)
+                progress("Searching", len(found), len(paths))
+        return found
+
+    def _current_describer(self) -> "Describer":
+        from photolode.pipeline.describe import Describer, DescriberSettings
+
+        with self._lock, self.store.transaction() as db:
+            recorded = get_setting(db, "describer") if db.execute("SELECT 1 FROM photos").fetchone() else None
+            # An empty collection finds nothing, so it needs no network to say so.
+            settings = (
+                DescriberSettings.from_json(recorded) if recorded else DescriberSettings(weights.NO_MODEL)
+            )
+            if not self._describer or self._describer.settings != settings:
+                self._describer = Describer(settings, self.decoder)
+            return self._describer
+
+    def _search_files(self) -> list[Stored]:
+        with self.store.transaction() as db:
+            return live_files(db, ARRAYS)
+
+
+@contextmanager
+def query_file(image: StrPath) -> Iterator[str]:
+    """Its absolute path, for a block that decodes it; what goes wrong is put in the user's terms."""
+    path = Path(os.path.expanduser(image)).absolute()
+    if not path.is_file():
+        raise NotFoundError(
+            f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
+        )
+    try:
+        yield str(path)
+    except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
+        reason = failure(error) if isinstance(error, OSError) else error
+        cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
+        raise InputError(f"cannot read the query photo {path}: {reason}{cure}") from None
+
+
+def _files_of(image: StrPath, progress: Progress) -> list[Path]:
+    path = os.path.abspath(os.path.expanduser(image))
+    if not os.fspath(image) or not os.path.exists(path):
+        raise NotFoundError(
+            f"the query photo or folder {path if os.fspath(image) else repr('')} does not exist"
+        )
+    if not os.path.isdir(path):
+        return [Path(path)]
+    if not (files := scan([path], [path], {}, (), Exclusions(()), progress)):
+        raise NotFoundError(f"the query folder {path} holds no file")
+    return sorted(map(Path, files))
+
+
+def _hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
+    region = outline = None
+    if found.verified:
+        side, size = max(photo.width, photo.height), (photo.width, photo.height)
+        points = (side * found.match.points[:, 2:]).clip(0, size)
+        region = tuple(int(edge) for edge in (*np.floor(points.min(axis=0)), *np.ceil(points.max(axis=0))))
+        corners = found.match.carry(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * extent)
+        outline = [(round(x), round(y)) for x, y in (side * corners).tolist()]
+    offline = not os.path.exists(photo.paths[0])
+    return Hit(
+        photo.id,
+        photo.paths[0],
+        photo.paths,
+        found.score,
+        len(found.match),
+        found.verified,
+        offline,
+        region,
+        outline,
+    )
+
+
+def _as_box(box: Sequence[float]) -> Box:
+    try:
+        x1, y1, x2, y2 = map(float, box)
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four numbers, x1,y1,x2,y2; got {box!r}") from None
+    if not (-math.inf < x1 < x2 < math.inf and -math.inf < y1 < y2 < math.inf):
+        raise InputError(f"the box {x1:g},{y1:g},{x2:g},{y2:g} is empty: it needs x1 < x2 and y1 < y2")
+    return x1, y1, x2, y2

@@ -1,0 +1,163 @@
+"""`reconstruct` and `locate --pose`: a landmark's 3D model from its verified pairs, and a camera in it."""
+
+import math
+import shutil
+import tempfile
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from photolode.core.arrayfile import ArrayFile, grouped
+from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.threads import imap
+from photolode.core.types import Progress, StrPath
+from photolode.pipeline import colmap, pose
+from photolode.pipeline.catalog import Photo
+from photolode.pipeline.decode import UnreadablePhoto, decode
+from photolode.pipeline.landmarks import RECONSTRUCTION, members_of, unknown_landmark
+from photolode.pipeline.store import CACHE, Change, Damaged, Stored, live_files
+from photolode.workflows.reader import Reader, query_file
+from photolode.workflows.results import Hit, Location, Pose, Reconstruction
+
+_PAIRS_A_PHOTO = 20
+_PHOTOS_MATCHED = 10  # with a new one
+
+
+class Unreconstructable(PhotolodeError):
+    pass
+
+
+def reconstruct(
+    reader: Reader, landmark: int, output: Path | None, most: int, progress: Progress
+) -> Reconstruction:
+    """COLMAP may take an hour, so the collection is locked only to store the result."""
+    with reader.store.transaction() as db:
+        members = members_of(db, [landmark]).get(landmark)
+    if not members or not (corpus := reader.corpus()):
+        raise unknown_landmark(landmark)
+    known = reader.photos([member.photo for member in members[:most]])
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = colmap.Workspace(Path(folder))
+        photos = _copy_in(reader, workspace, list(known.values()), progress)
+        name_of = {photo.id: name for name, photo in photos.items()}
+        pairs = corpus.pairs.among(np.isin(corpus.ids, list(name_of))).for_matching(_PAIRS_A_PHOTO)
+        workspace.extract(progress)
+        workspace.match(((name_of[a], name_of[b]) for a, b in corpus.ids[pairs.rows].tolist()), progress)
+        if not (models := workspace.solve(progress)):
+            raise Unreconstructable(
+                f"the {len(photos):,} photos of landmark {landmark} give no 3D model; "
+                "it needs overlapping photos from different spots"
+            )
+        model = models[0]
+        anchor = pose.anchor(
+            model, {name: photo.position for name, photo in photos.items() if photo.position}
+        )
+        scene = pose.Scene.of(model, workspace, {name: photo.id for name, photo in photos.items()})
+        if output:
+            (sparse := output / "sparse" / "0").mkdir(parents=True, exist_ok=True)
+            model.write(sparse)
+            model.export_PLY(output / "points.ply")
+            shutil.copytree(workspace.images, output / "images", dirs_exist_ok=True)
+    registered = scene.photos.tolist()
+    meta = {"landmark": landmark, "photos": registered, "anchor": anchor and asdict(anchor)}
+    with reader.store.writing():
+        stored = reader.store.write(RECONSTRUCTION, grouped({"scene": scene}), meta, CACHE)
+        with reader.store.commit(Change([stored], _stored(reader, landmark))):
+            pass
+    return Reconstruction(
+        landmark,
+        len(photos),
+        sorted(known[photo].paths[0] for photo in registered),
+        len(scene.points),
+        model.compute_mean_reprojection_error(),
+        (anchor.latitude, anchor.longitude) if anchor else None,
+        output,
+    )
+
+
+def with_pose(
+    reader: Reader,
+    image: StrPath,
+    hits: Sequence[Hit],
+    landmark: int,
+    near: Location | None,
+    most: int,
+    progress: Progress,
+) -> Location | None:
+    """`near`, bettered by registering the photo against the landmark, which is reconstructed if need be."""
+    try:
+        if not (file := _model(reader, landmark)):
+            reconstruct(reader, landmark, None, most, progress)
+            file = _model(reader, landmark)
+    except Unreconstructable as error:
+        warnings.warn(f"no pose: {error}", stacklevel=2)
+        return near
+    assert file
+    with query_file(image) as path, tempfile.TemporaryDirectory() as folder:
+        picture, workspace = reader.decoder.run(decode, path, colmap.SIDE), colmap.Workspace(Path(folder))
+        workspace.add("query.jpg", picture)
+        workspace.extract()
+        features = workspace.features("query.jpg")
+    photos = [hit.id for hit in hits if hit.id in file.meta["photos"]][:_PHOTOS_MATCHED]
+    if not (camera := file.group(pose.Scene, "scene").register(*features, photos)):
+        warnings.warn(f"no pose: too few points of landmark {landmark}'s 3D model are in view", stacklevel=2)
+        return near
+    focal = camera.focal * max(picture.width, picture.height)
+    found = Pose(landmark, camera.center.tolist(), camera.rotation.tolist(), focal, None, camera.inliers)
+    if not file.meta["anchor"]:
+        return replace(near or Location(None, None, None, [], None), pose=found)
+    anchor, (east, north, _) = pose.Anchor(**file.meta["anchor"]), camera.rotation[2]
+    latitude, longitude = anchor.position(camera.center)
+    return Location(
+        round(latitude, 7),
+        round(longitude, 7),
+        round(anchor.uncertainty(camera.center), 1),
+        near.evidence if near else [],
+        replace(found, heading=math.degrees(math.atan2(east, north)) % 360),
+    )
+
+
+def _copy_in(
+    reader: Reader, workspace: colmap.Workspace, photos: list[Photo], progress: Progress
+) -> dict[str, Photo]:
+    """Those that can be read, by their names in the workspace."""
+
+    def copy(photo: Photo) -> str | None:
+        try:
+            picture = reader.decoder.run(decode, str(photo.paths[0]), colmap.SIDE)
+        except (UnreadablePhoto, OSError):
+            return None
+        workspace.add(name := f"photo-{photo.id}.jpg", picture)
+        return name
+
+    copied, unread = {}, []
+    for done, (photo, name) in enumerate(zip(photos, imap(copy, photos), strict=True), 1):
+        if name:
+            copied[name] = photo
+        else:
+            unread.append(photo.paths[0])
+        progress("Reading", done, len(photos))
+    if unread:
+        cause = f"{len(unread):,} of the landmark's photos are offline or unreadable, such as {unread[0]}"
+        if len(copied) < 2:
+            raise InputError(cause)
+        warnings.warn(f"{cause}; they are left out", stacklevel=2)
+    return copied
+
+
+def _stored(reader: Reader, landmark: int) -> list[Stored]:
+    with reader.store.transaction() as db:
+        return [
+            s for s in live_files(db, CACHE) if s.kind == RECONSTRUCTION and s.meta["landmark"] == landmark
+        ]
+
+
+def _model(reader: Reader, landmark: int) -> ArrayFile | None:
+    for stored in _stored(reader, landmark):
+        with suppress(Damaged):  # it is cache, which the user may delete
+            return reader.store.read(stored)
+    return None

@@ -1,0 +1,155 @@
+"""The commands that start from a picture: `query`, `identify` and `locate`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from photolode.workflows import console
+from photolode.workflows.collection import Collection
+from photolode.workflows.results import Hit, Location
+
+_ONLY_SIMILAR = "No photo is verified to show this; these are only similar."
+
+
+def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        x1, y1, x2, y2 = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip(" ()[]")))
+    except ValueError:
+        raise click.BadParameter(f"expected four numbers, x1,y1,x2,y2; got {text!r}") from None
+    return [x1, y1, x2, y2]
+
+
+_box_option = click.option(
+    "--box", metavar="X1,Y1,X2,Y2", callback=_parse_box, help="The part to look for, in displayed pixels."
+)
+
+
+@click.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@console.collection_option
+@_box_option
+@click.option(
+    "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
+)
+@click.option("--batch", is_flag=True, help="Answer as for several images, even if there is one.")
+@console.json_option
+def query(
+    images: tuple[str, ...], collection: Path, box: list[float] | None, k: int, batch: bool, as_json: bool
+) -> None:
+    """Find the photos that show what IMAGE shows, best first.
+
+    Give several images, or a folder of them, to search for each.
+    """
+    batch = batch or len(images) > 1 or os.path.isdir(os.path.expanduser(images[0]))
+    if batch and box:
+        raise click.UsageError("--box is for one image, without --batch")
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        hits = [] if batch else photos.query(images[0], box, k)
+        answers = photos.query_many(*images, k=k, progress=progress) if batch else []
+    if as_json:
+        console.print_json(answers if batch else hits)
+        if hits and not any(hit.verified for hit in hits):
+            click.echo(_ONLY_SIMILAR, err=True)
+    elif not batch:
+        _print_hits(hits)
+    else:
+        for answer in answers:
+            click.echo(console.printable(answer.query))
+            if answer.error:
+                click.echo(f"Skipped: {console.printable(answer.error)}")
+            else:
+                _print_hits(answer.hits)
+            click.echo()
+    if answers and all(answer.error for answer in answers):
+        raise click.ClickException(str(answers[0].error))
+
+
+@click.command(epilog="Example: photolode identify tower.jpg -c pictures.lode")
+@click.argument("image")
+@console.collection_option
+@_box_option
+@console.min_size_option
+@console.json_option
+def identify(image: str, collection: Path, box: list[float] | None, min_size: int, as_json: bool) -> None:
+    """Say which of the collection's landmarks IMAGE shows, if any."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        seen = photos.identify(image, box, min_size=min_size, progress=progress)
+    if as_json:
+        console.print_json(seen)
+    elif not seen:
+        click.echo(f"It shows none of the landmarks with {min_size} or more photos.")
+    else:
+        rows = [
+            ("landmark", seen.id),
+            ("name", seen.name or "-"),
+            ("photos", f"{seen.photos:,}"),
+            ("iconic photo", seen.iconic),
+            ("place", console.place(seen.place) or "-"),
+            ("share", f"{seen.share:.0%} of the verified evidence"),
+        ]
+        console.table(rows, ())
+        click.echo()
+        _print_hits(seen.evidence)
+
+
+@click.command(epilog="Example: photolode locate scan.jpg --pose -c pictures.lode")
+@click.argument("image")
+@console.collection_option
+@click.option("--pose", is_flag=True, help="Also find the camera in the landmark's 3D model; needs pycolmap.")
+@console.json_option
+def locate(image: str, collection: Path, pose: bool, as_json: bool) -> None:
+    """Estimate where IMAGE was taken, from the matching photos that have GPS."""
+    with Collection.open(collection) as photos, console.progress_bars() as progress:
+        found = photos.locate(image, pose=pose, progress=progress)
+    if as_json:
+        console.print_json(found)
+    elif found:
+        _print_location(found)
+    else:
+        click.echo("No position: no other photo with GPS is verified to show this.")
+
+
+def _print_location(found: Location) -> None:
+    known = found.latitude is not None
+    position = f"{found.latitude:.6f}, {found.longitude:.6f} ± {found.uncertainty:,.0f} m" if known else "-"
+    rows: list[tuple[str, object]] = [("position", position)]
+    if pose := found.pose:
+        rows += [
+            ("landmark", f"{pose.landmark}, by {pose.inliers:,} of its 3D points"),
+            ("camera at", ", ".join(f"{value:.2f}" for value in pose.center)),
+            ("heading", "-" if pose.heading is None else f"{pose.heading:.0f}°"),
+            ("focal length", f"{pose.focal:,.0f} px"),
+        ]
+    console.table(rows, ())
+    witnesses = [(w.inliers, f"{w.latitude:.6f}, {w.longitude:.6f}", w.path) for w in found.evidence]
+    console.print_some(witnesses, ("inliers", "taken at", "photo"))
+
+
+def _print_hits(hits: Sequence[Hit]) -> None:
+    if hits and not any(hit.verified for hit in hits):
+        click.echo(_ONLY_SIMILAR)
+    rows = [
+        (
+            rank,
+            f"{hit.score:.3f}",
+            hit.inliers,
+            "verified" if hit.verified else "similar",
+            ",".join(map(str, hit.region or ())),
+            _with_copies(hit),
+        )
+        for rank, hit in enumerate(hits, 1)
+    ]
+    console.table(
+        rows, ("#", "score", "inliers", "match", "region", "photo"), numbers=3, empty="No photo matches."
+    )
+
+
+def _with_copies(hit: Hit) -> str:
+    copies = len(hit.paths) - 1
+    others = f" (+{copies} {'copy' if copies == 1 else 'copies'})" if copies else ""
+    return f"{hit.path}{others}{' (offline)' if hit.offline else ''}"
