@@ -1,6 +1,6 @@
 """`make bench-hard`: marks, edited and foreign queries, few photos, bursts and duplicates.
 
-Every case is built from the sets in PHOTOLODE_DATA. It takes the collections of `make bench` where they exist.
+Every case is built from the sets in PHOTOLODE_DATA. The collections of `make bench` are used again.
 """
 
 import argparse
@@ -61,7 +61,9 @@ def accuracy(bench: Bench, photos: Collection, queries: dict[Path, Path]) -> dic
         for image, box in distinct_queries(truths)
     }
     scores = {f"mAP, {name}": mean_average_precision(truth, ranked) for name, truth in truths.items()}
-    return scores | mining_scores(bench.groups, [[path.name for path in mark.paths] for mark in photos.mine(2)])
+    return scores | mining_scores(
+        bench.groups, [[path.name for path in mark.paths] for mark in photos.mine(2)]
+    )
 
 
 def verified_pairs(photos: Collection) -> set[frozenset[str]]:
@@ -91,7 +93,9 @@ def marks(bench: Bench) -> None:
         show(name, f"{before[name]:.3f} clean, {after[name]:.3f} marked")
     blamed = [(a, b) for a, b in new - old if a in mark_of and mark_of[a] is mark_of.get(b)]
     # An unlabelled photo counts as a landmark of its own, so this is an upper bound.
-    false = Counter(mark_of[a].__name__ for a, b in blamed if bench.landmark_of.get(a, a) != bench.landmark_of.get(b, b))
+    false = Counter(
+        mark_of[a].__name__ for a, b in blamed if bench.landmark_of.get(a, a) != bench.landmark_of.get(b, b)
+    )
     show("verified pairs that a mark made", f"{false.total() / len(new):.2%} of {len(new):,}: {dict(false)}")
 
 
@@ -101,7 +105,9 @@ def edited_queries(bench: Bench) -> None:
         with bench.clean(name) as photos:
             for label, edit in edits.QUERY_EDITS.items():
                 originals = bench.photos(name, 100)
-                answers = photos.query_many(*(bench.edited(path, edit, folder / path.name) for path in originals), k=1)
+                answers = photos.query_many(
+                    *(bench.edited(path, edit, folder / path.name) for path in originals), k=1
+                )
                 first = [answer.query.name in [hit.path.name for hit in answer.hits] for answer in answers]
                 show(f"{name}, {label}: original first", f"{np.mean(first):.0%}")
 
@@ -112,12 +118,20 @@ def foreign_queries(bench: Bench) -> None:
         refused = [not any(hit.verified for hit in answer.hits) for answer in photos.query_many(*foreign)]
         show("foreign photos with no verified hit", f"{np.mean(refused):.1%} of {len(foreign)}")
         marks = {mark.id: mark for mark in photos.mine()}
-        show("foreign photos with no landmark", f"{np.mean([not photos.identify(path) for path in foreign[::2]]):.1%}")
+        show(
+            "foreign photos with no landmark",
+            f"{np.mean([not photos.identify(path) for path in foreign[::2]]):.1%}",
+        )
         outcomes = Counter[str]()
         for query, positives, ignored in read_truths(bench.oxford)["revisited-medium"]:
+            shown = {
+                number
+                for number, mark in marks.items()
+                if np.isin([path.name for path in mark.paths], positives + ignored).mean() >= 0.5
+            }
             seen = photos.identify(*query)
-            right = seen and np.isin([path.name for path in marks[seen.id].paths], positives + ignored).mean() >= 0.5
-            outcomes["none" if not seen else "right" if right else "wrong"] += 1
+            answer = "none" if not seen else "right" if seen.id in shown else "wrong"
+            outcomes[f"{answer}, {'with' if shown else 'without'} a mined landmark"] += 1
         show("oxford's queries identified", str(dict(outcomes)))
 
 
@@ -127,7 +141,10 @@ def score_groups(photos: Collection, groups: list[list[str]], queries: Iterable[
     count = photos.status().photos
     ranked = {query: [hit.path.name for hit in photos.query(*query, k=count)] for query, _, _ in truth}
     show("mAP", f"{mean_average_precision(truth, ranked):.3f}")
-    show("the query itself first", f"{np.mean([names[0] == query[0].name for query, names in ranked.items()]):.0%}")
+    show(
+        "the query itself first",
+        f"{np.mean([names[0] == query[0].name for query, names in ranked.items()]):.0%}",
+    )
     scores = mining_scores(groups, [[path.name for path in mark.paths] for mark in photos.mine(2)])
     show("group F1, pair precision", f"{scores['group F1']:.3f}, {scores['pair precision']:.3f}")
 
@@ -155,8 +172,13 @@ def bursts(bench: Bench) -> None:
         shots = [(path, n) for path, count in zip(scenes, (1, 5, 15, 30), strict=True) for n in range(count)]
         groups.append([bench.edited(path, edits.next_shot, folder / f"{n}-{path.name}") for path, n in shots])
     with bench.indexed("bursts", folder) as photos:
-        score_groups(photos, [[path.name for path in group] for group in groups], [p for g in groups for p in g[::5]])
-        show("shots taken for duplicates", f"{sum(len(group.copies) - 1 for group in photos.duplicates())} of 204")
+        score_groups(
+            photos, [[path.name for path in group] for group in groups], [p for g in groups for p in g[::5]]
+        )
+        show(
+            "shots taken for duplicates",
+            f"{sum(len(group.copies) - 1 for group in photos.duplicates())} of 204",
+        )
 
 
 def duplicates(bench: Bench) -> None:
@@ -179,11 +201,17 @@ def duplicates(bench: Bench) -> None:
     true = {frozenset((a, b)) for a, b in combinations(source_of, 2) if source_of[a] == source_of[b]}
     show("pair precision", f"{len(found & true) / len(found):.3f}  {sorted(map(sorted, found - true))[:5]}")
     show("pair recall", f"{len(found & true) / len(true):.3f} of {len(true)}")
-    show("the original first", f"{np.mean(['original' in group[0] for group in groups]):.0%} of {len(groups)} groups")
+    show(
+        "the original first",
+        f"{np.mean(['original' in group[0] for group in groups]):.0%} of {len(groups)} groups",
+    )
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (marks, edited_queries, foreign_queries, few_photos, bursts, duplicates)}
+    cases = {
+        case.__name__: case
+        for case in (marks, edited_queries, foreign_queries, few_photos, bursts, duplicates)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases), help=f"any of {', '.join(cases)}")
     parser.add_argument("--model", help="as for photolode index")

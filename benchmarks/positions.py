@@ -28,7 +28,10 @@ def report(name: str, found: dict[Path, Location | None]) -> None:
             radii.append(location.uncertainty)
     show(f"{name}: located", f"{len(errors)} of {len(found)}")
     show(f"{name}: median and worst error, m", f"{np.median(errors):.1f}, {max(errors):.1f}")
-    show(f"{name}: median uncertainty, m", f"{np.median(radii):.1f}; {np.less(errors, radii).mean():.0%} lie within theirs")
+    show(
+        f"{name}: median uncertainty, m",
+        f"{np.median(radii):.1f}; {np.less(errors, radii).mean():.0%} lie within theirs",
+    )
 
 
 def registered(paths: list[Path], root: Path, ours: Path, work: Path) -> None:
@@ -50,7 +53,10 @@ def registered(paths: list[Path], root: Path, ours: Path, work: Path) -> None:
         seconds, models = time.perf_counter() - start, workspace.solve()
         distinct = {model.image(n).name for model in models for n in model.reg_image_ids()}
         sizes = [model.num_reg_images() for model in models]
-        show(f"registered with {label}", f"{len(distinct)} in models of {sizes}; {len(pairs)} pairs, {seconds:.0f} s")
+        show(
+            f"registered with {label}",
+            f"{len(distinct)} in models of {sizes}; {len(pairs)} pairs, {seconds:.0f} s",
+        )
 
 
 def main() -> None:
@@ -61,7 +67,9 @@ def main() -> None:
         work = Path(folder)
         with Collection.open(work / "all.lode", create=True) as photos:
             photos.index(root)
-            report("each left out", {path: photos.locate(path) for path in paths})  # it ignores the photo itself
+            report(
+                "each left out", {path: photos.locate(path) for path in paths}
+            )  # it ignores the photo itself
             registered(paths, root, photos.export_pairs(work / "pairs.txt").paths[0], work / "colmap")
         held_out = paths[5::4]
         with Collection.open(work / "most.lode", create=True) as photos:

@@ -19,6 +19,15 @@ from photolode.pipeline.decode import Picture
 
 SIDE = 1600
 
+_MOST_OF_THEM = 0.7
+# COLMAP's defaults want a step sideways, which photos from a walk towards a thing never take.
+_WALKING = {
+    "init_max_forward_motion": 1.0,
+    "init_min_tri_angle": 4.0,
+    "filter_min_tri_angle": 0.5,
+    "abs_pose_min_num_inliers": 15,
+}
+
 
 class Workspace:
     """A folder in COLMAP's usual layout: images/, database.db and sparse/."""
@@ -32,14 +41,15 @@ class Workspace:
         exif = Image.Exif()
         if picture.focal_35mm:
             exif.get_ifd(IFD.Exif)[Base.FocalLengthIn35mmFilm] = picture.focal_35mm
-        if camera := picture.metadata.camera:
-            exif[Base.Make] = exif[Base.Model] = camera
+            exif[Base.Make] = exif[Base.Model] = picture.metadata.camera or "unknown"
         Image.fromarray(picture.pixels).save(self.images / name, quality=95, exif=exif)
 
     def extract(self, progress: Progress = silent) -> None:
         names = sorted(path.name for path in self.images.iterdir())
         options = pycolmap.FeatureExtractionOptions(num_threads=thread_count())
         with _quiet():
+            pycolmap.Database.open(self.database).close()
+            pycolmap.import_images(self.database, self.images)  # at once, or only a batch shares its cameras
             for part in blocks(len(names), 4 * thread_count()):
                 pycolmap.extract_features(self.database, self.images, names[part], extraction_options=options)
                 progress("Describing for COLMAP", part.stop, len(names))
@@ -59,21 +69,25 @@ class Workspace:
 
     def solve(self, progress: Progress = silent) -> list[Any]:
         """COLMAP's reconstructions, the largest first."""
-        total, registered = len(list(self.images.iterdir())), count(3)
-        options = pycolmap.IncrementalPipelineOptions(
-            num_threads=thread_count(), random_seed=0, min_model_size=3
-        )
+        total = len(list(self.images.iterdir()))
+        best = self._attempt({}, "Reconstructing", total, progress)
+        if not best or best[0].num_reg_images() < _MOST_OF_THEM * total:
+            again = self._attempt(_WALKING, "Reconstructing again", total, progress)
+            best = max(best, again, key=lambda models: [model.num_reg_images() for model in models])
+        return best
+
+    def _attempt(self, mapper: dict[str, float], stage: str, total: int, progress: Progress) -> list[Any]:
+        options = {"num_threads": thread_count(), "random_seed": 0, "min_model_size": 3, "mapper": mapper}
+        registered = count(3)
         with _quiet():
             models = pycolmap.incremental_mapping(
                 self.database,
                 self.images,
                 self.folder / "attempts",
-                options,
-                next_image_callback=lambda: progress(
-                    "Reconstructing", min(next(registered), total - 1), total
-                ),
+                pycolmap.IncrementalPipelineOptions(options),
+                next_image_callback=lambda: progress(stage, min(next(registered), total - 1), total),
             )
-        progress("Reconstructing", total, total)
+        progress(stage, total, total)
         return sorted(models.values(), key=lambda model: -model.num_reg_images())
 
     def features(self, name: str) -> tuple[Any, Array, Array]:

@@ -39,7 +39,7 @@ class Placement:
 IN_PLACE = Placement(np.eye(3))
 
 
-def placement_of(match: Match, ours: int, theirs: int) -> Placement | None:
+def placement_of(match: Match, ours: int = _WORKING_SIDE, theirs: int = _WORKING_SIDE) -> Placement | None:
     """None unless the points agree on one to a pixel. `ours` and `theirs` are the longer sides."""
     source, target = match.points[:, :2].astype(float), match.points[:, 2:].astype(float)
     order = [0, 1] if abs(match.map[0, 0]) > abs(match.map[0, 1]) else [1, 0]
@@ -63,6 +63,11 @@ def shows_the_same(part: Array, whole: Array, placement: Placement) -> bool:
     difference = _difference(part, whole, placement)
     typical = np.median(difference)
     return bool(typical <= _MOST_TYPICAL and difference.max() <= _ALLOWED + _UNEVENNESS * typical)
+
+
+def detail(pixels: Array) -> int:
+    """The bytes that a fine JPEG of it takes."""
+    return len(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 98])[1])
 
 
 def _difference(part: Array, whole: Array, placement: Placement) -> Array:

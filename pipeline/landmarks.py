@@ -69,10 +69,9 @@ def members_of(db: Database, only: Iterable[int] | None = None) -> dict[int, lis
     """Of every landmark, or `only` of these: the photos that a file still shows, most central first."""
     chosen, values = ("", []) if only is None else (f"AND landmark {_AMONG}", [json.dumps(list(only))])
     shown = "EXISTS (SELECT 1 FROM files WHERE files.photo = landmark_photos.photo)"
+    query = f"SELECT landmark, photo, view {_LIVE} {chosen} AND {shown} ORDER BY rank"
     found = defaultdict(list)
-    for landmark, *member in db.execute(
-        f"SELECT landmark, photo, view {_LIVE} {chosen} AND {shown} ORDER BY rank", values
-    ):
+    for landmark, *member in db.execute(query, values):
         found[landmark].append(Member(*member))
     return dict(found)
 

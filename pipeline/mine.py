@@ -23,7 +23,7 @@ _CLOSE_NEIGHBOURS, _CLOSE_EVIDENCE = 2, 0.25  # what a pair needs instead of inl
 # same views whether a landmark stands alone or among a million other photos.
 _REFERENCE_WEIGHT = 3000
 _JOINING_PAIRS, _JOINING_AFFINITY = 5, 0.3
-# A stray photo or a small group joins a larger one that holds most of its best neighbours, one of them verified.
+# A stray or a small group joins a larger one that holds most of its best neighbours, one of them verified.
 _VOTERS, _MAJORITY, _ADOPTING_EVIDENCE, _LARGER = 5, 0.5, 0.33, 2
 _MOST_ADOPTED, _ADOPTING_ROUNDS = 12, 3
 
@@ -48,7 +48,7 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Arr
 
 
 def _adopt(pairs: Pairs, landmark_of: Array, view_of: Array) -> None:
-    """In place. Distant and partial views verify too weakly to be firm, but all their matches point one way."""
+    """In place. Distant and partial views verify too weakly to be firm, but their matches point one way."""
     strays = np.flatnonzero(landmark_of < 0)
     landmark_of[strays] = landmark_of.max() + 1 + np.arange(len(strays))
     for _ in range(_ADOPTING_ROUNDS):

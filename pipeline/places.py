@@ -46,7 +46,7 @@ def local_axes(origin: Array) -> Array:
 
 
 def estimate(degrees: Array, weights: Array) -> Estimate:
-    """The weighted mean around the position with most weight nearby. Stale fixes and replicas are left out."""
+    """The weighted mean around the position with most weight nearby. Stray fixes are left out."""
     points = on_globe(degrees)
     centres = points[np.argsort(-weights, kind="stable")[:_MOST_CENTRES]]
     distances = max(

@@ -7,6 +7,7 @@ import numpy as np
 from photolode.core.topk import largest
 from photolode.core.types import Array
 from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, Comparison
+from photolode.pipeline.copies import placement_of
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.graph import SHARPNESS
 from photolode.pipeline.sift import LocalFeatures
@@ -22,10 +23,7 @@ class Found:
     row: int
     score: float  # from 0 to 1
     match: Match
-
-    @property
-    def verified(self) -> bool:
-        return len(self.match) >= VERIFIED
+    verified: bool
 
 
 def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: int) -> list[Found]:
@@ -40,11 +38,14 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     diffused = np.zeros(len(rows))
     diffused[np.searchsorted(rows, reached)] = evidence.max() * np.sqrt(spread / max(spread.max(), 1e-30))
 
+    source = _source(found)
+
     def scores() -> Array:
         direct = found.evidence(rows)
         blend = _DIFFUSED_SHARE * diffused + (1 - _DIFFUSED_SHARE) * direct
         # Diffusion favours a landmark's central photos; a near-certain match must still come first.
         blend = blend + (1 - blend) * np.minimum(direct / found.attainable, 1) ** 4
+        blend[rows == source] = 1
         # Evidence saturates within a burst of shots. The plain word score is high only for the photo itself.
         return (1 - _COPY_SHARE) * blend + _COPY_SHARE * np.minimum(found.word_scores[rows], 1)
 
@@ -53,10 +54,20 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     best = largest(final, k)
     best = best[final[best] > 0]
     found.verify(rows[best])
+    # Railings and print reach a few inliers by chance, in photos that the network finds quite unlike.
+    needed = np.where(corpus.likeness(vector, rows[best]) < 0, FIRM, VERIFIED)
+    verified = (found.inliers(rows[best]) >= needed).tolist()
     return [
-        Found(row, score, found.matches[row].mirrored(width) if mirrored else found.matches[row])
-        for row, score in zip(rows[best].tolist(), final[best].tolist(), strict=True)
+        Found(row, score, found.matches[row].mirrored(width) if mirrored else found.matches[row], sure)
+        for row, score, sure in zip(rows[best].tolist(), final[best].tolist(), verified, strict=True)
     ]
+
+
+def _source(found: Comparison) -> int:
+    """The row that the query was cut from, or -1. The network may well find another photo more like a detail."""
+    row = int(found.word_scores.argmax())
+    match = found.matches.get(row)
+    return row if match and len(match) >= 2 * FIRM and placement_of(match) else -1
 
 
 def _better_way_round(
@@ -78,6 +89,7 @@ def _better_way_round(
     direct, probe = Comparison(corpus, local, words, vector), mirror.subset(strongest)
     if promise(probe, words_of(probe)) > promise(local.subset(strongest), words[strongest]):
         other = Comparison(corpus, mirror, words_of(mirror), vector)
-        if most_inliers(other) >= FIRM and other.word_scores.max() > 2 * direct.word_scores.max():
+        firmer = most_inliers(other) >= max(FIRM, 2 * most_inliers(direct))
+        if firmer and other.word_scores.max() > 2 * direct.word_scores.max():
             return other, True
     return direct, False

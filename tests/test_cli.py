@@ -25,11 +25,30 @@ def test_the_commands_and_their_json(folder, query_photo, tmp_path):
 
     hits = photolode_json("query", query_photo, "--box", "20, 10, 380, 290", "-k", 5, "-c", "c.lode", **here)
     assert {hit["path"] for hit in hits} == {str(folder / name) for name in scene(1)}
-    assert list(hits[0]) == ["id", "path", "paths", "score", "inliers", "verified", "offline"]
+    assert list(hits[0]) == [
+        "id",
+        "path",
+        "paths",
+        "score",
+        "inliers",
+        "verified",
+        "offline",
+        "region",
+        "outline",
+    ]
 
     landmarks = photolode_json("mine", "--min-size", 4, "-c", "c.lode", **here)
     assert [names(landmark["paths"]) for landmark in landmarks] == [scene(0), scene(1), scene(2)]
-    assert list(landmarks[0]) == ["id", "name", "iconic", "paths"]
+    assert list(landmarks[0]) == [
+        "id",
+        "name",
+        "iconic",
+        "paths",
+        "views",
+        "place",
+        "first_taken",
+        "last_taken",
+    ]
     assert Path(landmarks[0]["iconic"]).is_absolute()
 
 
@@ -69,8 +88,8 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
     shown = photolode("index", folder, "--model", "none", **home).stdout
     assert str(tmp_path / "data/photolode/default.lode") in shown
     table = photolode("query", odd, "-k", 3, **home).stdout.splitlines()
-    assert table[0].split() == ["#", "score", "inliers", "match", "photo"] and len(table) == 5
-    assert table[2].endswith(rf"verified  {folder}/\x1b[31m\udcff\n.jpg")
+    assert table[0].split() == ["#", "score", "inliers", "match", "region", "photo"] and len(table) == 5
+    assert "verified" in table[2] and table[2].endswith(rf"  {folder}/\x1b[31m\udcff\n.jpg")
     assert photolode_json("query", odd, **home)[0]["path"] == str(odd)
     assert [line.split()[1] for line in photolode("mine", **home).stdout.splitlines()[2:]] == list("6543")
 
@@ -90,12 +109,21 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
         ("query absent.jpg -c INDEXED", "absent.jpg does not exist"),
         ("query QUERY --box 0,0,900,900 -c INDEXED", "outside the photo, which is 400 x 300"),
         ("query QUERY --box 1,2,3 -c INDEXED", "expected four numbers"),
+        ("query QUERY absent -c INDEXED", "absent does not exist"),
+        ("query QUERY QUERY --box 1,1,9,9 -c INDEXED", "--box is for one image"),
+        ("query . -c INDEXED", "holds no file"),
+        ("identify absent.jpg -c INDEXED", "absent.jpg does not exist"),
+        ("reconstruct 999 -o model -c INDEXED", "there is no landmark 999"),
+        ("export landmarks marks.xls -c INDEXED", "unknown format '.xls'"),
+        ("export vectors vectors.npy -c INDEXED", "has no global vectors"),
+        ("export graph absent/graph.csv -c INDEXED", "absent does not exist"),
+        ("export pairs pairs.txt --root . -c INDEXED", "none of the photos is in"),
         ("query QUERY -k 0 -c INDEXED", "-k"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, cause, indexed, query_photo, tmp_path):
     words = [{"QUERY": query_photo, "INDEXED": indexed}.get(word, word) for word in arguments.split()]
-    done = photolode(*words, *["--json"] * (words[0] != "name"), cwd=tmp_path)
+    done = photolode(*words, "--json", cwd=tmp_path)
     assert done.returncode != 0 and done.stdout == "" and not os.listdir(tmp_path)
     [line] = done.stderr.splitlines()
     assert cause in line

@@ -11,7 +11,7 @@ from PIL import Image
 from sample import photo, write_photos
 
 from photolode.core import InputError, NotFoundError
-from photolode.pipeline import globalindex, search, segment
+from photolode.pipeline import compare, globalindex, search, segment
 from photolode.workflows import Collection
 
 
@@ -38,7 +38,8 @@ def test_the_whole_job_through_multi_lopq(photos, folder, tiny_model, query_phot
     colours = np.random.default_rng(0).integers(256, size=(280, 3)).tolist()
     for n, colour in enumerate(colours):
         Image.new("RGB", (32, 32), tuple(colour)).save(folder / f"z{n}.png")
-    monkeypatch.setattr(search, "SHORTLIST", 10)
+    for module in (compare, search):
+        monkeypatch.setattr(module, "SHORTLIST", 10)
     report = photos.index(folder, model=tiny_model, global_index="lopq")
     assert report.global_index == "PCA64,IMI2x1,LOPQ64x4" and report.local_share > 0.5
 

@@ -25,9 +25,9 @@ def test_a_pair_counts_once_and_only_between_live_photos():
 
 
 def test_unverified_edges_must_be_mutual():
-    star = [(0, i, 0, 0.9 - i / 100) for i in range(1, 15)] + [(0, 15, 12, 0.1)]
-    found = Graph.of(pairs(star), np.ones(16, bool))
-    assert sorted(found.neighbours[: found.offsets[1]]) == [*range(1, graph.NEIGHBOURS + 1), 15]
+    star = [(0, i, 0, 0.9 - i / 100) for i in range(1, 25)] + [(0, 25, 12, 0.1)]
+    found = Graph.of(pairs(star), np.ones(26, bool))
+    assert sorted(found.neighbours[: found.offsets[1]]) == [*range(1, graph.NEIGHBOURS + 1), 25]
 
 
 def test_diffusion_solves_the_linear_system():
@@ -48,7 +48,7 @@ def mined(edges, n):
     corpus = SimpleNamespace(
         pairs=pairs(edges), live=np.ones(n, bool), vectors=lambda rows: np.empty((len(rows), 0))
     )
-    return [rows.tolist() for rows in find_landmarks(corpus, silent)]
+    return [rows.tolist() for rows in find_landmarks(corpus, silent)[0]]
 
 
 def clique(rows):
@@ -64,6 +64,13 @@ def test_one_photo_of_two_buildings_does_not_chain_them():
 def test_views_that_see_each_other_are_one_landmark():
     overlap = [(a, a + 20, 10, 0.4) for a in range(15)]
     assert sorted(*mined(clique(range(20)) + clique(range(20, 40)) + overlap, 41)) == list(range(40))
+
+
+def test_a_weak_match_is_adopted_only_where_its_neighbours_agree():
+    agreed, torn = [(40, b, 10, 0.4) for b in range(3)], [(41, b, 10, 0.4) for b in (3, 4, 20, 21)]
+    unverified = [(42, b, 3, 0.4) for b in range(5, 8)]
+    found = mined(clique(range(20)) + clique(range(20, 40)) + agreed + torn + unverified, 43)
+    assert sorted(map(sorted, found)) == [[*range(20), 40], list(range(20, 40))]
 
 
 def test_the_iconic_photo_is_the_best_connected():

@@ -82,7 +82,7 @@ def test_iq_means_finds_planted_groups_from_vectors_alone(sizes):
         live=np.ones(len(truth), bool),
         vectors=vectors.__getitem__,
     )
-    found = sorted(mine_vectors.find_landmarks(corpus, silent), key=min)
+    found = sorted(mine_vectors.find_landmarks(corpus, silent)[0], key=min)
     assert [set(truth[rows]) for rows in found] == [{n} for n, size in enumerate(sizes) if size > 1]
     assert sum(map(len, found)) >= 0.9 * sum(size for size in sizes if size > 1)
 

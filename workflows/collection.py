@@ -87,7 +87,7 @@ class Collection:
         Args:
             model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
                 "none" for local features alone. A collection keeps its model.
-            quality: "standard" (the default), or "high", for more features and a finer network view. It is kept.
+            quality: "standard" (the default), or "high", for more features and pixels. A collection keeps it.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default). These three choices are remembered.

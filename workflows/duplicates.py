@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
+from photolode.core.threads import imap
 from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog
-from photolode.pipeline.catalog import Photo
-from photolode.pipeline.decode import UnreadablePhoto, decode
+from photolode.pipeline.copies import detail
+from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.decode import Box, UnreadablePhoto, decode
 from photolode.pipeline.duplicates import find_sources
 from photolode.pipeline.scan import as_found
 from photolode.workflows.reader import Reader
@@ -21,68 +21,94 @@ from photolode.workflows.results import Copy, Duplicates
 _SIDE = 800
 
 
-def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
-    """Those with most bytes to spare first."""
-    if not (corpus := reader.corpus()):
-        return []
-    rows = np.flatnonzero(corpus.live)
-    with reader.store.transaction() as db:
-        by_id, entries = catalog.photos(db, corpus.ids[rows].tolist()), catalog.entries(db)
-    photos = {
-        row: by_id[n] for row, n in zip(rows.tolist(), corpus.ids[rows].tolist(), strict=True) if n in by_id
-    }
-    unread: set[Path] = set()
+class _Files:
+    """The photos by row, and what of them can be read now."""
 
-    def files(row: int) -> list[Path]:
+    def __init__(self, reader: Reader, corpus: Corpus) -> None:
+        self._decoder = reader.decoder
+        with reader.store.transaction() as db:
+            by_id, self._entries = catalog.photos(db, corpus.ids[corpus.live].tolist()), catalog.entries(db)
+        self.photos = {row: by_id[n] for row, n in enumerate(corpus.ids.tolist()) if n in by_id}
+        self.unread: set[Path] = set()
+
+    def paths(self, row: int) -> list[Path]:
         """A file that is gone or has changed is nobody's backup, and a link to a file is no second one."""
         found: dict[object, Path] = {}
-        for path in sorted(photos[row].paths, key=lambda path: (path.is_symlink(), len(path.name), path)):
-            entry = entries[str(path)]
+        for path in sorted(
+            self.photos[row].paths, key=lambda path: (path.is_symlink(), len(path.name), path)
+        ):
+            entry = self._entries[str(path)]
             if os.path.exists(path) and as_found(str(path), entry) == entry:
                 status = path.stat()
                 found.setdefault((status.st_dev, status.st_ino or path), path)
             else:
-                unread.add(path)
+                self.unread.add(path)
         return list(found.values())
 
-    @lru_cache(64)
-    def pixels(row: int) -> Array | None:
-        for path in files(row):
+    def pixels(self, row: int, box: Box | None = None) -> Array | None:
+        for path in self.paths(row):
             with suppress(UnreadablePhoto, OSError):
-                return reader.decoder.run(decode, str(path), _SIDE).pixels
-            unread.add(path)
+                return self._decoder.run(decode, str(path), _SIDE, box).pixels
+            self.unread.add(path)
         return None
 
-    def size(row: int) -> int:
-        return entries[str(photos[row].paths[0])].size or 0
+    def size(self, row: int) -> int:
+        return self._entries[str(self.photos[row].paths[0])].size or 0
 
-    def quality(row: int) -> tuple[int, ...]:
-        photo = photos[row]
-        return photo.width * photo.height, bool(photo.camera), size(row), -photo.id
+    def area(self, row: int) -> int:
+        return self.photos[row].width * self.photos[row].height
 
-    sources = find_sources(corpus, photos, quality, pixels, progress)
-    members: dict[int, list[tuple[int, str]]] = defaultdict(list)
-    for row in sorted(sources, key=quality, reverse=True):
-        best, cropped = row, False
-        while best in sources:
-            best, cropped = sources[best].row, cropped or sources[best].cropped
-        members[best].append((row, "cropped" if cropped else _kind(photos[row], photos[best])))
+    def quality(self, row: int) -> tuple[int, ...]:
+        return self.area(row), self.size(row), -self.photos[row].id
+
+    def fidelity(self, row: int) -> tuple[int, ...]:
+        """Among copies of one size. A poor one saved again makes a large file, but has lost detail."""
+        photo = self.photos[row]
+        x, y = (max(length - _SIDE, 0) // 32 * 16 for length in (photo.width, photo.height))
+        middle = self.pixels(row, (x, y, min(x + _SIDE, photo.width), min(y + _SIDE, photo.height)))
+        return bool(photo.camera), 0 if middle is None else detail(middle), -self.size(row), -photo.id
+
+
+def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
+    """Those with most bytes to spare first."""
+    if not (corpus := reader.corpus()):
+        return []
+    files = _Files(reader, corpus)
+    sources = find_sources(corpus, files.photos, files.quality, lru_cache(64)(files.pixels), progress)
+    members: dict[int, dict[int, bool]] = defaultdict(dict)  # whether each is cropped, by its first source
+    for row in [row for row, photo in files.photos.items() if len(photo.paths) > 1] + list(sources):
+        first, cropped = row, False
+        while first in sources:
+            first, cropped = sources[first].row, cropped or sources[first].cropped
+        members[first] |= {first: False, row: cropped}
     groups = []
-    for best in sorted({*members, *(row for row in photos if len(photos[row].paths) > 1)} - sources.keys()):
-        copies: list[Copy] = []
-        for row, kind in [(best, "exact"), *members[best]]:
-            photo = photos[row]
-            for path in files(row):
-                copies.append(
-                    Copy(photo.id, path, kind if copies else "best", photo.width, photo.height, size(row))
-                )
-        if len(copies) > 1:
-            groups.append(Duplicates(copies, sum(copy.bytes for copy in copies[1:])))
-    if unread:
+    for done, group in enumerate(imap(lambda own: _group(files, own), members.values()), 1):
+        groups += [group] if len(group.copies) > 1 else []
+        progress("Ranking", done, len(members))
+    if unread := files.unread:
         message = f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}"
         warnings.warn(message, stacklevel=2)
     return sorted(groups, key=lambda group: -group.spare_bytes)
 
 
-def _kind(copy: Photo, best: Photo) -> str:
-    return "recompressed" if copy.width * copy.height == best.width * best.height else "resized"
+def _group(files: _Files, cropped: dict[int, bool]) -> Duplicates:
+    area = max(files.area(row) for row in cropped if not cropped[row])
+    full = [row for row in cropped if not cropped[row] and files.area(row) == area]
+    best = max(full, key=files.fidelity) if len(full) > 1 else full[0]
+    copies: list[Copy] = []
+    for row in [best, *sorted(cropped.keys() - {best}, key=files.quality, reverse=True)]:
+        kind = (
+            "exact"
+            if row == best
+            else "recompressed"
+            if row in full
+            else "cropped"
+            if cropped[row]
+            else "resized"
+        )
+        photo = files.photos[row]
+        for path in files.paths(row):
+            copies.append(
+                Copy(photo.id, path, kind if copies else "best", photo.width, photo.height, files.size(row))
+            )
+    return Duplicates(copies, sum(copy.bytes for copy in copies[1:]))

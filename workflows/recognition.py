@@ -10,7 +10,7 @@ from photolode.core.types import Progress, StrPath
 from photolode.pipeline import places
 from photolode.pipeline.decode import fingerprint
 from photolode.pipeline.landmarks import landmarks_of
-from photolode.pipeline.verify import FIRM
+from photolode.pipeline.verify import VERIFIED
 from photolode.workflows.mining import ensure_mined, read_landmarks
 from photolode.workflows.reader import Reader, query_file
 from photolode.workflows.results import Hit, Location, Sighting, Witness
@@ -78,4 +78,5 @@ def _weight(hit: Hit) -> int:
 
 
 def _convinces(hits: Sequence[Hit]) -> bool:
-    return len(hits) >= 3 or any(hit.inliers >= FIRM for hit in hits)
+    """One hit that barely verifies does not."""
+    return len(hits) > 1 or hits[0].inliers >= VERIFIED + 2
