@@ -20,13 +20,6 @@ from photolode.pipeline.decode import Picture
 SIDE = 1600
 
 _MOST_OF_THEM = 0.7
-# COLMAP's defaults want a step sideways, which photos from a walk towards a thing never take.
-_WALKING = {
-    "init_max_forward_motion": 1.0,
-    "init_min_tri_angle": 4.0,
-    "filter_min_tri_angle": 0.5,
-    "abs_pose_min_num_inliers": 15,
-}
 
 
 class Workspace:
@@ -72,12 +65,14 @@ class Workspace:
         total = len(list(self.images.iterdir()))
         best = self._attempt({}, "Reconstructing", total, progress)
         if not best or best[0].num_reg_images() < _MOST_OF_THEM * total:
-            again = self._attempt(_WALKING, "Reconstructing again", total, progress)
+            with pycolmap.Database.open(self.database) as db:
+                guessed = not all(camera.has_prior_focal_length for camera in db.read_all_cameras())
+            again = self._attempt(_for_a_walk(guessed), "Reconstructing again", total, progress)
             best = max(best, again, key=lambda models: [model.num_reg_images() for model in models])
         return best
 
-    def _attempt(self, mapper: dict[str, float], stage: str, total: int, progress: Progress) -> list[Any]:
-        options = {"num_threads": thread_count(), "random_seed": 0, "min_model_size": 3, "mapper": mapper}
+    def _attempt(self, changes: dict[str, Any], stage: str, total: int, progress: Progress) -> list[Any]:
+        options = {"num_threads": thread_count(), "random_seed": 0, "min_model_size": 3} | changes
         registered = count(3)
         with _quiet():
             models = pycolmap.incremental_mapping(
@@ -96,6 +91,24 @@ class Workspace:
             image = db.read_image_with_name(name)
             points, descriptors = db.read_keypoints(image.image_id), db.read_descriptors(image.image_id)
             return db.read_camera(image.camera_id), points[:, :2], descriptors.data.copy()
+
+
+def _for_a_walk(calibrate: bool) -> dict[str, Any]:
+    """COLMAP's defaults want steps sideways. A walk ahead has narrow angles and hides the focal length."""
+    return {
+        "ba_refine_focal_length": calibrate,
+        "ba_refine_extra_params": False,
+        "structure_less_registration_fallback": False,
+        "triangulation": {"ignore_two_view_tracks": False, "min_angle": 0.5},
+        "mapper": {
+            "init_max_forward_motion": 1.0,
+            "init_min_tri_angle": 4.0,
+            "filter_min_tri_angle": 0.5,
+            "abs_pose_min_num_inliers": 15,
+            "abs_pose_refine_focal_length": calibrate,
+            "abs_pose_refine_extra_params": False,
+        },
+    }
 
 
 @contextmanager

@@ -89,8 +89,8 @@ def unknown_landmark(landmark: int) -> NotFoundError:
 def follow_edits(db: Database, before: Mapping[str, Entry], after: Mapping[str, Entry]) -> None:
     """A file with new content of the same size in pixels, as after tagging, stays in its landmarks."""
     db.conn.executemany(
-        """INSERT INTO landmark_photos SELECT :new, landmark, rank, view FROM landmark_photos WHERE photo = :old
-        AND NOT EXISTS (SELECT 1 FROM landmark_photos WHERE photo = :new)
+        """INSERT INTO landmark_photos SELECT :new, landmark, rank, view FROM landmark_photos
+        WHERE photo = :old AND NOT EXISTS (SELECT 1 FROM landmark_photos WHERE photo = :new)
         AND (SELECT count(DISTINCT width * height) FROM photos WHERE id IN (:old, :new)) = 1""",
         [
             {"old": old.photo, "new": new.photo}

@@ -64,7 +64,7 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
 
 
 def _source(found: Comparison) -> int:
-    """The row that the query was cut from, or -1. The network may well find another photo more like a detail."""
+    """The row that the query was cut from, or -1. To the network, another may look more like the detail."""
     row = int(found.word_scores.argmax())
     match = found.matches.get(row)
     return row if match and len(match) >= 2 * FIRM and placement_of(match) else -1
