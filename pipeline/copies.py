@@ -18,17 +18,24 @@ _COMPARED_SIDE = 400
 _BLUR, _WINDOW = 1.5, 11  # pixels
 # Compression spoils a picture evenly, and a person who moved spoils one spot.
 _ALLOWED, _UNEVENNESS, _MOST_TYPICAL = 4.0, 3.0, 5.0  # grey levels, a ratio, grey levels
+_FINE_BLUR, _FINE_ALLOWED, _FINE_UNEVENNESS = 0.7, 14.0, 4.0
+_LEAST_CORRELATION, _LEAST_STRUCTURE = 0.75, 0.25  # the latter in grey levels
+_MOST_STRETCH = 1.03
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A shift, a scale for each axis and quarter turns, in shares of each picture's longer side."""
+    """A shift, a scale and quarter turns, in shares of each picture's longer side."""
 
     map: Array  # (3, 3)
 
     @property
     def reversed(self) -> "Placement":
         return Placement(np.linalg.inv(self.map))
+
+    @property
+    def scale(self) -> float:
+        return float(np.abs(self.map[:2, :2]).max())
 
     def fits(self, part: tuple[int, int], whole: tuple[int, int]) -> bool:
         """Whether a picture of the size `part` then lies within one of the size `whole`."""
@@ -51,7 +58,10 @@ def placement_of(match: Match, ours: int = _WORKING_SIDE, theirs: int = _WORKING
         errors = np.hypot(*((source - centre) * scale + goal - target).T)
         kept = errors <= 2 * np.median(errors)
     pixel = max(np.abs(scale).max() / min(ours, _WORKING_SIDE), 1 / min(theirs, _WORKING_SIDE))
-    if np.median(errors) > _MOST_ERROR * pixel or np.abs(scale).min() < 1e-3:
+    if (
+        np.median(errors) > _MOST_ERROR * pixel
+        or not np.abs(scale).max() < _MOST_STRETCH * np.abs(scale).min()
+    ):
         return None
     found = np.diag([0.0, 0, 1])
     found[[0, 1], order], found[:2, 2] = scale, goal - centre * scale
@@ -60,9 +70,11 @@ def placement_of(match: Match, ours: int = _WORKING_SIDE, theirs: int = _WORKING
 
 def shows_the_same(part: Array, whole: Array, placement: Placement) -> bool:
     """Of two RGB pictures, where `placement` carries `part` into `whole`."""
-    difference = _difference(part, whole, placement)
-    typical = np.median(difference)
-    return bool(typical <= _MOST_TYPICAL and difference.max() <= _ALLOWED + _UNEVENNESS * typical)
+    ours, theirs = _overlaid(part, whole, placement, _COMPARED_SIDE)
+    if not _agree_in_areas(ours, theirs) or not _agree_in_structure(ours[..., 0], theirs[..., 0]):
+        return False
+    ours, theirs = _overlaid(part, whole, placement, _WORKING_SIDE)
+    return _agree_in_details(ours[..., 0], theirs[..., 0])
 
 
 def detail(pixels: Array) -> int:
@@ -70,21 +82,46 @@ def detail(pixels: Array) -> int:
     return len(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 98])[1])
 
 
-def _difference(part: Array, whole: Array, placement: Placement) -> Array:
-    """The mean in each window, at a size that both pictures reach."""
-    share = np.abs(placement.map[:2, :2]).max()
-    side = min(max(part.shape[:2]), share * max(whole.shape[:2]), _COMPARED_SIDE)
+def _agree_in_areas(ours: Array, theirs: Array) -> bool:
+    difference = np.abs(_blurred(ours - theirs, _BLUR))
+    # Codecs keep colour far more coarsely than brightness.
+    weighted = np.maximum(difference[..., 0], 0.4 * difference[..., 1:].max(axis=2))
+    means = cv2.blur(weighted, (_WINDOW, _WINDOW))
+    typical = np.median(means)
+    return bool(typical <= _MOST_TYPICAL and means.max() <= _ALLOWED + _UNEVENNESS * typical)
+
+
+def _agree_in_structure(ours: Array, theirs: Array) -> bool:
+    """Any two night skies are within a few grey levels of each other."""
+    a, b = (_blurred(grey, _BLUR) - _blurred(grey, 4 * _BLUR) for grey in (ours, theirs))
+    return bool((a * b).mean() > _LEAST_CORRELATION * max(a.std() * b.std(), _LEAST_STRUCTURE**2))
+
+
+def _agree_in_details(ours: Array, theirs: Array) -> bool:
+    """A digit or a bird. Each pixel may take any value that the other picture has within one pixel of it."""
+    a, b = (_blurred(grey, _FINE_BLUR) for grey in (ours, theirs))
+    square = np.ones((3, 3), np.uint8)
+    beyond = [np.maximum(x - cv2.dilate(y, square), cv2.erode(y, square) - x) for x, y in ((a, b), (b, a))]
+    excess = np.maximum(*beyond).clip(0)
+    return bool(excess.max() <= _FINE_ALLOWED + _FINE_UNEVENNESS * np.quantile(excess, 0.995))
+
+
+def _blurred(pixels: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(pixels, (0, 0), sigma)
+
+
+def _overlaid(part: Array, whole: Array, placement: Placement, most: int) -> tuple[Array, Array]:
+    """In the frame of `part` without its rim, at a size that both pictures reach."""
+    share = placement.scale
+    side = min(max(part.shape[:2]), share * max(whole.shape[:2]), most)
     (ours, from_ours), (theirs, from_theirs) = _reduced(part, side), _reduced(whole, side / share)
     carry = np.linalg.inv(from_theirs) @ placement.map @ from_ours
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     theirs = cv2.warpAffine(
         theirs, carry[:2], ours.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    difference = np.abs(cv2.GaussianBlur(ours - theirs, (0, 0), _BLUR))
-    # Codecs keep colour far more coarsely than brightness.
-    weighted = np.maximum(difference[..., 0], 0.4 * difference[..., 1:].max(axis=2))
-    inner = weighted[2:-2, 2:-2] if min(weighted.shape) > 4 else weighted
-    return cv2.blur(inner, (_WINDOW, _WINDOW))
+    inner = slice(2, -2) if min(ours.shape[:2]) > 4 else slice(None)
+    return ours[inner, inner], theirs[inner, inner]
 
 
 def _reduced(pixels: Array, side: float) -> tuple[Array, Array]:

@@ -53,6 +53,7 @@ class Picture:
     height: int
     metadata: Metadata
     focal_35mm: int | None  # the focal length that would give this view on 35 mm film
+    is_first_of_several: bool  # pages or frames
 
 
 def fingerprint(path: str) -> str:
@@ -162,7 +163,9 @@ def _decode(path: str, side: int, box: Box | None) -> Picture:
         size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
         region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
         image = image.resize(size, Image.Resampling.BICUBIC, region)
-        return Picture(np.asarray(image), width, height, metadata, attempt(focal_35mm, exif))
+        pixels = np.asarray(image)
+        several = kind != "MPO" and bool(attempt(getattr, photo, "is_animated"))  # MPO's others are previews
+        return Picture(pixels, width, height, metadata, attempt(focal_35mm, exif), several)
 
 
 def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:

@@ -3,6 +3,7 @@
 Each copy gets one source, so that a crop which two shots share does not join them.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.verify import FIRM, VERIFIED, Matcher
 
 _CANDIDATES = 20  # a photo's best pairs
+_AS_SHARP = 0.95
 _FEW_FEATURES, _ALIKE = 100, 0.8  # when two photos are compared as wholes although nothing verifies
 
 
@@ -34,7 +36,7 @@ def find_sources(
     pixels: Callable[[int], Array | None],
     progress: Progress,
 ) -> dict[int, Source]:
-    """All by row. Of two with one frame, the source has the higher `quality`. `pixels` is None if offline."""
+    """All by row. Of two with one frame, the source has the higher `quality`. `pixels` may fail."""
     pairs = corpus.pairs.among(corpus.live)
     partners = defaultdict(list)
     for a, b in pairs.rows[pairs.ranks().min(axis=1) < _CANDIDATES].tolist():
@@ -62,7 +64,9 @@ def find_sources(
                 found.append((part, Source(whole, how, False)))
             elif ways and placed is not copies.IN_PLACE:
                 [(part, whole, how)] = ways
-                if np.prod(size(part)) <= 2 * np.prod(size(whole)):  # a thumbnail replaces no sharp crop
+                # A thumbnail, a collage or a framed copy holds the photo, but cannot replace it.
+                as_sharp = how.scale * max(size(whole)) >= _AS_SHARP * max(size(part))
+                if as_sharp and (photos[whole].camera or not photos[part].camera):
                     found.append((part, Source(whole, how, True)))
         return found
 
@@ -81,16 +85,23 @@ def find_sources(
         return None
 
     sources, groups = {}, DisjointSet(photos)
+    dated = dict(photos)  # for each group's root, its photo with the finest time stamp
     for done, (row, best) in enumerate(zip(candidates, imap(confirmed, candidates), strict=True), 1):
-        if best and groups.merge(row, best.row):
-            sources[row] = best
+        if best:
+            ends = dated[groups[row]], dated[groups[best.row]]
+            if not _shot_apart(*ends) and groups.merge(row, best.row):
+                sources[row], dated[groups[row]] = best, max(ends, key=lambda photo: len(_moment(photo)))
         progress("Comparing", done, len(candidates))
     return sources
 
 
 def _shot_apart(a: Photo, b: Photo) -> bool:
-    """By the cameras' own clocks. An editor may drop the offset from UTC."""
-    return bool(a.camera and b.camera and a.taken and b.taken and a.taken[:19] != b.taken[:19])
+    return not _moment(a).startswith(_moment(b)) and not _moment(b).startswith(_moment(a))
+
+
+def _moment(photo: Photo) -> str:
+    """By the camera's clock, or empty. An editor may drop the second's fraction and the offset from UTC."""
+    return re.sub(r"[+-]\d\d:\d\d$", "", photo.taken) if photo.camera and photo.taken else ""
 
 
 def _may_be_bare_copies(corpus: Corpus, a: int, b: int) -> bool:

@@ -12,9 +12,9 @@ from PIL.ExifTags import GPS, IFD, Base
 T = TypeVar("T")
 
 _DATES = (
-    (Base.DateTimeOriginal, Base.OffsetTimeOriginal),
-    (Base.DateTimeDigitized, Base.OffsetTimeDigitized),
-    (Base.DateTime, Base.OffsetTime),
+    (Base.DateTimeOriginal, Base.SubsecTimeOriginal, Base.OffsetTimeOriginal),
+    (Base.DateTimeDigitized, Base.SubsecTimeDigitized, Base.OffsetTimeDigitized),
+    (Base.DateTime, Base.SubsecTime, Base.OffsetTime),
 )
 _DATE = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)(?:\D+(\d\d?)\D(\d\d?)(?:[:.](\d\d?))?)?")
 
@@ -51,13 +51,15 @@ def _text(value: object) -> str:
     return " ".join(raw.partition(b"\0")[0].decode(errors="replace").split())
 
 
-def _taken(exif: Image.Exif, date_tag: int, offset_tag: int) -> str | None:
+def _taken(exif: Image.Exif, date_tag: int, fraction_tag: int, offset_tag: int) -> str | None:
     tags = dict(exif) | (attempt(exif.get_ifd, IFD.Exif) or {})
     if not (date := _DATE.match(_text(tags.get(date_tag)))):
         return None
     year, month, day, hour, minute, second = map(int, date.groups("0"))
     offset = re.fullmatch(r"[+-][01]\d:[0-5]\d", _text(tags.get(offset_tag)))
-    return datetime(year, month, day, hour, minute, second).isoformat() + (offset[0] if offset else "")
+    fraction = re.fullmatch(r"[0-9]{1,6}", _text(tags.get(fraction_tag)))
+    moment = datetime(year, month, day, hour, minute, second).isoformat()
+    return moment + (f".{fraction[0]}" if fraction else "") + (offset[0] if offset else "")
 
 
 def _camera(exif: Image.Exif) -> str | None:

@@ -14,6 +14,8 @@ from photolode.pipeline.catalog import Entry
 from photolode.pipeline.exclusions import Exclusions, is_clutter
 from photolode.pipeline.store import DATABASE
 
+LINKS_MARKER = ".photolode-links"  # in a folder that `export landmarks` has filled
+
 
 def resolve_folders(folders: Iterable[StrPath], roots: Container[str] = ()) -> list[str]:
     """Absolute paths, each checked to be a folder or one of the `roots`, which may be offline."""
@@ -125,7 +127,7 @@ def failure(error: OSError) -> str:
 
 
 def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str, Entry]]:
-    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and collections."""
+    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and our own."""
     folders = [root]
     linked: list[str] = []  # last, so that a folder is known by its own name where it has one
     while folders or linked:
@@ -135,13 +137,13 @@ def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str
             continue
         seen.add(real)
         try:
-            names = sorted(name for name in os.listdir(folder) if not is_clutter(name))
+            names = sorted(os.listdir(folder))
         except OSError as error:
             yield folder, Entry(root, None, None, reason=f"cannot list this folder: {failure(error)}")
             continue
-        if DATABASE in names and os.path.exists(os.path.join(folder, ".lock")):
+        if (DATABASE in names and ".lock" in names) or (LINKS_MARKER in names and folder != root):
             continue
-        for path in (os.path.join(folder, name) for name in names):
+        for path in (os.path.join(folder, name) for name in names if not is_clutter(name)):
             if excluded(path):
                 seen.add(path)  # nor may a link lead into it
                 continue

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import street
 from conftest import photolode
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
+from PIL.ExifTags import IFD, Base
 from sample import photo
 
 
@@ -55,16 +56,58 @@ def test_shots_from_a_tripod_stay_apart(photos, tmp_path):
     assert list(group.values()) == ["best", "cropped"] and "of either.jpg" in group
 
 
-def test_a_photo_without_features(photos, tmp_path, tiny_model):
+def test_photos_without_features(photos, tmp_path, tiny_model):
     (folder := tmp_path / "skies").mkdir()
-    for name, colour in (("dawn", (250, 150, 90)), ("noon", (90, 150, 250))):
-        sky = Image.fromarray(
-            (np.linspace(0.5, 1, 300)[:, None, None] * np.full((400, 3), colour)).astype(np.uint8)
-        )
-        sky.save(folder / f"{name}.jpg")
-    sky.reduce(2).save(folder / "small.jpg")
+    rng = np.random.default_rng(0)
+    for n in range(2):
+        Image.fromarray(np.uint8(255 * (rng.random((1200, 1600)) < 1e-4))).save(folder / f"stars{n}.png")
+        Image.eval(photo(n, 0), lambda level: level // 40).save(folder / f"dark{n}.png")
+        clouds = Image.fromarray(rng.integers(150, 165, (18, 24), np.uint8)).resize((400, 300))
+        clouds.save(folder / f"clouds{n}.jpg", quality=95)
+    clouds.reduce(2).save(folder / "small.jpg", quality=90)
     photos.index(folder, model=tiny_model)
-    assert listed(photos) == [{"noon.jpg": "best", "small.jpg": "resized"}]
+    assert listed(photos) == [{"clouds1.jpg": "best", "small.jpg": "resized"}]
+
+
+def test_what_holds_a_photo_but_cannot_replace_it(photos, tmp_path):
+    (folder := tmp_path / "uses").mkdir()
+    pictures = [photo(n, 0) for n in range(5)]
+    for n, picture in enumerate(pictures[:4]):
+        picture.save(folder / f"{n}.jpg", exif=street.tags() if n == 2 else b"")
+    Image.fromarray(np.hstack(pictures[:2])).resize((600, 225)).save(folder / "collage.jpg")
+    ImageOps.expand(pictures[2], 20, "white").save(folder / "framed.jpg")
+    pictures[3].resize((400, 400)).save(folder / "squashed.jpg")
+    for n in range(2):
+        pictures[4].save(folder / f"pages{n}.tif", save_all=True, append_images=[photo(n, 1)])
+    photos.index(folder, model="none")
+    assert listed(photos) == []
+
+
+def test_forms_that_differ_in_a_few_digits(photos, tmp_path):
+    (folder := tmp_path / "forms").mkdir()
+    for total in ("138.00", "936.50"):
+        form, words = (
+            Image.new("L", (1240, 1750), 255),
+            np.random.default_rng(0).integers(10**9, size=(20, 5)),
+        )
+        text = "\n".join([*(" ".join(map(hex, line)) for line in words), f"Total {total}"])
+        ImageDraw.Draw(form).text((100, 100), text, font_size=30, spacing=40)
+        form.save(folder / f"{total}.png")
+    form.resize((900, 1270)).save(folder / "scan.jpg")
+    photos.index(folder, model="none")
+    assert listed(photos) == [{"936.50.png": "best", "scan.jpg": "resized"}]
+
+
+def test_a_copy_without_a_time_joins_no_two_shots(photos, tmp_path):
+    (folder := tmp_path / "timed").mkdir()
+    photo(0, 0).save(folder / "bare.png")
+    for fraction in ("10", "35"):
+        exif = street.tags(taken="2020:05:01 12:00:00")
+        exif.get_ifd(IFD.Exif)[Base.SubsecTimeOriginal] = fraction
+        photo(0, 0).save(folder / f"{fraction}.jpg", exif=exif)
+    photos.index(folder, model="none")
+    [group] = listed(photos)
+    assert len(group) == 2 and group["bare.png"] == "recompressed"
 
 
 def test_a_file_that_has_gone_or_changed_is_no_backup(photos, folder):

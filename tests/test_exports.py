@@ -50,23 +50,32 @@ def test_landmarks_as_a_table_and_a_map(named, tmp_path):
     ["=1+1", " +1", "-a", "@x", "\tx", "007", "1/2", "1e5", "May 2019", "3 pm", "TRUE", "50%", "'s", "#N/A"],
 )
 def test_what_a_spreadsheet_would_convert_is_guarded(text, tmp_path):
-    outputs.write_csv(tmp_path / "t.csv", ["a", "b", "c", "d"], [[text, "3 Mills", 'May, "x"', -1.5]])
-    assert table(tmp_path / "t.csv") == [{"a": f"'{text}", "b": "3 Mills", "c": 'May, "x"', "d": "-1.5"}]
+    outputs.write_csv(tmp_path / "t.csv", ["a", "b", "c", "d"], [[text, "Market 5", 'May, "x"', -1.5]])
+    assert table(tmp_path / "t.csv") == [{"a": f"'{text}", "b": "Market 5", "c": 'May, "x"', "d": "-1.5"}]
 
 
 def test_folders_of_links_replace_only_links(named, tmp_path):
     out, marks = tmp_path / "links", named.mine()
     named.export_landmarks(out)
-    assert [[link.readlink() for link in sorted(f.iterdir())] for f in sorted(out.iterdir())] == [
+    assert [[link.readlink() for link in sorted(f.iterdir())] for f in sorted(out.glob("[!.]*"))] == [
         m.paths for m in marks
     ]
     named.export_landmarks(out, min_size=7, overwrite=True)
-    [folder] = out.iterdir()
+    [folder] = out.glob("[!.]*")
     assert folder.name == f"{marks[0].id} =HYPERLINK(_.._a_, _é_)"
     (folder / "mine.txt").write_text("precious")
     with pytest.raises(InputError, match="holds more than links"):
         named.export_landmarks(out, overwrite=True)
     assert len(list(folder.iterdir())) == 8 and all(path.is_file() for path in marks[0].paths)
+
+
+def test_links_spare_other_folders_and_are_not_indexed(photos, folder, tmp_path):
+    photos.index(folder, model="none")
+    (tmp_path / "albums" / "summer").mkdir(parents=True)
+    with pytest.raises(InputError, match="no earlier export"):
+        photos.export_landmarks(tmp_path / "albums", overwrite=True)
+    photos.export_landmarks(folder / "landmarks")
+    assert photos.index().files == sum(VIEWS)
 
 
 def test_vectors_with_their_names(named, tmp_path):
@@ -120,6 +129,8 @@ def test_an_export_overwrites_only_when_told(command, named, tmp_path):
     assert done["paths"][0] == str(path) and done["count"] and path.stat().st_size > 100
 
 
-def test_the_collection_itself_is_never_overwritten(named):
+def test_the_collection_and_its_photos_are_never_overwritten(named):
     with pytest.raises(InputError, match="inside the collection"):
         named.export_graph(named.status().collection / "collection.db", overwrite=True)
+    with pytest.raises(InputError, match="one of the collection's photos"):
+        named.export_graph(named.mine()[0].iconic, overwrite=True)

@@ -19,6 +19,7 @@ def town(album, tmp_path_factory):
     """A collection with the street and the album, and a photo from 7 m east whose own GPS is wrong."""
     work = tmp_path_factory.mktemp("town")
     street.seen_from(7, 1).save(work / "query.jpg", quality=95, exif=street.tags((10, 10)))
+    photo(77, 0).save(work / "other.jpg")
     with Collection.open(work / "town.lode", create=True) as photos:
         photos.index(street.write_street(work / "street"), album, model="none")
         yield photos, work
@@ -67,6 +68,8 @@ def test_locate(town, query_photo):
         witness.path for witness in photos.locate(work / "street/street0.jpg").evidence
     )
     assert photos.locate(query_photo) is None
+    with pytest.warns(UserWarning, match="no pose: the photo shows none"):
+        assert photos.locate(work / "other.jpg", pose=True) is None
     assert "±" in photolode("locate", work / "query.jpg", "-c", work / "town.lode").stdout
 
 

@@ -82,7 +82,9 @@ def test_an_install_runs_from_another_folder(source, tmp_path, album, query_phot
 
 
 def test_every_command_and_flag_is_documented():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("commands.md", "exports.md", "vectors.md"))
+    manual = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("commands.md", "exports.md", "vectors.md")
+    )
     commands = dict(photolode.commands)
     for group in ("export", "vectors"):
         commands |= {f"{group} {name}": command for name, command in commands.pop(group).commands.items()}

@@ -171,11 +171,11 @@ class Collection:
             _require_colmap()
         hits = recognition.verified_hits(self._reader, image, None)
         near = recognition.locate(self._reader, image, hits)
-        if not pose or not (seen := recognition.identify(self._reader, hits, 2, progress)):
+        if not pose:
             return near
         from photolode.workflows.reconstruction import with_pose
 
-        return with_pose(self._reader, image, hits, seen.id, near, RECONSTRUCTED_PHOTOS, progress)
+        return with_pose(self._reader, image, hits, near, RECONSTRUCTED_PHOTOS, progress)
 
     def reconstruct(
         self,
@@ -193,9 +193,7 @@ class Collection:
         _require_colmap()
         from photolode.workflows.reconstruction import reconstruct
 
-        folder = (
-            None if output is None else outputs.target(output, overwrite, self._store.folder, folder=True)
-        )
+        folder = None if output is None else outputs.target(output, overwrite, self._store, folder=True)
         most = as_count(max_photos, "max_photos", 2)
         return reconstruct(self._reader, as_count(landmark, "the landmark's id"), folder, most, progress)
 

@@ -48,7 +48,8 @@ class _Files:
     def pixels(self, row: int, box: Box | None = None) -> Array | None:
         for path in self.paths(row):
             with suppress(UnreadablePhoto, OSError):
-                return self._decoder.run(decode, str(path), _SIDE, box).pixels
+                picture = self._decoder.run(decode, str(path), _SIDE, box)
+                return None if picture.is_first_of_several else picture.pixels
             self.unread.add(path)
         return None
 

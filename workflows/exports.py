@@ -35,7 +35,7 @@ def landmarks(
         raise InputError(
             f"unknown format {form!r}; choose one of {', '.join(LANDMARK_FORMATS)} with --format"
         )
-    path = outputs.target(typed, overwrite, reader.store.folder, folder=form == "links")
+    path = outputs.target(typed, overwrite, reader.store, folder=form == "links")
     ensure_mined(reader, progress)
     with reader.store.transaction() as db:
         found = read_landmarks(db, min_size)
@@ -80,8 +80,8 @@ def _rows(found: Sequence[Landmark], photos: Sequence[catalog.Photo]) -> Iterato
 def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
     if Path(typed).suffix.lower() != ".npy":
         raise InputError(f"the name {os.fspath(typed)!r} must end in .npy")
-    path = outputs.target(typed, overwrite, reader.store.folder)
-    table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store.folder)
+    path = outputs.target(typed, overwrite, reader.store)
+    table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store)
     corpus, paths = _photos(reader)
     if not (dim := corpus.segments[0].vectors.shape[1]):
         raise InputError("this collection was made with --model none, and has no global vectors")
@@ -100,7 +100,7 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
 def graph(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
     from photolode.pipeline.verify import VERIFIED
 
-    path = outputs.target(typed, overwrite, reader.store.folder)
+    path = outputs.target(typed, overwrite, reader.store)
     corpus, paths = _photos(reader)
     pairs = corpus.pairs.among(_mask(corpus, list(paths))).edges()
     edges = (
@@ -125,7 +125,7 @@ def pairs(
     per_photo: int,
     overwrite: bool,
 ) -> Export:
-    path = outputs.target(typed, overwrite, reader.store.folder)
+    path = outputs.target(typed, overwrite, reader.store)
     corpus, paths = _photos(reader)
     with reader.store.transaction() as db:
         folder = Path(
@@ -163,7 +163,7 @@ def _is_listable(name: str) -> bool:
 def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
     if not (corpus := reader.corpus()):
         raise InputError("this collection has no vocabulary yet; index some photos first")
-    corpus.vocabulary.save(path := outputs.target(typed, overwrite, reader.store.folder))
+    corpus.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
     return Export([path], len(corpus.vocabulary))
 
 

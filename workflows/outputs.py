@@ -11,8 +11,14 @@ from pathlib import Path
 from photolode.core.arrayfile import replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import StrPath
+from photolode.pipeline import catalog
+from photolode.pipeline.scan import LINKS_MARKER
+from photolode.pipeline.store import Store
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?"
+    r"|oct(?:ober)?|(?:nov|dec)(?:ember)?)"
+)
 # What a spreadsheet would run, or read as a number, date or truth value; and the guard itself.
 _NOT_TEXT = re.compile(
     rf"\s*[=+\-@＝＋－＠'#]|[\t\r\n]|\s*(?:true|false)\s*$|(?=.*\d)(?>[\W\deT]|{_MONTH}|[ap]m)+$",
@@ -22,12 +28,12 @@ _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _NAME_BYTES = 200
 
 
-def target(typed: StrPath, overwrite: bool, collection: Path, folder: bool = False) -> Path:
+def target(typed: StrPath, overwrite: bool, store: Store, folder: bool = False) -> Path:
     """A path that may be written. An empty folder counts as none."""
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if not os.fspath(typed):
         raise InputError("name a place to write to")
-    if path.resolve().is_relative_to(collection):
+    if path.resolve().is_relative_to(store.folder):
         raise InputError(f"{path} is inside the collection; choose another place")
     if not path.parent.is_dir():
         raise NotFoundError(f"the folder {path.parent} does not exist")
@@ -36,6 +42,10 @@ def target(typed: StrPath, overwrite: bool, collection: Path, folder: bool = Fal
             raise InputError(f"{path} is {'no' if folder else 'a'} folder; choose another name")
         if not overwrite and (not folder or any(path.iterdir())):
             raise InputError(f"{path} exists; choose another name, or overwrite it with --overwrite")
+        with store.transaction() as db:
+            entries = catalog.entries(db)
+        if any(entries[known].photo for known in {str(path), str(path.resolve())} & entries.keys()):
+            raise InputError(f"{path} is one of the collection's photos; choose another name")
     return path
 
 
@@ -67,19 +77,26 @@ def file_name(text: str) -> str:
 
 
 def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
-    """A folder of numbered links for each name. An earlier export is replaced, but never a real file."""
+    """A folder of numbered links for each name. An earlier export is replaced, and nothing else."""
     path = path.resolve()
-    old = list(path.iterdir()) if path.exists() else []
+    old = [entry for entry in path.glob("*") if entry.name != LINKS_MARKER]
+    if old and not (path / LINKS_MARKER).exists():
+        raise InputError(f"{path} is no earlier export of links; choose a new or empty folder")
     for found in path.rglob("*"):
-        if not found.is_symlink() and not found.is_dir() and found.name not in (".DS_Store", "Thumbs.db"):
+        if (
+            not found.is_symlink()
+            and not found.is_dir()
+            and found.name not in (LINKS_MARKER, ".DS_Store", "Thumbs.db")
+        ):
             raise InputError(f"{path} holds more than links, such as {found}; choose another folder")
     path.mkdir(exist_ok=True)
+    (path / LINKS_MARKER).touch()
     with tempfile.TemporaryDirectory(prefix=".", dir=path) as staging:
         for name, photos in folders.items():
             (folder := Path(staging, file_name(name))).mkdir()
             for n, photo in enumerate(photos, 1):
                 stem = file_name(f"{n:0{len(str(len(photos)))}} {photo.stem}")
-                (folder / (stem + file_name(photo.suffix[:8]))).symlink_to(photo)
+                (folder / (stem + file_name(photo.suffix[:8]))).symlink_to(photo.resolve())
         for entry in old:
             (shutil.rmtree if entry.is_dir() and not entry.is_symlink() else os.unlink)(entry)
         for folder in Path(staging).iterdir():

@@ -21,6 +21,7 @@ from photolode.pipeline.decode import UnreadablePhoto, decode
 from photolode.pipeline.landmarks import RECONSTRUCTION, members_of, unknown_landmark
 from photolode.pipeline.store import CACHE, Change, Damaged, Stored, live_files
 from photolode.workflows.reader import Reader, query_file
+from photolode.workflows.recognition import identify
 from photolode.workflows.results import Hit, Location, Pose, Reconstruction
 
 _PAIRS_A_PHOTO = 20
@@ -61,6 +62,9 @@ def reconstruct(
             (sparse := output / "sparse" / "0").mkdir(parents=True, exist_ok=True)
             model.write(sparse)
             model.export_PLY(output / "points.ply")
+            for earlier in output.glob("images/photo-*.jpg"):
+                if earlier.stem.removeprefix("photo-").isdecimal():
+                    earlier.unlink()
             shutil.copytree(workspace.images, output / "images", dirs_exist_ok=True)
     registered = scene.photos.tolist()
     meta = {"landmark": landmark, "photos": registered, "anchor": anchor and asdict(anchor)}
@@ -83,12 +87,15 @@ def with_pose(
     reader: Reader,
     image: StrPath,
     hits: Sequence[Hit],
-    landmark: int,
     near: Location | None,
     most: int,
     progress: Progress,
 ) -> Location | None:
-    """`near`, bettered by registering the photo against the landmark, which is reconstructed if need be."""
+    """`near`, bettered by registering the photo against its landmark, which is reconstructed if need be."""
+    if not (seen := identify(reader, hits, 2, progress)):
+        warnings.warn("no pose: the photo shows none of the landmarks", stacklevel=2)
+        return near
+    landmark = seen.id
     try:
         if not (file := _model(reader, landmark)):
             reconstruct(reader, landmark, None, most, progress)
