@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from photolode.core.types import Array
+from photolode.pipeline.decode import Box
 from photolode.pipeline.verify import Match
 
 _MOST_ERROR = 0.8  # pixels, the median; a hand-held camera never returns so exactly
@@ -21,6 +22,7 @@ _ALLOWED, _UNEVENNESS, _MOST_TYPICAL = 4.0, 3.0, 5.0  # grey levels, a ratio, gr
 _FINE_BLUR, _FINE_ALLOWED, _FINE_UNEVENNESS = 0.7, 14.0, 4.0
 _LEAST_CORRELATION, _LEAST_STRUCTURE = 0.75, 0.25  # the latter in grey levels
 _MOST_STRETCH = 1.03
+_MOST_GAIN = 1.1  # of detail, by the noise of a compression
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,14 @@ class Placement:
     def scale(self) -> float:
         return float(np.abs(self.map[:2, :2]).max())
 
+    def carry(self, box: Box, part: tuple[int, int], whole: tuple[int, int]) -> Array:
+        """Its least and greatest corner, from a picture of the size `part` to one of `whole`, in pixels."""
+        corners = np.reshape(box, (2, 2)) / max(part) @ self.map[:2, :2].T + self.map[:2, 2]
+        return np.sort(corners * max(whole), axis=0)
+
     def fits(self, part: tuple[int, int], whole: tuple[int, int]) -> bool:
         """Whether a picture of the size `part` then lies within one of the size `whole`."""
-        corners = self.map[:2] @ np.array([(0, 0, max(part)), (*part, max(part))]).T / max(part)
-        return bool(np.abs(corners.T * max(whole) / whole - 0.5).max() <= 0.5 + _OVERHANG)
+        return bool(np.abs(self.carry((0, 0, *part), part, whole) / whole - 0.5).max() <= 0.5 + _OVERHANG)
 
 
 IN_PLACE = Placement(np.eye(3))
@@ -77,9 +83,24 @@ def shows_the_same(part: Array, whole: Array, placement: Placement) -> bool:
     return _agree_in_details(ours[..., 0], theirs[..., 0])
 
 
-def detail(pixels: Array) -> int:
-    """The bytes that a fine JPEG of it takes."""
-    return len(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 98])[1])
+def middle(width: int, height: int) -> Box:
+    """A part that is small enough to look at in full resolution, on the grid of JPEG's blocks."""
+    x, y = (max(length - _WORKING_SIDE, 0) // 32 * 16 for length in (width, height))
+    return x, y, min(x + _WORKING_SIDE, width), min(y + _WORKING_SIDE, height)
+
+
+def detail(pixels: Array) -> float:
+    """The mean step between neighbouring pixels, but not across the edges of JPEG's blocks."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
+    steps = [np.delete(np.diff(grey, axis=axis), np.s_[7::8], axis) for axis in (0, 1)]
+    return float(sum(np.abs(step).sum() for step in steps) / grey.size)
+
+
+def is_enlarged(large: Array, small: Array) -> bool:
+    """Of two pictures of one area: whether the larger shows nothing finer."""
+    factor = max(large.shape[:2]) / max(small.shape[:2])
+    enlarged = cv2.resize(small, None, fx=factor, fy=factor, interpolation=cv2.INTER_LANCZOS4)
+    return detail(large) <= _MOST_GAIN * detail(enlarged)
 
 
 def _agree_in_areas(ours: Array, theirs: Array) -> bool:

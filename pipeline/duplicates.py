@@ -16,6 +16,7 @@ from photolode.core.types import Array, Progress
 from photolode.pipeline import copies
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.decode import Box
 from photolode.pipeline.verify import FIRM, VERIFIED, Matcher
 
 _CANDIDATES = 20  # a photo's best pairs
@@ -33,7 +34,7 @@ def find_sources(
     corpus: Corpus,
     photos: dict[int, Photo],
     quality: Callable[[int], tuple[int, ...]],
-    pixels: Callable[[int], Array | None],
+    pixels: Callable[[int, Box | None], Array | None],
     progress: Progress,
 ) -> dict[int, Source]:
     """All by row. Of two with one frame, the source has the higher `quality`. `pixels` may fail."""
@@ -64,9 +65,7 @@ def find_sources(
                 found.append((part, Source(whole, how, False)))
             elif ways and placed is not copies.IN_PLACE:
                 [(part, whole, how)] = ways
-                # A thumbnail, a collage or a framed copy holds the photo, but cannot replace it.
-                as_sharp = how.scale * max(size(whole)) >= _AS_SHARP * max(size(part))
-                if as_sharp and (photos[whole].camera or not photos[part].camera):
+                if photos[whole].camera or not photos[part].camera:  # or else it is framed, not cropped
                     found.append((part, Source(whole, how, True)))
         return found
 
@@ -76,10 +75,20 @@ def find_sources(
             candidates[row].append(source)
         progress("Matching", done, len(partners))
 
+    def can_replace(source: Source, row: int) -> bool:
+        """A thumbnail or a collage holds a photo, but not its detail."""
+        part, whole = size(row), size(source.row)
+        if not source.cropped or source.placement.scale * max(whole) >= _AS_SHARP * max(part):
+            return True
+        box = copies.middle(*part)
+        corners = source.placement.carry(box, part, whole).round().clip(0, whole)
+        ours, theirs = pixels(row, box), pixels(source.row, tuple(corners.ravel().tolist()))
+        return ours is not None and theirs is not None and copies.is_enlarged(ours, theirs)
+
     def confirmed(row: int) -> Source | None:
-        if (part := pixels(row)) is not None:
+        if (part := pixels(row, None)) is not None:
             for source in sorted(candidates[row], key=lambda source: quality(source.row), reverse=True):
-                whole = pixels(source.row)
+                whole = pixels(source.row, None) if can_replace(source, row) else None
                 if whole is not None and copies.shows_the_same(part, whole, source.placement):
                     return source
         return None

@@ -83,6 +83,14 @@ def test_what_holds_a_photo_but_cannot_replace_it(photos, tmp_path):
     assert listed(photos) == []
 
 
+def test_an_enlarged_crop_is_a_copy(photos, tmp_path):
+    (folder := tmp_path / "zoomed").mkdir()
+    photo(0, 0).save(folder / "whole.png")
+    photo(0, 0).crop((60, 40, 380, 280)).resize((480, 360)).save(folder / "zoomed.jpg", quality=85)
+    photos.index(folder, model="none")
+    assert listed(photos) == [{"whole.png": "best", "zoomed.jpg": "cropped"}]
+
+
 def test_forms_that_differ_in_a_few_digits(photos, tmp_path):
     (folder := tmp_path / "forms").mkdir()
     for total in ("138.00", "936.50"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from photolode.core.threads import imap
 from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog
-from photolode.pipeline.copies import detail
+from photolode.pipeline.copies import detail, middle
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.decode import Box, UnreadablePhoto, decode
 from photolode.pipeline.duplicates import find_sources
@@ -45,7 +45,7 @@ class _Files:
                 self.unread.add(path)
         return list(found.values())
 
-    def pixels(self, row: int, box: Box | None = None) -> Array | None:
+    def pixels(self, row: int, box: Box | None) -> Array | None:
         for path in self.paths(row):
             with suppress(UnreadablePhoto, OSError):
                 picture = self._decoder.run(decode, str(path), _SIDE, box)
@@ -62,12 +62,11 @@ class _Files:
     def quality(self, row: int) -> tuple[int, ...]:
         return self.area(row), self.size(row), -self.photos[row].id
 
-    def fidelity(self, row: int) -> tuple[int, ...]:
+    def fidelity(self, row: int) -> tuple[float, ...]:
         """Among copies of one size. A poor one saved again makes a large file, but has lost detail."""
         photo = self.photos[row]
-        x, y = (max(length - _SIDE, 0) // 32 * 16 for length in (photo.width, photo.height))
-        middle = self.pixels(row, (x, y, min(x + _SIDE, photo.width), min(y + _SIDE, photo.height)))
-        return bool(photo.camera), 0 if middle is None else detail(middle), -self.size(row), -photo.id
+        pixels = self.pixels(row, middle(photo.width, photo.height))
+        return bool(photo.camera), 0 if pixels is None else detail(pixels), -self.size(row), -photo.id
 
 
 def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
