@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MOST_WORDS = 131_072  # unless the user asks for more
 _MOST_SAMPLES = 10_000_000
 _MOST_EGM_WORDS = 2048  # its rounds are quadratic
+_SPREAD = 25.0  # of a descriptor's bytes about their mean, roughly
 
 
 def words_for(descriptors: int) -> int:
@@ -46,8 +47,9 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
             return clustering.HKM(words, branching=32), 20 * words
         case "agm":  # it starts from every descriptor, and purges about seven in eight
             return clustering.AGM(n_neighbors=50), 8 * words
-        case "egm":
-            return clustering.EGM(), 8 * min(words, _MOST_EGM_WORDS)
+        case "egm":  # from every descriptor, as wide as AGM starts, its exact rounds leave only a dozen
+            words = min(words, _MOST_EGM_WORDS)
+            return clustering.EGM(words, sigma=_SPREAD), 20 * words
         case "drvq":
             sizes = [min(size, max(32, words // 2)) for size in clustering.DRVQ().sizes]
             return clustering.DRVQ(words, sizes=sizes, assignment="lookup"), 64 * words
