@@ -89,7 +89,7 @@ def test_every_command_and_flag_is_documented():
     for group in ("export", "vectors"):
         commands |= {f"{group} {name}": command for name, command in commands.pop(group).commands.items()}
     for name, command in commands.items():
-        [usage] = re.findall(rf"^photolode {name} .*", manual, re.MULTILINE)
+        [usage] = re.findall(rf"^photolode {name} .*\[.*", manual, re.MULTILINE)
         for option in command.params:
             assert option.param_type_name == "argument" or any(flag in usage for flag in option.opts)
 
