@@ -13,7 +13,7 @@ from photolode.pipeline.decode import Box
 from photolode.pipeline.verify import Match
 
 _MOST_ERROR = 0.8  # pixels, the median; a hand-held camera never returns so exactly
-_WORKING_SIDE = 800  # at which features were found
+WORKING_SIDE = 800  # at which features were found
 _OVERHANG = 0.015  # of a side, by which a fitted edge may miss
 _COMPARED_SIDE = 400
 _BLUR, _WINDOW = 1.5, 11  # pixels
@@ -52,7 +52,7 @@ class Placement:
 IN_PLACE = Placement(np.eye(3))
 
 
-def placement_of(match: Match, ours: int = _WORKING_SIDE, theirs: int = _WORKING_SIDE) -> Placement | None:
+def placement_of(match: Match, ours: int = WORKING_SIDE, theirs: int = WORKING_SIDE) -> Placement | None:
     """None unless the points agree on one to a pixel. `ours` and `theirs` are the longer sides."""
     source, target = match.points[:, :2].astype(float), match.points[:, 2:].astype(float)
     order = [0, 1] if abs(match.map[0, 0]) > abs(match.map[0, 1]) else [1, 0]
@@ -63,7 +63,7 @@ def placement_of(match: Match, ours: int = _WORKING_SIDE, theirs: int = _WORKING
         scale = ((source[kept] - centre) * (target[kept] - goal)).sum(axis=0) / spread
         errors = np.hypot(*((source - centre) * scale + goal - target).T)
         kept = errors <= 2 * np.median(errors)
-    pixel = max(np.abs(scale).max() / min(ours, _WORKING_SIDE), 1 / min(theirs, _WORKING_SIDE))
+    pixel = max(np.abs(scale).max() / min(ours, WORKING_SIDE), 1 / min(theirs, WORKING_SIDE))
     if (
         np.median(errors) > _MOST_ERROR * pixel
         or not np.abs(scale).max() < _MOST_STRETCH * np.abs(scale).min()
@@ -79,14 +79,14 @@ def shows_the_same(part: Array, whole: Array, placement: Placement) -> bool:
     ours, theirs = _overlaid(part, whole, placement, _COMPARED_SIDE)
     if not _agree_in_areas(ours, theirs) or not _agree_in_structure(ours[..., 0], theirs[..., 0]):
         return False
-    ours, theirs = _overlaid(part, whole, placement, _WORKING_SIDE)
+    ours, theirs = _overlaid(part, whole, placement, WORKING_SIDE)
     return _agree_in_details(ours[..., 0], theirs[..., 0])
 
 
 def middle(width: int, height: int) -> Box:
     """A part that is small enough to look at in full resolution, on the grid of JPEG's blocks."""
-    x, y = (max(length - _WORKING_SIDE, 0) // 32 * 16 for length in (width, height))
-    return x, y, min(x + _WORKING_SIDE, width), min(y + _WORKING_SIDE, height)
+    x, y = (max(length - WORKING_SIDE, 0) // 32 * 16 for length in (width, height))
+    return x, y, min(x + WORKING_SIDE, width), min(y + WORKING_SIDE, height)
 
 
 def detail(pixels: Array) -> float:

@@ -10,15 +10,13 @@ from pathlib import Path
 from photolode.core.threads import imap
 from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog
-from photolode.pipeline.copies import detail, middle
+from photolode.pipeline.copies import WORKING_SIDE, detail, middle
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.decode import Box, UnreadablePhoto, decode
 from photolode.pipeline.duplicates import find_sources
 from photolode.pipeline.scan import as_found
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import Copy, Duplicates
-
-_SIDE = 800
 
 
 class _Files:
@@ -48,7 +46,7 @@ class _Files:
     def pixels(self, row: int, box: Box | None) -> Array | None:
         for path in self.paths(row):
             with suppress(UnreadablePhoto, OSError):
-                picture = self._decoder.run(decode, str(path), _SIDE, box)
+                picture = self._decoder.run(decode, str(path), WORKING_SIDE, box)
                 return None if picture.is_first_of_several else picture.pixels
             self.unread.add(path)
         return None
@@ -83,7 +81,8 @@ def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
         members[first] |= {first: False, row: cropped}
     groups = []
     for done, group in enumerate(imap(lambda own: _group(files, own), members.values()), 1):
-        groups += [group] if len(group.copies) > 1 else []
+        if len(group.copies) > 1:
+            groups.append(group)
         progress("Ranking", done, len(members))
     if unread := files.unread:
         message = f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}"
@@ -97,15 +96,10 @@ def _group(files: _Files, cropped: dict[int, bool]) -> Duplicates:
     best = max(full, key=files.fidelity) if len(full) > 1 else full[0]
     copies: list[Copy] = []
     for row in [best, *sorted(cropped.keys() - {best}, key=files.quality, reverse=True)]:
-        kind = (
-            "exact"
-            if row == best
-            else "recompressed"
-            if row in full
-            else "cropped"
-            if cropped[row]
-            else "resized"
-        )
+        if row in full:
+            kind = "exact" if row == best else "recompressed"
+        else:
+            kind = "cropped" if cropped[row] else "resized"
         photo = files.photos[row]
         for path in files.paths(row):
             copies.append(
