@@ -128,6 +128,12 @@ class Vocabulary:
         counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
         return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
 
+    def _decode(self, words: Array, signatures: Array, step: float) -> Array:
+        """Descriptors with these words and signatures, whose residuals are `step` along each direction."""
+        signs = np.unpackbits(np.ascontiguousarray(signatures).view(np.uint8), axis=1, bitorder="little")
+        steps = signs * np.float32(2 * step) - np.float32(step)
+        return self.centers[words] + matmul(steps, np.ascontiguousarray(self._arrays["directions"].T))
+
 
 @kernel
 def _sign(

@@ -38,9 +38,21 @@ def roots(db: Database) -> list[str]:
     return sorted(os.fsdecode(path) for (path,) in db.execute("SELECT path FROM roots"))
 
 
-def entries(db: Database) -> dict[str, Entry]:
-    rows = db.execute(f"SELECT roots.path, files.path, size, mtime_ns, photo, reason {_FILES}")
+def entries(db: Database, photo: int | None = None) -> dict[str, Entry]:
+    """Of every file, or of one photo's."""
+    chosen, values = ("", []) if photo is None else ("WHERE photo = ?", [photo])
+    rows = db.execute(
+        f"SELECT roots.path, files.path, size, mtime_ns, photo, reason {_FILES} {chosen}", values
+    )
     return {_absolute(root, path): Entry(os.fsdecode(root), *rest) for root, path, *rest in rows}
+
+
+def folders(db: Database) -> dict[str, list[int]]:
+    """The photos that lie directly in each folder."""
+    found = defaultdict(list)
+    for root, path, photo in db.execute(f"SELECT roots.path, files.path, photo {_FILES} WHERE photo"):
+        found[root, os.fsdecode(path).rpartition("/")[0]].append(photo)
+    return {_absolute(*key): own for key, own in found.items()}
 
 
 def photos_in(entries: Mapping[str, Entry]) -> set[int]:

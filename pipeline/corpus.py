@@ -128,6 +128,11 @@ class Corpus:
         holder = np.searchsorted(self._firsts, row, "right") - 1
         return self.segments[holder].features.photo(row - self._firsts[holder])
 
+    def row_of(self, photo: int) -> int | None:
+        """None unless the photo is live."""
+        rows = np.flatnonzero((self.ids == photo) & self.live)
+        return int(rows[0]) if len(rows) else None
+
     @cached_property
     def _firsts(self) -> Array:
         return np.cumsum([0] + [len(segment) for segment in self.segments])

@@ -29,6 +29,7 @@ MAX_PIXELS = 400_000_000
 MAX_BYTES = 4_000_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")
 
+_MOST_PROFILE_BYTES = 16_000  # a display's has a few hundred
 _STARTS = re.compile(rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|RIFF....WEBP|....ftypavi", re.DOTALL)
 _EXIF = re.compile(rb"\xff\xd8.*?\xff\xe1..Exif|....ftypavi.*?infe.{8,10}Exif", re.DOTALL)  # up to its name
 _TO_UPRIGHT = {
@@ -56,6 +57,13 @@ class Picture:
     is_first_of_several: bool  # pages or frames
 
 
+@dataclass(frozen=True)
+class Preview:
+    jpeg: bytes
+    width: int  # of the photo as displayed
+    height: int
+
+
 def fingerprint(path: str) -> str:
     """The SHA-256 of a photo's bytes. Other files are refused from their header, unread."""
     with _lenient(), _opened(path), open(path, "rb") as file:
@@ -72,6 +80,19 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
         if np.ptp(picture.pixels, axis=(0, 1)).max() == 0:
             raise damage
         return picture
+
+
+def preview(path: str, side: int) -> Preview:
+    """What any browser can show. Of the metadata it keeps the colour profile alone."""
+    picture, profile = decode(path, side), None
+    with _lenient(), _opened(path) as photo:
+        if not isinstance(photo, RawPhoto) and photo.mode in ("RGB", "RGBA"):
+            profile = photo.info.get("icc_profile")
+    fits = isinstance(profile, bytes) and len(profile) <= _MOST_PROFILE_BYTES
+    Image.fromarray(picture.pixels).save(
+        file := io.BytesIO(), "JPEG", quality=80, optimize=True, icc_profile=profile if fits else None
+    )
+    return Preview(file.getvalue(), picture.width, picture.height)
 
 
 @contextmanager
@@ -151,7 +172,7 @@ def _decode(path: str, side: int, box: Box | None) -> Picture:
         # LibRaw and Pillow's TIFF reader turn the picture themselves, and report its displayed size.
         tag = None if kind in (None, "TIFF") else attempt(exif.get, ExifTags.Base.Orientation)
         width, height = stored.size[::-1] if tag in (5, 6, 7, 8) else stored.size
-        x1, y1, x2, y2 = _clipped(box, width, height) if box else (0, 0, width, height)
+        x1, y1, x2, y2 = clipped(box, width, height) if box else (0, 0, width, height)
         scale = min(1.0, side / max(x2 - x1, y2 - y1))
         if isinstance(stored, RawPhoto):
             stored = stored.developed(half=scale <= 0.5)
@@ -168,7 +189,7 @@ def _decode(path: str, side: int, box: Box | None) -> Picture:
         return Picture(pixels, width, height, metadata, attempt(focal_35mm, exif), several)
 
 
-def _clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+def clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
     """Whole pixels. Boxes that were drawn or rescaled often overshoot an edge by one."""
     x1, y1, x2, y2 = box
     if (

@@ -12,9 +12,11 @@ from typing import Self
 import numpy as np
 
 from photolode.core.types import Array
-from photolode.indexing.vocabulary import Assignments
+from photolode.indexing.vocabulary import Assignments, Vocabulary
+from photolode.pipeline.sift import LocalFeatures
 
 WORD_SHIFT = 40
+_TYPICAL_RESIDUAL = 14  # of a descriptor from its word along one direction, in bytes
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class FeatureTable:
     def positions(self) -> Array:
         """(n, 2), in shares of the photo's longer side."""
         return (np.stack([self.keys >> 28 & 4095, self.keys >> 16 & 4095], axis=1) + 0.5) / 4096
+
+    def recalled(self, vocabulary: Vocabulary) -> LocalFeatures:
+        """Features that encode to nearly these keys: each word, moved along the signs of its signature.
+
+        Their strengths are not stored, so the largest come first.
+        """
+        size, angle = 2 ** ((self.keys >> 8 & 255) / -16), (self.keys & 255) * (np.pi / 128)
+        words = (self.keys >> WORD_SHIFT).clip(0, len(vocabulary) - 1)
+        descriptors = vocabulary._decode(words, self.signatures, _TYPICAL_RESIDUAL)
+        frames = np.c_[self.positions, size, angle].astype(np.float32)
+        local = LocalFeatures(frames, descriptors.round().clip(0, 255).astype(np.uint8))
+        return local.subset(np.argsort(-size, kind="stable"))
 
     def subset(self, kept: Array) -> Self:
         """The photos that the mask `kept` marks."""

@@ -105,8 +105,8 @@ def named_photos(db: Database) -> set[int]:
     return {photo for (photo,) in db.execute(query)}
 
 
-def name_landmark(db: Database, landmark: int, name: str | None) -> None:
-    """No name, or a blank one, takes the name away."""
+def name_landmark(db: Database, landmark: int, name: str | None) -> str | None:
+    """Return the name as stored. None, or a blank one, takes the name away."""
     name = (name or "").strip() or None
     if name and len(name) > MAX_NAME:
         raise InputError(f"a name has at most {MAX_NAME} characters, not {len(name):,}")
@@ -117,3 +117,4 @@ def name_landmark(db: Database, landmark: int, name: str | None) -> None:
         or not db.execute("UPDATE landmarks SET name = ? WHERE id = ?", [name, landmark]).rowcount
     ):
         raise unknown_landmark(landmark)
+    return name

@@ -42,8 +42,10 @@ def read(folder: Path, verify: bool = False) -> arrayfile.ArrayFile | None:
         return None
 
 
-def stamp(db: Database, copy: arrayfile.ArrayFile | None) -> None:
-    db.execute("UPDATE stamps SET own = ?, copied = ?", [uuid.uuid4().hex, copy and copy.meta["stamp"]])
+def stamp(db: Database, folder: Path) -> None:
+    db.execute("UPDATE stamps SET own = ?", [uuid.uuid4().hex])  # takes SQLite's lock, so the copy stays
+    copy = read(folder)
+    db.execute("UPDATE stamps SET copied = ?", [copy and copy.meta["stamp"]])
 
 
 def stamps(db: Database) -> tuple[str | None, str | None]:

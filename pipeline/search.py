@@ -54,13 +54,25 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     best = largest(final, k)
     best = best[final[best] > 0]
     found.verify(rows[best])
-    # Railings and print reach a few inliers by chance, in photos that the network finds quite unlike.
-    needed = np.where(corpus.likeness(vector, rows[best]) < 0, FIRM, VERIFIED)
-    verified = (found.inliers(rows[best]) >= needed).tolist()
+    verified = are_verified(corpus, vector, rows[best], found.inliers(rows[best])).tolist()
     return [
         Found(row, score, found.matches[row].mirrored(width) if mirrored else found.matches[row], sure)
         for row, score, sure in zip(rows[best].tolist(), final[best].tolist(), verified, strict=True)
     ]
+
+
+def explain(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, row: int) -> Found:
+    """One row's match, as `rank` finds it. The score is its own evidence, without the graph's."""
+    found, mirrored = _better_way_round(corpus, local, vector, width)
+    found.verify(rows := np.array([row]))
+    match = found.matches[row].mirrored(width) if mirrored else found.matches[row]
+    verified = are_verified(corpus, vector, rows, found.inliers(rows)).item()
+    return Found(row, found.evidence(rows).item(), match, verified)
+
+
+def are_verified(corpus: Corpus, vector: Array, rows: Array, inliers: Array) -> Array:
+    """Railings and print reach a few inliers by chance, in photos that the network finds quite unlike."""
+    return inliers >= np.where(corpus.likeness(vector, rows) < 0, FIRM, VERIFIED)
 
 
 def _source(found: Comparison) -> int:

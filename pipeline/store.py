@@ -9,7 +9,7 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -40,6 +40,10 @@ class Damaged(FormatError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.reason)
+
+
+class Busy(PhotolodeError):
+    """Another run holds the writer's lock."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class Store:
         try:
             held = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
         except filelock.Timeout:
-            raise PhotolodeError(f"another run is writing to {self.folder}; try again when it ends") from None
+            raise Busy(f"another run is writing to {self.folder}; try again when it ends") from None
         with held:
             yield
 
@@ -126,6 +130,16 @@ class Store:
         """Be the one writer."""
         with self.locked(), self.revising():
             yield
+
+    @contextmanager
+    def amending(self) -> Iterator[Database]:
+        """A commit of rows that no run keeps in memory, such as names. It may pass a writer at work."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(self.writing())
+            except Busy:
+                self.check(thorough=True)
+            yield held.enter_context(self.commit())
 
     @contextmanager
     def revising(self) -> Iterator[None]:
@@ -176,7 +190,7 @@ class Store:
         with self._connected() as db:
             db.execute(f"PRAGMA max_page_count = {safecopy.MOST_PAGES}")
             with db.atomic():
-                safecopy.stamp(db, safecopy.read(self.folder))
+                safecopy.stamp(db, self.folder)
                 db.conn.executemany(
                     "DELETE FROM arrays WHERE name = ?", [(file.name,) for file in change.removed]
                 )
@@ -184,9 +198,14 @@ class Store:
                     vars(stored) | {"meta": json.dumps(stored.meta)} for stored in change.added
                 )
                 yield db
-                db.conn.executemany(
-                    "DELETE FROM photos WHERE id = ?", [(photo,) for photo in change.forgotten]
-                )
+                for photo in change.forgotten:
+                    query = "DELETE FROM photos WHERE id = ? RETURNING sha256"
+                    for (digest,) in db.execute(query, [photo]).fetchall():
+                        self.thumbnail(digest).unlink(missing_ok=True)
+
+    def thumbnail(self, digest: str) -> Path:
+        """Where that of the photo with this SHA-256 is cached."""
+        return self.folder / CACHE / "thumbnails" / digest[:2] / f"{digest}.jpg"
 
     def _create(self) -> None:
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):
@@ -224,7 +243,8 @@ class Store:
 
     def _renew_copy(self) -> None:
         copy = safecopy.read(self.folder)
-        with self.transaction() as db:
+        with self._connected() as db:
+            db.conn.execute("BEGIN IMMEDIATE")  # keeps `amending` out; closing rolls it back
             if not copy or copy.meta["stamp"] != safecopy.stamps(db)[0]:
                 safecopy.write(self.folder, db, [stored.name for stored in live_files(db)])
 

@@ -14,7 +14,15 @@ from photolode.pipeline import options, weights
 from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Store
-from photolode.workflows import console, export_cli, groups_cli, search_cli, upkeep_cli, vectors_cli
+from photolode.workflows import (
+    console,
+    export_cli,
+    groups_cli,
+    search_cli,
+    serve_cli,
+    upkeep_cli,
+    vectors_cli,
+)
 from photolode.workflows.collection import Collection
 
 
@@ -35,17 +43,8 @@ def photolode() -> None:
 @photolode.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
 @click.argument("folders", metavar="[DIR]...", nargs=-1)
 @console.collection_option
-@click.option(
-    "--model",
-    metavar="NAME",
-    help=f"The network: {', '.join(weights.REPOSITORIES)}, a folder of such weights, or {weights.NO_MODEL}, "
-    f"which needs no download. By default the collection's own, or else {weights.DEFAULT_MODEL}.",
-)
-@click.option(
-    "--quality",
-    type=click.Choice(options.QUALITIES, case_sensitive=False),
-    help="high takes twice the features and shows the network more pixels. A collection keeps its quality.",
-)
+@console.model_option
+@console.quality_option
 @click.option(
     "--global-index",
     type=click.Choice(options.GLOBAL_INDEXES, case_sensitive=False),
@@ -122,7 +121,7 @@ for command in (
     *(search_cli.query, search_cli.identify, search_cli.locate),
     *(groups_cli.mine, groups_cli.name, groups_cli.reconstruct, groups_cli.duplicates),
     *(upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify),
-    *(export_cli.commands, vectors_cli.commands),
+    *(serve_cli.serve, export_cli.commands, vectors_cli.commands),
 ):
     photolode.add_command(command)
 

@@ -28,6 +28,7 @@ from photolode.workflows.results import (
     IndexReport,
     Landmark,
     Location,
+    PicturedList,
     PruneReport,
     Reconstruction,
     Sighting,
@@ -138,11 +139,11 @@ class Collection:
         `box` is (x1, y1, x2, y2) in pixels of the image as displayed.
         """
         k = as_count(k, "k")
-        return self._reader.search(self._reader.describe(image, box), k)
+        return PicturedList(self._reader.search(self._reader.describe(image, box), k))
 
     def query_many(self, *images: StrPath, k: int = 20, progress: Progress = silent) -> list[Answer]:
         """`query` for each file, and for those in each folder. One that is no photo gets an `error`."""
-        return self._reader.answers(images, as_count(k, "k"), progress)
+        return PicturedList(self._reader.answers(images, as_count(k, "k"), progress))
 
     def identify(
         self,
@@ -201,7 +202,7 @@ class Collection:
         """Groups of files that hold one shot: exact, resized, recompressed or cropped. Nothing is deleted."""
         from photolode.workflows.duplicates import find_duplicates
 
-        return find_duplicates(self._reader, progress)
+        return PicturedList(find_duplicates(self._reader, progress))
 
     def mine(
         self, min_size: int = 3, *, method: str = "graph", progress: Progress = silent
@@ -210,11 +211,11 @@ class Collection:
 
         `method` is "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
         """
-        return mining.mine(self._reader, method, as_count(min_size, "min_size"), progress)
+        return PicturedList(mining.mine(self._reader, method, as_count(min_size, "min_size"), progress))
 
     def name_landmark(self, landmark: int, name: str | None) -> None:
         """Name the landmark with this id; None takes its name away. Names outlast mining and retraining."""
-        with self._store.writing(), self._store.commit() as db:
+        with self._store.amending() as db:
             name_landmark(db, as_count(landmark, "the landmark's id"), name)
 
     def status(self) -> Status:

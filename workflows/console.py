@@ -15,7 +15,8 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from photolode.core.types import Progress
-from photolode.workflows.results import Place, Status, VerifyReport
+from photolode.pipeline import options, weights
+from photolode.workflows.results import Landmark, Place, Status, VerifyReport
 
 if TYPE_CHECKING:
     from photolode.workflows.recall import Curve
@@ -35,6 +36,18 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document instead of a table."
 )
 
+model_option = click.option(
+    "--model",
+    metavar="NAME",
+    help=f"The network: {', '.join(weights.REPOSITORIES)}, a folder of such weights, or {weights.NO_MODEL}, "
+    f"which needs no download. By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+)
+quality_option = click.option(
+    "--quality",
+    type=click.Choice(options.QUALITIES, case_sensitive=False),
+    help="high takes twice the features and shows the network more pixels. A collection keeps its quality.",
+)
+html_option = click.option("--html", metavar="FILE", help="Also write a report with pictures, as one file.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")
 min_size_option = click.option(
     "--min-size",
@@ -60,6 +73,10 @@ def print_json(result: Any) -> None:
 
 def place(where: Place | None) -> str:
     return f"{where.latitude:.5f}, {where.longitude:.5f}" if where else ""
+
+
+def dates(mark: Landmark) -> str:
+    return " to ".join(dict.fromkeys(date[:10] for date in (mark.first_taken, mark.last_taken) if date))
 
 
 def print_status(status: Status, *more: tuple[str, object]) -> None:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -67,7 +68,9 @@ class _Files:
         return bool(photo.camera), 0 if pixels is None else detail(pixels), -self.size(row), -photo.id
 
 
-def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
+def find_duplicates(
+    reader: Reader, progress: Progress, warn: Callable[[str], None] = warnings.warn
+) -> list[Duplicates]:
     """Those with most bytes to spare first."""
     if not (corpus := reader.corpus()):
         return []
@@ -85,8 +88,7 @@ def find_duplicates(reader: Reader, progress: Progress) -> list[Duplicates]:
             groups.append(group)
         progress("Ranking", done, len(members))
     if unread := files.unread:
-        message = f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}"
-        warnings.warn(message, stacklevel=2)
+        warn(f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}")
     return sorted(groups, key=lambda group: -group.spare_bytes)
 
 

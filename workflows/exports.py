@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sqlite_utils import Database
 
 from photolode.core.arrayfile import replacing
 from photolode.core.errors import InputError
@@ -38,21 +39,26 @@ def landmarks(
     path = outputs.target(typed, overwrite, reader.store, folder=form == "links")
     ensure_mined(reader, progress)
     with reader.store.transaction() as db:
-        found = read_landmarks(db, min_size)
-        photos = catalog.photos(db, [m.photo for group in members_of(db).values() for m in group])
+        found = write_landmarks(db, path, form, min_size)
+    if form == "geojson" and (unplaced := sum(mark.place is None for mark in found)):
+        warnings.warn(f"{unplaced:,} of the landmarks have no GPS, and will not show on a map", stacklevel=2)
+    return Export([path], len(found))
+
+
+def write_landmarks(
+    db: Database, path: Path, form: str, min_size: int, only: Sequence[int] | None = None
+) -> list[Landmark]:
+    found = read_landmarks(db, min_size, only)
     if form == "links":
         outputs.write_links(path, {f"{mark.id} {mark.name or ''}": mark.paths for mark in found})
     elif form == "geojson":
         document = {"type": "FeatureCollection", "features": list(map(_feature, found))}
         outputs.write_text(path, [json.dumps(document, default=os.fspath, indent=1), "\n"])
-        if unplaced := sum(mark.place is None for mark in found):
-            warnings.warn(
-                f"{unplaced:,} of the landmarks have no GPS, and will not show on a map", stacklevel=2
-            )
     else:
+        photos = catalog.photos(db, [m.photo for group in members_of(db, only).values() for m in group])
         header = "landmark", "name", "view", "rank", "path", "year", "month", "day", "latitude", "longitude"
         outputs.write_csv(path, header, _rows(found, list(photos.values())))
-    return Export([path], len(found))
+    return found
 
 
 def _feature(mark: Landmark) -> dict[str, Any]:

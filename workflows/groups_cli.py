@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from photolode.workflows import console
+from photolode.pipeline.store import Store
+from photolode.workflows import console, gallery, outputs
 from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
-from photolode.workflows.results import Landmark
 
 
 @click.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
@@ -20,11 +20,18 @@ from photolode.workflows.results import Landmark
     show_default=True,
     help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
 )
+@console.html_option
+@console.overwrite_option
 @console.json_option
-def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
+def mine(
+    collection: Path, min_size: int, method: str, html: str | None, overwrite: bool, as_json: bool
+) -> None:
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
+        report = None if html is None else outputs.target(html, overwrite, Store(collection))
         landmarks = photos.mine(min_size, method=method, progress=progress)
+        if report:
+            outputs.write_text(report, [gallery.of_landmarks(landmarks, progress)])
     if as_json:
         return console.print_json(landmarks)
     columns: dict[str, Sequence[object]] = {
@@ -33,16 +40,12 @@ def mine(collection: Path, min_size: int, method: str, as_json: bool) -> None:
         "views": [len(mark.views) for mark in landmarks],
         "name": [mark.name or "" for mark in landmarks],
         "place": [console.place(mark.place) for mark in landmarks],
-        "taken": list(map(_dates, landmarks)),
+        "taken": list(map(console.dates, landmarks)),
         "iconic photo": [mark.iconic for mark in landmarks],
     }
     shown = {header: cells for header, cells in columns.items() if any(cells)}
     empty = f"No landmark has {min_size} or more photos."
     console.table(zip(*shown.values(), strict=True), list(shown), numbers=3, empty=empty)
-
-
-def _dates(mark: Landmark) -> str:
-    return " to ".join(dict.fromkeys(date[:10] for date in (mark.first_taken, mark.last_taken) if date))
 
 
 @click.command(epilog="Example: photolode name 3 'Radcliffe Camera' -c pictures.lode")

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from sqlite_utils import Database
@@ -10,7 +11,6 @@ from sqlite_utils import Database
 from photolode.core.errors import InputError
 from photolode.core.types import Progress
 from photolode.pipeline import catalog, places
-from photolode.pipeline.catalog import Photo
 from photolode.pipeline.landmarks import RECONSTRUCTION, Member, members_of, replace_landmarks
 from photolode.pipeline.store import ARRAYS, CACHE, get_setting, live_files, set_setting
 from photolode.workflows.reader import Reader
@@ -41,13 +41,18 @@ def mine(reader: Reader, method: str, min_size: int, progress: Progress) -> list
 def ensure_mined(reader: Reader, progress: Progress) -> None:
     """For what builds on landmarks. Only the first mining is done unasked: a later one would change them."""
     with reader.store.transaction() as db:
-        mined, now = get_setting(db, "mined"), _state(db)
-    if mined is None:
+        state = mining_state(db)
+    if state == "never":
         mine(reader, "graph", 2, progress)
-    elif mined != now:
+    elif state == "outdated":
         warnings.warn(
             "the photos have changed since they were mined; `photolode mine` takes that up", stacklevel=2
         )
+
+
+def mining_state(db: Database) -> Literal["never", "outdated", "current"]:
+    mined = get_setting(db, "mined")
+    return "never" if mined is None else "current" if mined == _state(db) else "outdated"
 
 
 def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Landmark]:
@@ -70,7 +75,7 @@ def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = Non
                 iconic=own[0].paths[0],
                 paths=[photo.paths[0] for photo in own],
                 views=[View(paths[0], paths) for paths in sorted(views.values(), key=len, reverse=True)],
-                place=_place(own),
+                place=place_of([photo.position for photo in own if photo.position]),
                 first_taken=min(dates, default=None),
                 last_taken=max(dates, default=None),
             )
@@ -78,8 +83,8 @@ def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = Non
     return sorted(found, key=lambda landmark: (-len(landmark.paths), landmark.id))
 
 
-def _place(photos: Sequence[Photo]) -> Place | None:
-    if not (positions := [photo.position for photo in photos if photo.position]):
+def place_of(positions: Sequence[tuple[float, float]]) -> Place | None:
+    if not positions:
         return None
     found = places.estimate(np.array(positions), np.ones(len(positions)))
     return Place(

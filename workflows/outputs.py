@@ -28,12 +28,12 @@ _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _NAME_BYTES = 200
 
 
-def target(typed: StrPath, overwrite: bool, store: Store, folder: bool = False) -> Path:
+def target(typed: StrPath, overwrite: bool, store: Store | None, folder: bool = False) -> Path:
     """A path that may be written. An empty folder counts as none."""
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if not os.fspath(typed):
         raise InputError("name a place to write to")
-    if path.resolve().is_relative_to(store.folder):
+    if store and path.resolve().is_relative_to(store.folder):
         raise InputError(f"{path} is inside the collection; choose another place")
     if not path.parent.is_dir():
         raise NotFoundError(f"the folder {path.parent} does not exist")
@@ -42,6 +42,7 @@ def target(typed: StrPath, overwrite: bool, store: Store, folder: bool = False) 
             raise InputError(f"{path} is {'no' if folder else 'a'} folder; choose another name")
         if not overwrite and (not folder or any(path.iterdir())):
             raise InputError(f"{path} exists; choose another name, or overwrite it with --overwrite")
+    if store and os.path.lexists(path):
         with store.transaction() as db:
             entries = catalog.entries(db)
         if any(entries[known].photo for known in {str(path), str(path.resolve())} & entries.keys()):
@@ -76,6 +77,11 @@ def file_name(text: str) -> str:
     return os.fsencode(_NOT_IN_NAMES.sub("_", text))[:_NAME_BYTES].decode(errors="ignore").rstrip(". ")
 
 
+def numbered(photo: Path, n: int, count: int) -> str:
+    """A name by which the nth of `count` photos sorts in its place."""
+    return file_name(f"{n:0{len(str(count))}} {photo.stem}") + file_name(photo.suffix[:8])
+
+
 def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
     """A folder of numbered links for each name. An earlier export is replaced, and nothing else."""
     path = path.resolve()
@@ -95,8 +101,7 @@ def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
         for name, photos in folders.items():
             (folder := Path(staging, file_name(name))).mkdir()
             for n, photo in enumerate(photos, 1):
-                stem = file_name(f"{n:0{len(str(len(photos)))}} {photo.stem}")
-                (folder / (stem + file_name(photo.suffix[:8]))).symlink_to(photo.resolve())
+                (folder / numbered(photo, n, len(photos))).symlink_to(photo.resolve())
         for entry in old:
             (shutil.rmtree if entry.is_dir() and not entry.is_symlink() else os.unlink)(entry)
         for folder in Path(staging).iterdir():

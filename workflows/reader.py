@@ -61,9 +61,9 @@ class Reader:
             return catalog.photos(db, ids)
 
     def describe(self, image: StrPath, box: Sequence[float] | None = None) -> "Description":
-        region = None if box is None else _as_box(box)
+        region = None if box is None else as_box(box)
         with query_file(image) as path:
-            return self._current_describer()(path, region)
+            return self.describer()(path, region)
 
     def search(self, description: "Description", k: int) -> list[Hit]:
         from photolode.pipeline.search import rank
@@ -75,7 +75,7 @@ class Reader:
         ids = corpus.ids[[found.row for found in ranking]].tolist()
         photos = self.photos(ids)
         return [
-            _hit(photos[photo], found, description.extent)
+            as_hit(photos[photo], found, description.extent)
             for photo, found in zip(ids, ranking, strict=True)
             if photo in photos
         ]
@@ -88,14 +88,14 @@ class Reader:
                 return Answer(path, [], str(error))
             return Answer(path, self.search(description, k), None)
 
-        paths, found = [path for image in images for path in _files_of(image, progress)], []
-        with self._current_describer().one_thread_each():
+        paths, found = [path for image in images for path in files_of(image, progress)], []
+        with self.describer().one_thread_each():
             for result in imap(answer, paths):
                 found.append(result)
                 progress("Searching", len(found), len(paths))
         return found
 
-    def _current_describer(self) -> "Describer":
+    def describer(self) -> "Describer":
         from photolode.pipeline.describe import Describer, DescriberSettings
 
         with self._lock, self.store.transaction() as db:
@@ -124,12 +124,16 @@ def query_file(image: StrPath) -> Iterator[str]:
     try:
         yield str(path)
     except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
-        reason = failure(error) if isinstance(error, OSError) else error
-        cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
-        raise InputError(f"cannot read the query photo {path}: {reason}{cure}") from None
+        raise unreadable(path, error) from None
 
 
-def _files_of(image: StrPath, progress: Progress) -> list[Path]:
+def unreadable(name: object, error: Exception) -> InputError:
+    reason = failure(error) if isinstance(error, OSError) else error
+    cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
+    return InputError(f"cannot read the query photo {name}: {reason}{cure}")
+
+
+def files_of(image: StrPath, progress: Progress) -> list[Path]:
     path = os.path.abspath(os.path.expanduser(image))
     if not os.fspath(image) or not os.path.exists(path):
         raise NotFoundError(
@@ -142,7 +146,7 @@ def _files_of(image: StrPath, progress: Progress) -> list[Path]:
     return sorted(map(Path, files))
 
 
-def _hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
+def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
     region = outline = None
     if found.verified:
         side, size = max(photo.width, photo.height), (photo.width, photo.height)
@@ -164,9 +168,9 @@ def _hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
     )
 
 
-def _as_box(box: Sequence[float]) -> Box:
+def as_box(box: Sequence[float] | str) -> Box:
     try:
-        x1, y1, x2, y2 = map(float, box)
+        x1, y1, x2, y2 = map(float, box.split(",") if isinstance(box, str) else box)
     except (TypeError, ValueError):
         raise InputError(f"a box is four numbers, x1,y1,x2,y2; got {box!r}") from None
     if not (-math.inf < x1 < x2 < math.inf and -math.inf < y1 < y2 < math.inf):

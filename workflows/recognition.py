@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from photolode.core.types import Progress, StrPath
+from photolode.core.types import Array, Progress, StrPath
 from photolode.pipeline import places
 from photolode.pipeline.decode import fingerprint
 from photolode.pipeline.landmarks import landmarks_of
@@ -33,14 +35,14 @@ def identify(reader: Reader, hits: Sequence[Hit], min_size: int, progress: Progr
     votes: Counter[int] = Counter()
     for hit in hits:
         if landmark_of.get(hit.id) in landmarks:
-            votes[landmark_of[hit.id]] += _weight(hit)
+            votes[landmark_of[hit.id]] += _weight(hit.inliers)
     if not votes:
         return None
     [(best, weight)] = votes.most_common(1)
     evidence = [hit for hit in hits if landmark_of.get(hit.id) == best]
-    if not _convinces(evidence):
+    if not _convinces([hit.inliers for hit in evidence]):
         return None
-    found, share = landmarks[best], weight / sum(map(_weight, hits))
+    found, share = landmarks[best], weight / sum(_weight(hit.inliers) for hit in hits)
     return Sighting(
         found.id, found.name, found.iconic, len(found.paths), found.place, share, evidence[:_SHOWN]
     )
@@ -58,25 +60,30 @@ def locate(reader: Reader, image: StrPath, hits: Sequence[Hit]) -> Location | No
     ]
     if not placed:
         return None
-    weights = np.array([_weight(hit) for hit, _ in placed], float)
-    found = places.estimate(np.array([position for _, position in placed]), weights)
-    used = [pair for pair, kept in zip(placed, found.used, strict=True) if kept]
-    if not _convinces([hit for hit, _ in used]):
+    if not (found := witnessed(np.array([at for _, at in placed]), [hit.inliers for hit, _ in placed])):
         return None
-    # A weak match is one from further away, which the witnesses' spread cannot show when they are few.
-    apart = places.GPS_ERROR * 100 / (used[0][0].inliers + 10)
-    uncertainty = math.hypot(places.GPS_ERROR, found.spread, apart)
+    used = list(compress(placed, found.used))
     evidence = [Witness(hit.id, hit.path, hit.inliers, *position) for hit, position in used[:_SHOWN]]
     return Location(
-        round(found.latitude, 7), round(found.longitude, 7), round(uncertainty, 1), evidence, None
+        round(found.latitude, 7), round(found.longitude, 7), round(found.spread, 1), evidence, None
     )
 
 
-def _weight(hit: Hit) -> int:
+def witnessed(degrees: Array, inliers: Sequence[int]) -> places.Estimate | None:
+    """Where a photo was taken that matches others at these positions. The spread is its uncertainty."""
+    found = places.estimate(degrees, np.array(list(map(_weight, inliers)), float))
+    if not _convinces(used := list(compress(inliers, found.used))):
+        return None
+    # A weak match is one from further away, which the witnesses' spread cannot show when they are few.
+    apart = places.GPS_ERROR * 100 / (max(used) + 10)
+    return replace(found, spread=math.hypot(places.GPS_ERROR, found.spread, apart))
+
+
+def _weight(inliers: int) -> int:
     """Inliers fall off quickly as two cameras move apart."""
-    return hit.inliers**2
+    return inliers**2
 
 
-def _convinces(hits: Sequence[Hit]) -> bool:
+def _convinces(inliers: Sequence[int]) -> bool:
     """One hit that barely verifies does not."""
-    return len(hits) > 1 or hits[0].inliers >= VERIFIED + 2
+    return len(inliers) > 1 or inliers[0] >= VERIFIED + 2

@@ -2,10 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Pictured:
+    """A notebook shows it as thumbnails."""
+
+    def _repr_html_(self) -> str | None:
+        from photolode.workflows.gallery import for_notebook
+
+        return for_notebook(self if isinstance(self, list) else [self])
+
+
+class PicturedList(Pictured, list[T]):
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return PicturedList(found) if isinstance(index, slice) else found
 
 
 @dataclass(frozen=True)
-class Hit:
+class Hit(Pictured):
     id: int  # the photo's, for as long as it is in the collection
     path: Path  # the first of `paths`
     paths: list[Path]  # every copy
@@ -18,7 +36,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(Pictured):
     query: Path
     hits: list[Hit]
     error: str | None  # why this file could not be searched for
@@ -39,7 +57,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Landmark:
+class Landmark(Pictured):
     id: int  # kept when the collection is mined again
     name: str | None  # the user's
     iconic: Path  # the photo that matches the others best
@@ -115,7 +133,7 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Duplicates:
+class Duplicates(Pictured):
     copies: list[Copy]  # the best first
     spare_bytes: int  # of all but the best
 

@@ -3,13 +3,16 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from photolode.workflows import console
+from photolode.pipeline.store import Store
+from photolode.workflows import console, gallery, outputs
 from photolode.workflows.collection import Collection
-from photolode.workflows.results import Hit, Location
+from photolode.workflows.results import Answer, Hit, Location
+from photolode.workflows.web.client import Client
 
 _ONLY_SIMILAR = "No photo is verified to show this; these are only similar."
 
@@ -37,9 +40,20 @@ _box_option = click.option(
     "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
 )
 @click.option("--batch", is_flag=True, help="Answer as for several images, even if there is one.")
+@click.option("--url", help="Ask the `photolode serve` at this address, which has everything loaded.")
+@console.html_option
+@console.overwrite_option
 @console.json_option
 def query(
-    images: tuple[str, ...], collection: Path, box: list[float] | None, k: int, batch: bool, as_json: bool
+    images: tuple[str, ...],
+    collection: Path,
+    box: list[float] | None,
+    k: int,
+    batch: bool,
+    url: str | None,
+    html: str | None,
+    overwrite: bool,
+    as_json: bool,
 ) -> None:
     """Find the photos that show what IMAGE shows, best first.
 
@@ -48,9 +62,20 @@ def query(
     batch = batch or len(images) > 1 or os.path.isdir(os.path.expanduser(images[0]))
     if batch and box:
         raise click.UsageError("--box is for one image, without --batch")
-    with Collection.open(collection) as photos, console.progress_bars() as progress:
+    source = click.get_current_context().get_parameter_source("collection")
+    if url is not None and source is click.core.ParameterSource.COMMANDLINE:
+        raise click.UsageError("--url searches the server's collection; leave out -c")
+    with (
+        Collection.open(collection) if url is None else closing(Client(url)) as photos,
+        console.progress_bars() as progress,
+    ):
+        report = None if html is None else outputs.target(html, overwrite, None if url else Store(collection))
         hits = [] if batch else photos.query(images[0], box, k)
         answers = photos.query_many(*images, k=k, progress=progress) if batch else []
+        if report:
+            shown = answers or [Answer(Path(images[0]).expanduser().absolute(), hits, None)]
+            remote = photos.thumbnail if isinstance(photos, Client) else None
+            outputs.write_text(report, [gallery.of_answers(shown, box, progress, remote)])
     if as_json:
         console.print_json(answers if batch else hits)
         if hits and not any(hit.verified for hit in hits):

@@ -1,7 +1,7 @@
 """One run of `index`: scan, describe, build, and one commit that makes it all live."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +27,12 @@ def update(
     chosen: Mapping[str, Any],
     exclude: list[str],
     include: list[str],
+    pick: Callable[[Mapping[str, Entry]], Mapping[str, Entry]] = dict,
 ) -> dict[str, Any]:
-    """`chosen` are the `Options` that this run changes. Return the counts of an `IndexReport`."""
+    """`chosen` are the `Options` that this run changes. Return the counts of an `IndexReport`.
+
+    New files that `pick` leaves out wait for a later run.
+    """
     folders = resolve_folders(named, run.roots)
     if not folders and not run.roots:
         raise InputError("name a folder of photos to index")
@@ -49,7 +53,7 @@ def update(
     run.commit(run.entries, _everything(run) if restart else Change())  # a bare `index` can now resume
 
     before, run.options = run.entries, options
-    after = run.look(folders or run.roots, before, run.ingest.read)
+    after = run.look(folders or run.roots, before, lambda files: run.ingest.read(pick(files)))
     for pattern in sorted(set(exclude) - run.excluded.used):
         warn(f"nothing matches the excluded pattern {pattern!r} so far")
     _refuse_large_loss(before, after, run.excluded)

@@ -1,0 +1,75 @@
+"""The command `serve`."""
+
+import os
+import webbrowser
+from pathlib import Path
+
+import click
+
+from photolode.pipeline import catalog, weights
+from photolode.pipeline.scan import resolve_folders
+from photolode.pipeline.store import Store
+from photolode.workflows import console
+from photolode.workflows.web import TILES, TOKEN_VARIABLE
+
+
+@click.command(epilog="Example: photolode serve ~/Pictures --open -c pictures.lode")
+@click.argument("folders", metavar="[DIR]...", nargs=-1)
+@console.collection_option
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65_535),
+    default=8765,
+    show_default=True,
+    help="0 takes any that is free.",
+)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help=f"Where to listen. Beyond this machine a token is needed: {TOKEN_VARIABLE}, or one that is drawn.",
+)
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="Another name to answer to, as for a proxy."
+)
+@click.option("--tiles", metavar="URL", default=TILES, help="Map tiles, with {z}, {x} and {y}.")
+@click.option("--open", "show", is_flag=True, help="Open it in your browser.")
+@console.model_option
+@console.quality_option
+def serve(
+    folders: tuple[str, ...],
+    collection: Path,
+    port: int,
+    host: str,
+    allow_host: tuple[str, ...],
+    tiles: str,
+    show: bool,
+    model: str | None,
+    quality: str | None,
+) -> None:
+    """Search and explore the collection in a browser. Each DIR is indexed in the background."""
+    from photolode.workflows.web.jobs import Order
+    from photolode.workflows.web.server import run
+
+    if (model or quality) and not folders:
+        raise click.UsageError("--model and --quality are for indexing; name a folder of photos")
+    order = Order("index", _checked(folders, collection), model and weights.canonical(model), quality)
+
+    def announce(address: str) -> None:
+        click.echo(f"Photolode is at {address}")
+        click.echo("Press Ctrl-C to stop.", err=True)
+        if show:
+            webbrowser.open(address)
+
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    run(collection, order if folders else None, host, port, allow_host, token, tiles, announce)
+
+
+def _checked(folders: tuple[str, ...], collection: Path) -> list[str]:
+    """A known folder may be offline."""
+    if not Store(collection).exists():
+        return resolve_folders(folders)
+    with Store.open(collection).transaction() as db:
+        return resolve_folders(folders, catalog.roots(db))

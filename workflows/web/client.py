@@ -1,0 +1,120 @@
+"""`query --url`: the searches of a `Collection`, answered by a running server."""
+
+import http.client
+import json
+import os
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from photolode.core.errors import InputError, NotFoundError, PhotolodeError
+from photolode.core.types import Progress, StrPath
+from photolode.pipeline.decode import Preview
+from photolode.pipeline.scan import failure
+from photolode.workflows.console import printable
+from photolode.workflows.reader import as_box, files_of, query_file
+from photolode.workflows.results import Answer, Hit
+from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE
+
+_PATIENCE = 300  # seconds, for an answer or for a busy server
+_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
+    "http": http.client.HTTPConnection,
+    "https": http.client.HTTPSConnection,
+}
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        """`url` as `serve` prints it, or as a browser shows it."""
+        try:
+            parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
+            kind = _CONNECTIONS[parts.scheme]
+            if not (host := (parts.hostname or "").encode("idna").decode()):
+                raise ValueError
+            self._connection = kind(host, parts.port or kind.default_port, timeout=_PATIENCE)
+        except (ValueError, LookupError, http.client.InvalidURL):
+            raise InputError(f"--url takes an address such as http://127.0.0.1:8765, got {url!r}") from None
+        self._name, self._lock = f"{parts.scheme}://{parts.netloc}", threading.Lock()
+        token = parse_qs(parts.query).get("token", [os.environ.get(TOKEN_VARIABLE, "")])[0].strip()
+        self._headers = {"authorization": f"Bearer {ascii(token)[1:-1]}"} if token else {}
+        self._sizes: dict[int, tuple[int, int]] = {}
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def query(self, image: StrPath, box: Sequence[float] | None, k: int) -> list[Hit]:
+        asked: dict[str, Any] = {"box": ",".join(map(str, as_box(box)))} if box else {}
+        if k > MAX_HITS:
+            raise PhotolodeError(f"a server gives at most {MAX_HITS:,} hits")
+        with query_file(image) as path:
+            if os.path.getsize(path) > MAX_UPLOAD:
+                raise InputError(f"{path} is above a server's limit of {MAX_UPLOAD // 1_000_000} MB")
+            body = Path(path).read_bytes()
+        reply = self._ask("POST", f"/api/search?{urlencode(asked | {'k': k, 'name': printable(path)})}", body)
+        try:
+            hits = json.loads(reply)["hits"]
+            self._sizes |= {hit["id"]: (hit["width"], hit["height"]) for hit in hits}
+            return list(map(_hit, hits))
+        except (ValueError, LookupError, TypeError):
+            raise PhotolodeError(f"{self._name} is no Photolode server") from None
+
+    def query_many(self, *images: StrPath, k: int, progress: Progress) -> list[Answer]:
+        paths, found = [path for image in images for path in files_of(image, progress)], []
+        for path in paths:
+            try:
+                found.append(Answer(path, self.query(path, None, k), None))
+            except (InputError, OSError) as error:
+                found.append(Answer(path, [], str(error)))
+            progress("Searching", len(found), len(paths))
+        return found
+
+    def thumbnail(self, photo: int) -> Preview | None:
+        """Of one of the hits so far."""
+        try:
+            return Preview(self._ask("GET", f"/api/photos/{photo}/thumbnail"), *self._sizes[photo])
+        except NotFoundError:
+            return None
+
+    def _ask(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                with self._lock:
+                    self._connection.request(method, path, body, self._headers)
+                    response = self._connection.getresponse()
+                    reply = response.read()
+            except OSError as error:
+                cause = f"cannot reach {self._name}: {failure(error)}; `photolode serve` prints its address"
+                raise PhotolodeError(cause) from None
+            except http.client.HTTPException:
+                raise PhotolodeError(f"{self._name} is no Photolode server") from None
+            if response.status == 200:
+                return reply
+            if response.status != 503 or not response.getheader("retry-after") or time.monotonic() > deadline:
+                raise self._refusal(response.status, reply, method)
+            time.sleep(1)
+
+    def _refusal(self, status: int, reply: bytes, method: str) -> PhotolodeError:
+        try:
+            cause = str(json.loads(reply)["detail"])
+        except (ValueError, LookupError, TypeError):
+            return PhotolodeError(f"{self._name} answers with status {status}, and is no Photolode server")
+        if status == 400:
+            return InputError(cause)
+        return (NotFoundError if (status, method) == (404, "GET") else PhotolodeError)(
+            f"{self._name}: {cause}"
+        )
+
+
+def _hit(given: dict[str, Any]) -> Hit:
+    typed: dict[str, Any] = {
+        "path": Path(given["path"]),
+        "paths": list(map(Path, given["paths"])),
+        "region": given["region"] and tuple(given["region"]),
+        "outline": given["outline"] and list(map(tuple, given["outline"])),
+    }
+    return Hit(**{field.name: given[field.name] for field in fields(Hit)} | typed)

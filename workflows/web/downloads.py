@@ -1,0 +1,61 @@
+"""One landmark as a file to save."""
+
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from photolode.core.errors import NotFoundError
+from photolode.workflows import exports, gallery, outputs
+from photolode.workflows.console import printable
+from photolode.workflows.mining import read_landmarks
+from photolode.workflows.web.site import Site
+
+TYPES = {"zip": "application/zip", "csv": "text/csv", "geojson": "application/geo+json", "html": "text/html"}
+
+
+def document(site: Site, landmark: int, form: str) -> bytes:
+    with site.store.transaction() as db, tempfile.TemporaryDirectory() as folder:
+        if form == "html":
+            return gallery.of_landmarks(read_landmarks(db, 2, [landmark])).encode()
+        exports.write_landmarks(db, path := Path(folder, "landmark"), form, 2, [landmark])
+        return path.read_bytes()
+
+
+class _Outlet(io.RawIOBase):
+    """What `zipfile` has written since it was last taken."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._parts.append(data)
+        return len(data)
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def zipped(site: Site, ids: Sequence[int]) -> Iterator[bytes]:
+    """The photos' own files, a megabyte at a time. Those that cannot be had are listed in missing.txt."""
+    photos, outlet, missing = site.reader.photos(ids), _Outlet(), []
+    with zipfile.ZipFile(outlet, "w") as archive:
+        for n, photo in enumerate((photos[known] for known in ids if known in photos), 1):
+            try:
+                path = site.previews.source(photo)
+                entry = zipfile.ZipInfo.from_file(
+                    path, outputs.numbered(path, n, len(ids)), strict_timestamps=False
+                )
+                source = path.open("rb")
+            except (NotFoundError, OSError) as error:
+                missing.append(f"{printable(error)}\n")
+                continue
+            with source, archive.open(entry, "w") as member:
+                while chunk := source.read(1 << 20):
+                    member.write(chunk)
+                    yield outlet.take()
+        if missing:
+            archive.writestr("missing.txt", "".join(missing))
+    yield outlet.take()

@@ -1,0 +1,49 @@
+"""The collection's state, and the background job."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter
+
+from photolode.pipeline import catalog
+from photolode.workflows.mining import mining_state
+from photolode.workflows.results import Skipped
+from photolode.workflows.status import read_status
+from photolode.workflows.web import MAX_UPLOAD, schemas
+from photolode.workflows.web.jobs import Order
+from photolode.workflows.web.replies import Json
+from photolode.workflows.web.schemas import Limit, Offset
+from photolode.workflows.web.site import Served
+
+router = APIRouter(tags=["status"])
+
+
+@router.get("/status", response_model=schemas.Status)
+def status(site: Served) -> Json:
+    """What the collection holds."""
+    found = read_status(site.store)
+    with site.store.transaction() as db:
+        own: dict[str, Any] = {"skipped": len(found.skipped), "mined": mining_state(db)}
+    return Json(schemas.Status(**vars(found) | own, tiles=site.tiles, max_upload=MAX_UPLOAD))
+
+
+@router.get("/skipped", response_model=schemas.SkippedFiles)
+def skipped(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
+    """The files that show no photo, each with its reason."""
+    with site.store.transaction() as db:
+        found = catalog.skipped(db)
+    files = [Skipped(Path(path), reason) for path, reason in found[offset : offset + limit]]
+    return Json(schemas.SkippedFiles(total=len(found), files=files))
+
+
+@router.get("/activity", response_model=schemas.Activity)
+def activity(site: Served) -> Json:
+    """The background job's progress. It is cheap enough to ask every second."""
+    job = site.jobs.latest and site.jobs.latest.model_copy()  # first, so that the version is no older
+    return Json(schemas.Activity(version=site.version(), job=job))
+
+
+@router.post("/jobs", response_model=schemas.Job, status_code=202)
+def start_job(site: Served, job: schemas.NewJob) -> Json:
+    """Index or mine in the background. While a job runs, another gets 409."""
+    return Json(site.jobs.start(Order(job.task)), 202)

@@ -1,0 +1,141 @@
+"""What the pages list: the photos by date and by folder, and the landmarks. It is read once a commit."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from photolode.core.errors import NotFoundError
+from photolode.core.types import Array
+from photolode.pipeline import catalog
+from photolode.pipeline.landmarks import unknown_landmark
+from photolode.pipeline.store import Store
+from photolode.workflows.mining import place_of
+from photolode.workflows.results import Place
+from photolode.workflows.web.schemas import Filter, Folder
+
+
+class Timeline(NamedTuple):
+    """The newest photo first, and the undated last."""
+
+    ids: Array
+    days: Array  # datetime64
+
+
+@dataclass
+class Group:
+    """A landmark, with its most central photo first."""
+
+    id: int
+    name: str | None
+    photos: list[int] = field(default_factory=list)
+    by_view: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    dates: list[str] = field(default_factory=list)
+    positions: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def views(self) -> list[list[int]]:
+        return sorted(self.by_view.values(), key=len, reverse=True)
+
+    @cached_property
+    def place(self) -> Place | None:
+        return place_of(self.positions)
+
+
+class Snapshot:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        with self._store.transaction() as db:
+            rows = db.execute(
+                "SELECT id, substr(taken, 1, 10) FROM photos WHERE id IN (SELECT photo FROM files) "
+                "ORDER BY taken DESC, id"
+            ).fetchall()
+        return Timeline(
+            np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], "M8[D]")
+        )
+
+    def select(self, wanted: Filter) -> Timeline:
+        ids, days = self.timeline
+        kept = np.ones(len(ids), bool)
+        if wanted.folder:
+            kept &= np.isin(ids, [photo for own in self._below(wanted.folder).values() for photo in own])
+        if wanted.landmark:
+            kept &= np.isin(ids, self.landmark(wanted.landmark).photos)
+        if wanted.since:
+            kept &= days >= np.datetime64(wanted.since)
+        if wanted.until:
+            kept &= days <= np.datetime64(wanted.until)
+        return Timeline(ids[kept], days[kept])
+
+    def folders_in(self, parent: str | None) -> list[Folder]:
+        """Those with photos at any depth. Without a parent, the indexed folders that lie in no other."""
+        if parent:
+            below = self._below(parent)
+            inner = {os.path.join(parent, name): own for name, own in below.items() if name}
+        else:
+            with self._store.transaction() as db:
+                roots = list(map(_spelt, catalog.roots_with_photos(db)))
+            outer = [r for r in roots if not any(r != o and r.startswith(os.path.join(o, "")) for o in roots)]
+            inner = {root: [photo for own in self._below(root).values() for photo in own] for root in outer}
+        return [
+            Folder(path=path, name=os.path.basename(path) or path, photos=len(set(inner[path])))
+            for path in sorted(inner, key=str.casefold)
+        ]
+
+    @cached_property
+    def landmarks(self) -> dict[int, Group]:
+        """Largest first."""
+        found: dict[int, Group] = {}
+        with self._store.transaction() as db:
+            for landmark, name, photo, view, taken, north, east in db.execute(
+                "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
+                "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
+                "WHERE NOT dormant AND photo IN (SELECT photo FROM files) ORDER BY rank"
+            ):
+                group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))
+                group.photos.append(photo)
+                group.by_view[view].append(photo)
+                if taken:
+                    group.dates.append(taken)
+                if north is not None:
+                    group.positions.append((north, east))
+        groups = sorted(found.values(), key=lambda group: (-len(group.photos), group.id))
+        return {group.id: group for group in groups if len(group.photos) > 1}
+
+    def landmark(self, number: int) -> Group:
+        if number not in self.landmarks:
+            raise unknown_landmark(number)
+        return self.landmarks[number]
+
+    @cached_property
+    def files_digest(self) -> int:
+        """It changes only when the files do, while a snapshot is also outdated by a new name."""
+        with self._store.transaction() as db:
+            rows = db.execute("SELECT roots.path, files.path, photo FROM files JOIN roots ON id = root")
+            return sum(map(hash, rows))
+
+    @cached_property
+    def _folders(self) -> dict[str, list[int]]:
+        with self._store.transaction() as db:
+            return {os.path.join(_spelt(folder), ""): own for folder, own in catalog.folders(db).items()}
+
+    def _below(self, parent: str) -> dict[str, list[int]]:
+        """The photos in each of its folders, by name, and under "" its own."""
+        start, found = os.path.join(parent, ""), defaultdict(list)
+        for folder, own in self._folders.items():
+            if folder.startswith(start):
+                found[folder[len(start) :].partition(os.sep)[0]].extend(own)
+        if not found:
+            raise NotFoundError(f"the collection has no photos in the folder {parent}")
+        return found
+
+
+def _spelt(path: str) -> str:
+    """So that an address can hold it, even if it is no Unicode."""
+    return os.fsencode(path).decode(errors="backslashreplace")

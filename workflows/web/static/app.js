@@ -1,0 +1,64 @@
+// Puts the app together: the pages, the bar that leads to them, and the keys.
+
+import { job, watch } from "./activity.js";
+import { fill, h, icon } from "./dom.js";
+import { listen } from "./keys.js";
+import collection from "./pages/collection.js";
+import duplicates from "./pages/duplicates.js";
+import landmark from "./pages/landmark.js";
+import landmarks from "./pages/landmarks.js";
+import library from "./pages/library.js";
+import match from "./pages/match.js";
+import photo from "./pages/photo.js";
+import places from "./pages/places.js";
+import search from "./pages/search.js";
+import { iconButton, progress } from "./parts.js";
+import { go, start } from "./router.js";
+import { acceptPhotos, pick } from "./upload.js";
+
+const PAGES = [
+  ["/", "Collection", "grid", collection],
+  ["/search", "Search", "search", search],
+  ["/landmarks", "Landmarks", "landmark", landmarks],
+  ["/places", "Places", "pin", places],
+  ["/duplicates", "Duplicates", "copies", duplicates],
+  ["/library", "Library", "folder", library],
+];
+
+function switchTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  if (root.dataset.theme === system) localStorage.removeItem("theme");
+  else localStorage.theme = root.dataset.theme;
+}
+
+function searchWithFocused() {
+  const id = document.activeElement.dataset.tile;
+  if (id) go(`/search?photo=${id}`);
+}
+
+const help = () => document.getElementById("help").showModal();
+const running = h("a.running", { href: "/library", tabindex: -1 });
+addEventListener("job", () => fill(running, job?.running && progress(job.stage, job.done, job.total)));
+
+document.getElementById("nav").append(
+  ...PAGES.map(([href, label, symbol]) => h("a.page", { href }, icon(symbol), h("span", {}, label))),
+  running,
+  h("div.tools", {}, iconButton("theme", "Light or dark", switchTheme), iconButton("keys", "Keys", help)),
+);
+listen({
+  ...Object.fromEntries(PAGES.map(([href], n) => [n + 1, () => go(href)])),
+  "/": pick,
+  "?": help,
+  s: searchWithFocused,
+  t: switchTheme,
+});
+acceptPhotos();
+await watch();
+start([
+  ...PAGES.map(([href, , , page]) => [new RegExp(`^${href}$`), page, href]),
+  [/^\/photos\/(\d+)$/, photo, "/"],
+  [/^\/match$/, match, "/search"],
+  [/^\/landmarks\/(\d+)$/, landmark, "/landmarks"],
+]);

@@ -1,0 +1,59 @@
+import { whenChanged } from "../activity.js";
+import { send } from "../api.js";
+import { fill, h } from "../dom.js";
+import { button, empty, failure, growing, header, notice, progress, tile } from "../parts.js";
+import { reload } from "../router.js";
+import { bytes, count, facts, fileName, folderOf, sentence } from "../text.js";
+
+const KINDS = { best: "Best", exact: "Exact copy", recompressed: "Saved again", resized: "Smaller", cropped: "Cropped" };
+
+export default async function duplicates(context) {
+  context.title = "Duplicates";
+  const page = (offset) => context.get("/duplicates", { offset, limit: 50 });
+  const found = await page(0);
+  if (!found.ready) return waiting(context, found, page);
+  const again = () => send("POST", "/duplicates").then(reload);
+  const more = async (offset) => (await page(offset)).groups.map(group);
+  const spare = `${count(found.total, "group")}. All but the best copies take ${bytes(found.spare_bytes)}.`;
+  if (found.error) return failure(new Error(found.error), again);
+  whenChanged(context, found, () => page(0), reload);
+  return h(
+    "div",
+    { "data-sequence": true },
+    header("Duplicates", found.total > 0 && `${spare} Photolode deletes nothing.`, button("again", "Look again", again)),
+    found.warnings.map((warning) => notice(sentence(warning))),
+    found.total
+      ? growing(context, h("div.groups"), found.groups.map(group), found.total, more)
+      : empty("copies", "There are no duplicates", "No shot is here twice: not resized, cropped or saved again either."),
+  );
+}
+
+function waiting(context, state, page) {
+  const bar = h("div.job");
+  context.shown.push(async () => {
+    for (; !state.ready; state = await page(0)) {
+      fill(bar, progress(state.stage, state.done, state.steps));
+      await new Promise((resolve) => setTimeout(resolve, 400));
+    }
+    reload();
+  });
+  const advice = "It goes on if you leave this page.";
+  return h("div", {}, header("Duplicates"), bar, empty("copies", "Comparing your photos", advice));
+}
+
+const group = ({ copies, spare_bytes }) =>
+  h(
+    "section",
+    {},
+    h("h2", {}, count(copies.length, "file"), h("span.muted", {}, `${bytes(spare_bytes)} to spare`)),
+    h("div.copies", {}, copies.map(copy)),
+  );
+
+const copy = ({ id, path, kind, width, height, bytes: size }) =>
+  h(
+    "div.copy",
+    {},
+    tile(id, `/photos/${id}`, fileName(path), h(kind === "best" ? "span.badge.good" : "span.badge", {}, KINDS[kind])),
+    h("strong", {}, facts(`${width} × ${height}`, bytes(size))),
+    h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)),
+  );

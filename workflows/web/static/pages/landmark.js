@@ -1,0 +1,132 @@
+import { address, send, thumbnail } from "../api.js";
+import { fill, h, icon, svg } from "../dom.js";
+import { button, empty, growing, iconButton, linkButton, picture, tile } from "../parts.js";
+import { leave, reload } from "../router.js";
+import * as text from "../text.js";
+
+const [FIRST_PHOTOS, MORE_PHOTOS] = [21, 200]; // of a view
+const EXPORTS = { zip: "The photos (ZIP)", html: "A report (HTML)", csv: "A table (CSV)", geojson: "The place (GeoJSON)" };
+
+export default async function landmark(context) {
+  const path = `/landmarks/${context.id}`;
+  const graphed = context.query.show === "graph";
+  const [mark, graph] = await Promise.all([context.get(path), graphed && context.get(`${path}/graph`)]);
+  context.title = text.landmarkName(mark);
+  context.keys.Escape = () => leave("/landmarks");
+  const tab = (label, show, current) =>
+    h("a", { href: address(path, { show }), "aria-current": current && "page", "data-replace": true }, label);
+  const { place } = mark;
+  return h(
+    "div",
+    {},
+    h(
+      "header.hero",
+      {},
+      h("a.tile", { href: `/photos/${mark.iconic}` }, picture(thumbnail(mark.iconic), "The iconic photo")),
+      h(
+        "div.titles",
+        {},
+        h("a.muted", { href: "/landmarks" }, "Landmarks"),
+        title(context, mark),
+        h(
+          "p.muted",
+          {},
+          text.facts(text.count(mark.photos, "photo"), text.count(mark.views.length, "view"), text.days(mark.first_taken, mark.last_taken)),
+          place && [" · ", h("a", { href: `/places?at=${place.latitude},${place.longitude},17` }, text.position(place))],
+        ),
+        h(
+          "div.actions",
+          {},
+          linkButton("search", "Search with it", `/search?photo=${mark.iconic}`),
+          linkButton("grid", "By date", `/?landmark=${mark.id}`),
+          exportMenu(context, path),
+        ),
+      ),
+    ),
+    h("nav.tabs", { "aria-label": "Show" }, tab("Views", null, !graphed), tab("Match graph", "graph", graphed)),
+    graphed ? drawing(graph, mark) : h("div", { "data-sequence": true }, mark.views.map((ids, n) => view(context, ids, n))),
+  );
+}
+
+function title(context, mark) {
+  const holder = h("div.rename");
+  const show = () => fill(holder, h("h1", {}, text.landmarkName(mark)), iconButton("edit", "Rename", edit));
+  function edit() {
+    const input = h("input", { value: mark.name, maxlength: 500, placeholder: "A name", "aria-label": "Name" });
+    async function onsubmit(event) {
+      event.preventDefault();
+      await send("PATCH", `/landmarks/${mark.id}`, { name: input.value });
+      if (!context.signal.aborted) await reload();
+    }
+    const onkeydown = ({ key }) => key === "Escape" && show();
+    fill(holder, h("form", { onsubmit, onkeydown }, input, h("button.button.primary", {}, "Save"), button(null, "Cancel", show)));
+    input.focus();
+    input.select();
+  }
+  context.keys.r = edit;
+  show();
+  return holder;
+}
+
+function exportMenu(context, path) {
+  const links = Object.entries(EXPORTS).map(([format, label]) =>
+    h("a", { href: `/api${path}/export?format=${format}`, download: true }, label),
+  );
+  const summary = h("summary.button", {}, icon("download"), "Export");
+  const menu = h("details.menu", {}, summary, h("div", {}, links));
+  context.on("click", ({ target }) => summary.contains(target) || (menu.open = false));
+  return menu;
+}
+
+const colour = (n) => ({ "--hue": (40 + 137 * n) % 360 });
+
+function view(context, ids, n) {
+  const tiles = (from, length) =>
+    ids.slice(from, from + length).map((id, k) => tile(id, `/photos/${id}`, `Photo ${from + k + 1} of view ${n + 1}`));
+  const body = h("div");
+  const all = () => fill(body, growing(context, h("div.tiles"), tiles(0, MORE_PHOTOS), ids.length, (from) => tiles(from, MORE_PHOTOS)));
+  function unfold() {
+    history.replaceState({ ...history.state, unfolded: [...(history.state.unfolded ?? []), n] }, "");
+    all();
+  }
+  const rest = ids.length - FIRST_PHOTOS;
+  if (rest <= 1 || history.state.unfolded?.includes(n)) all();
+  else fill(body, h("div.tiles", {}, tiles(0, FIRST_PHOTOS), h("button.tile.rest", { onclick: unfold }, `${text.number(rest)} more`)));
+  return h("section", {}, h("h2", {}, h("i.swatch", { style: colour(n) }), `View ${n + 1}`, h("span.muted", {}, text.number(ids.length))), body);
+}
+
+function drawing({ nodes, edges }, mark) {
+  if (!edges.length) return empty("landmark", "These photos have no matches with each other", "They were grouped by their looks alone.");
+  const [width, height, half] = [1080, 600, nodes.length > 20 ? 25 : 36];
+  const at = new Map(nodes.map(({ id, x, y }) => [id, [x * width, y * height]]));
+  const lines = edges.map(({ source, target, inliers, verified }) => {
+    const d = `M${at.get(source)}L${at.get(target)}`;
+    return svg(
+      verified ? "a.edge" : "a.edge.unsure",
+      { href: address("/match", { photo: source, hit: target }), tabindex: -1 },
+      svg("title", {}, `${text.count(inliers, "point")}; click to see them`),
+      svg("path.reach", { d }),
+      svg("path", { d, "stroke-width": 1 + Math.sqrt(inliers) / 4 }),
+    );
+  });
+  const photos = nodes.map(({ id, view: n }) => {
+    const [x, y] = at.get(id);
+    const square = { x: x - half, y: y - half, width: 2 * half, height: 2 * half };
+    const light = (on) => () =>
+      edges.forEach(({ source, target }, k) => lines[k].classList.toggle("lit", on && [source, target].includes(id)));
+    const events = { onpointerenter: light(true), onpointerleave: light(false), onfocusin: light(true), onfocusout: light(false) };
+    return svg(
+      "a.node",
+      { href: `/photos/${id}`, "data-tile": id, style: colour(n), ...events },
+      svg("title", {}, `A photo of view ${n + 1}`),
+      svg("image", { href: thumbnail(id), preserveAspectRatio: "xMidYMid slice", ...square }),
+      svg("rect", { ...square, rx: 3 }),
+    );
+  });
+  const some = nodes.length < mark.photos ? `The ${nodes.length} most central photos. ` : "";
+  const frame = [-2 * half, -2 * half, width + 4 * half, height + 4 * half];
+  return [
+    h("p.muted", {}, `${some}Each is joined to its best matches, and framed in its view's colour. Click a line to see why they match.`),
+    h("div.graph", { "data-sequence": true }, svg("svg", { viewBox: frame.join(" ") }, lines, photos)),
+  ];
+}

@@ -1,0 +1,54 @@
+import { job, jobView, startJob, whenChanged } from "../activity.js";
+import { address, thumbnail } from "../api.js";
+import { h } from "../dom.js";
+import { button, empty, growing, header, notice, picture } from "../parts.js";
+import { go, reload } from "../router.js";
+import { count, days, facts, landmarkName } from "../text.js";
+
+const SIZES = [2, 3, 5, 10, 50];
+
+export default async function landmarks(context) {
+  const { min_size = "3" } = context.query;
+  const page = (offset) => context.get("/landmarks", { min_size, offset });
+  const read = () => Promise.all([page(0), context.get("/status").then(({ mined }) => mined)]);
+  const known = await read();
+  const [{ total, landmarks: first }, mined] = known;
+  if (total) whenChanged(context, known, read, reload);
+  else context.on("commit", reload);
+  context.title = "Landmarks";
+  const mine = button("again", "Find landmarks again", () => startJob("mine"));
+  const onchange = ({ target }) => go(address("/landmarks", { min_size: target.value }));
+  const sizes = [...new Set([...SIZES, +min_size])].map((size) =>
+    h("option", { value: size, selected: size === +min_size }, `${size} or more photos`),
+  );
+  const more = async (offset) => (await page(offset)).landmarks.map(card);
+  return h(
+    "div",
+    {},
+    header(
+      "Landmarks",
+      `${count(total, "thing")} that you have photographed again and again`,
+      h("label.field", {}, h("select", { name: "size", "aria-label": "Smallest landmark", onchange }, sizes)),
+    ),
+    jobView(context),
+    mined === "outdated" && notice("The photos have changed since these were found. Names will be kept.", mine),
+    total ? growing(context, h("div.cards"), first.map(card), total, more) : nothing(mined, min_size),
+  );
+}
+
+function nothing(mined, size) {
+  if (mined !== "never") {
+    return empty("landmark", `No landmark has ${size} or more photos`, "A landmark is anything that several photos show.");
+  }
+  if (job?.running) return empty("landmark", "Landmarks are on their way", "They are found once the photos are indexed.");
+  return empty("landmark", "There are no landmarks yet", null, button(null, "Find them", () => startJob("mine"), ".primary"));
+}
+
+const card = (mark) =>
+  h(
+    "a.card",
+    { href: `/landmarks/${mark.id}`, "data-tile": mark.iconic },
+    h("span.tile", {}, picture(thumbnail(mark.iconic))),
+    h("strong.name", {}, landmarkName(mark)),
+    h("span.muted", {}, facts(count(mark.photos, "photo"), days(mark.first_taken, mark.last_taken))),
+  );

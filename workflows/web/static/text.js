@@ -1,0 +1,26 @@
+// Numbers, dates and names, as the pages spell them.
+
+export const number = (n) => n.toLocaleString();
+export const count = (n, noun, plural = `${noun}s`) => `${number(n)} ${n === 1 ? noun : plural}`;
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
+export const facts = (...parts) => parts.filter(Boolean).join(" · ");
+export const landmarkName = ({ id, name }) => name ?? `Landmark ${id}`;
+export const position = (at) => `${at.latitude.toFixed(5)}, ${at.longitude.toFixed(5)}`;
+export const metres = (m) => (m < 1000 ? `${Math.round(m)} m` : `${number(+(m / 1000).toFixed(1))} km`);
+
+export const fileName = (path) => path.split(path.startsWith("/") ? "/" : "\\").at(-1);
+export const folderOf = (path) => path.slice(0, -fileName(path).length);
+
+export function bytes(n) {
+  const [unit, size] = n >= 1e9 ? ["GB", 1e9] : n >= 1e6 ? ["MB", 1e6] : ["KB", 1e3];
+  return `${number(+(n / size).toFixed(unit === "KB" ? 0 : 1))} ${unit}`;
+}
+
+// A camera's clock is shown as it stood, in whatever zone the browser is.
+const clock = (text) => new Date(text.length > 10 ? `${text.slice(0, 19)}Z` : text);
+const format = (options) => new Intl.DateTimeFormat(undefined, { timeZone: "UTC", ...options });
+const [MONTH, DAY] = [format({ year: "numeric", month: "long" }), format({ dateStyle: "medium" })];
+
+export const moment = (taken) => format({ dateStyle: "long", timeStyle: "short" }).format(clock(taken));
+export const months = (first, last) => MONTH.formatRange(clock(first), clock(last));
+export const days = (first, last) => first && DAY.formatRange(clock(first), clock(last));
