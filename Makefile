@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep faults clean
+.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web faults clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -45,6 +45,9 @@ bench-indexes: $(VENV)/.bench
 
 bench-upkeep: $(VENV)/.bench
 	$(BIN)/python benchmarks/upkeep.py
+
+bench-web: $(VENV)/.bench
+	$(BIN)/python benchmarks/web.py
 
 faults: $(VENV)/.installed
 	$(BIN)/python benchmarks/faults.py

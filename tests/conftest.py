@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sample import photo, write_photos
+from serving import serving
+from web_album import ids_of, write_web_album
 
 from photolode.workflows import Collection
 
@@ -78,6 +80,21 @@ def photos(tmp_path):
     """An empty collection."""
     with Collection.open(tmp_path / "test.lode", create=True) as collection:
         yield collection
+
+
+@pytest.fixture(scope="session")
+def server(album, tmp_path_factory):
+    """It serves a collection that it has indexed itself. Only landmarks' names may be changed."""
+    home = tmp_path_factory.mktemp("served")
+    folder = write_web_album(home / "Pictures", album)
+    with serving(folder, "-c", home / "c.lode", "--model", "none") as running:
+        assert running.settle()["error"] is None
+        yield running
+
+
+@pytest.fixture(scope="session")
+def ids(server):
+    return ids_of(server)
 
 
 def save_tiny_dinov2(folder, seed=0):

@@ -34,7 +34,7 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_imports_only_from_those_above_it(layer):
-    found = [name.split(".") for path in (ROOT / layer).glob("*.py") for name in imports(path)]
+    found = [name.split(".") for path in (ROOT / layer).rglob("*.py") for name in imports(path)]
     assert {name[1] for name in found if name[0] == "photolode"} <= set(LAYERS[: LAYERS.index(layer) + 1])
     assert {name[0] for name in found}.isdisjoint(LAYERS)
     assert layer in ("pipeline", "workflows") or {name[0] for name in found}.isdisjoint(PHOTO_LIBRARIES)
@@ -79,6 +79,9 @@ def test_an_install_runs_from_another_folder(source, tmp_path, album, query_phot
     hits = json.loads(run(command, "query", query_photo, "-k", "5", "-c", "c.lode", "--json"))
     assert names(hit["path"] for hit in hits) == scene(1)
     assert len(json.loads(run(command, "mine", "-c", "c.lode", "--json"))) == 4
+    run(command, "mine", "-c", "c.lode", "--html", "report.html")
+    pages = [file.relative_to(ROOT) for file in (ROOT / "workflows/web/static").rglob("*.*")]
+    assert len(pages) > 20 and all((packages / "photolode" / file).is_file() for file in pages)
 
 
 def test_every_command_and_flag_is_documented():

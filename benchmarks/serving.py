@@ -1,0 +1,55 @@
+"""The real server and a real browser, for the benchmarks and the tests."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+from playwright.sync_api import Browser, sync_playwright
+
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[str]
+    url: str  # as it was printed, with any token
+    http: httpx.Client
+
+    def get(self, path: str, **query: Any) -> Any:
+        answer = self.http.get(f"/api{path}", params=query)
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    def settle(self) -> dict[str, Any] | None:
+        """Wait for the background job, and return it."""
+        while (job := self.get("/activity")["job"]) and job["running"]:
+            time.sleep(0.1)
+        return job
+
+
+@contextmanager
+def serving(*arguments: object, **options: Any) -> Iterator[Server]:
+    """`photolode serve` on a free port; `options` are those of `Popen`."""
+    command = [Path(sys.executable).with_name("photolode"), "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            assert process.stdout and (line := process.stdout.readline()), "the server did not start"
+            url = line.split()[-1]
+            with httpx.Client(base_url=url.partition("?")[0], timeout=300, trust_env=False) as http:
+                yield Server(process, url, http)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The system's, or else the one that `playwright install chromium` fetched."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)

@@ -1,0 +1,158 @@
+"""Who is answered, and what is refused."""
+
+import asyncio
+import http.client
+import os
+import socket
+from contextlib import closing
+
+import httpx
+import pytest
+from conftest import photolode
+from serving import serving
+
+from photolode.workflows.web import MAX_UPLOAD
+from photolode.workflows.web.access import Access
+from photolode.workflows.web.site import SEARCHES
+
+TOKEN = "a-token-for-the-tests"
+
+
+def begin_upload(server, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", server.http.base_url.port, timeout=20)
+    connection.putrequest("POST", "/api/search")
+    for name, value in headers.items():
+        connection.putheader(name.replace("_", "-"), value)
+    connection.endheaders()
+    return connection
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [("localhost:1", 200), ("[::1]", 200), ("photos.example", 403), ("localhost.example", 403), ("", 403)],
+)
+def test_only_its_own_names_are_answered(server, host, status):
+    assert server.url.startswith("http://127.0.0.1:")
+    for path in ("/", "/api/status", "/static/app.js"):
+        assert server.http.get(path, headers={"host": host}).status_code == status
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://photos.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:1"},
+        {"sec-fetch-site": "same-site"},
+    ],
+)
+def test_another_sites_page_can_neither_write_nor_read(server, headers):
+    before = server.get("/landmarks")
+    path = f"/api/landmarks/{before['landmarks'][0]['id']}"
+    assert server.http.patch(path, json={"name": "theirs"}, headers=headers).status_code == 403
+    assert server.http.post("/api/jobs", json={"task": "mine"}, headers=headers).status_code == 403
+    assert server.http.get("/api/photos/1/thumbnail", headers=headers).status_code == 403
+    assert server.get("/landmarks") == before
+
+
+def test_another_site_may_link_to_a_page(server):
+    answer = server.http.get(
+        "/landmarks", headers={"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}
+    )
+    assert answer.status_code == 200 and "default-src 'self'" in answer.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize("path", ["/static/%2e%2e/app.py", "/static/..%2fapp.py", "/api/photos/%2e%2e/file"])
+def test_nothing_is_served_by_path(server, path):
+    assert server.http.get(path).status_code in (404, 422)
+
+
+def test_an_address_beyond_this_machine_needs_a_token():
+    assert not Access.of("localhost", "127.0.0.1", [], "").token
+    drawn = [Access.of("0.0.0.0", "0.0.0.0", [], "") for _ in range(2)]
+    assert len(drawn[0].token) >= 32 and drawn[0].token != drawn[1].token
+    assert drawn[0].knows("192.0.2.7:8765") and not drawn[0].knows("photos.example")
+    proxied = Access.of("127.0.0.1", "127.0.0.1", ["Photos.Example"], "")
+    assert proxied.token and proxied.knows("photos.example:443")
+
+
+def test_a_token_is_taken_as_a_header_or_once_in_the_address(server, query_photo):
+    collection = server.get("/status")["collection"]
+    with serving("-c", collection, env=os.environ | {"PHOTOLODE_TOKEN": TOKEN}) as locked:
+        web = locked.http
+        for path in (
+            "/",
+            "/openapi.json",
+            "/api/photos/1/file",
+            "/?token=wrong",
+            f"/api/status?token={TOKEN}",
+        ):
+            assert web.get(path).status_code == 401
+        assert web.get("/api/status", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
+        assert photolode("query", query_photo, "--url", locked.url).returncode == 0
+        assert "needs its token" in photolode("query", query_photo, "--url", web.base_url).stderr
+        signed_in = web.get(f"/landmarks?min_size=2&token={TOKEN}")
+        assert signed_in.headers["location"] == "/landmarks?min_size=2"
+        assert "httponly" in signed_in.headers["set-cookie"].lower() and locked.get("/status")["photos"]
+
+
+def test_a_large_upload_is_refused_before_it_is_sent(server):
+    with closing(begin_upload(server, content_length=MAX_UPLOAD + 1)) as connection:
+        answer = connection.getresponse()
+        assert answer.status == 413 and b"256 MB" in answer.read()
+
+
+def test_an_upload_of_no_stated_size_is_refused_at_the_limit(server):
+    with closing(begin_upload(server, transfer_encoding="chunked")) as connection:
+        for _ in range(MAX_UPLOAD // 2**20 + 1):
+            connection.send(b"100000\r\n" + bytes(2**20) + b"\r\n")
+        assert connection.getresponse().status == 413
+
+
+def test_other_wrong_bodies(server):
+    assert server.http.post("/api/search", files={"file": b"photo"}).status_code == 415
+    assert server.http.patch("/api/landmarks/1", json={"name": "x" * 70_000}).status_code == 413
+    for body in (b"{", b"[]", b'{"name": 3}', b"\xff", b'{"name": "\\ud800"}'):
+        answer = server.http.patch(
+            "/api/landmarks/1", content=body, headers={"content-type": "application/json"}
+        )
+        assert answer.is_client_error and answer.json()["detail"]
+
+
+def test_overload_is_refused_and_passes(server):
+    waiting = [begin_upload(server, content_length=1000) for _ in range(SEARCHES)]
+    assert server.get("/status")["photos"]
+    refused = server.http.get("/api/search?photo=1")
+    for connection in waiting:
+        connection.close()
+    assert refused.status_code == 503 and refused.headers["retry-after"]
+
+    async def crowd():
+        async with httpx.AsyncClient(base_url=server.http.base_url, timeout=120, trust_env=False) as web:
+            return await asyncio.gather(*(web.get("/api/search?photo=1") for _ in range(16)))
+
+    alone = server.get("/status") and server.get("/search", photo=1)
+    assert [answer.json() for answer in asyncio.run(crowd())] == [alone] * 16
+
+
+def test_a_port_in_use_gets_one_line_and_makes_no_collection(album, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = photolode("serve", album, "-c", tmp_path / "c.lode", "--port", port)
+    assert done.returncode == 1 and f"port {port} is in use" in done.stderr and done.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "no collection"),
+        (["missing"], "missing"),
+        ([".", "--tiles", "tiles.png"], "--tiles takes"),
+        ([".", "--allow-host", "a b"], "--allow-host takes"),
+        (["--model", "none"], "name a folder"),
+    ],
+)
+def test_a_wrong_start_is_told_the_cause(tmp_path, arguments, cause):
+    done = photolode("serve", *arguments, "-c", "c.lode", "--port", 0, cwd=tmp_path)
+    assert done.returncode in (1, 2) and cause in done.stderr and not list(tmp_path.iterdir())
