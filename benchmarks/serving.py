@@ -40,8 +40,9 @@ def serving(*arguments: object, **options: Any) -> Iterator[Server]:
     command = [Path(sys.executable).with_name("photolode"), "serve", "--port", "0", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
-            assert process.stdout and (line := process.stdout.readline()), "the server did not start"
-            url = line.split()[-1]
+            assert process.stdout
+            url = process.stdout.readline().rstrip().removeprefix("Photolode is at ")
+            assert url, "the server did not start"
             with httpx.Client(base_url=url.partition("?")[0], timeout=300, trust_env=False) as http:
                 yield Server(process, url, http)
         finally:

@@ -29,7 +29,7 @@ def browser():
 
 @pytest.fixture
 def faults():
-    """Errors in the console, dialogs, and requests to another host. A test takes out those that it expects."""
+    """Errors in the console, dialogs, and requests to another host. A test takes out what it expects."""
     found = []
     yield found
     assert not found

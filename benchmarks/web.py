@@ -1,0 +1,209 @@
+"""The web app on oxford: searches, a grid of 100,000 rows, and many clients during indexing."""
+
+import argparse
+import itertools
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+from measures import average_precision, machine, show
+from playwright.sync_api import Page
+from serving import Server, chromium, serving
+from sets import data_folder, distinct_queries, read_truths
+
+from photolode.pipeline.store import Store
+from photolode.workflows.reader import Reader
+
+ROWS, HITS = 100_000, 60  # the search page asks for as many hits
+
+
+def milliseconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return 1000 * (time.perf_counter() - start)
+
+
+def spread(times: Any) -> str:
+    return "median {:.0f}, 95% within {:.0f}".format(*np.percentile(times, [50, 95]))
+
+
+def upload(server: Server, image: Path, k: int = HITS) -> Any:
+    return server.http.post(f"/api/search?k={k}", content=image.read_bytes()).raise_for_status().json()
+
+
+def tiles(server: Server) -> list[dict[str, Any]]:
+    total = server.get("/photos")["total"]
+    return [tile for at in range(0, total, 200) for tile in server.get("/photos", offset=at)["photos"]]
+
+
+def search(oxford: Path, collection: Path) -> None:
+    truths = read_truths(oxford)
+    images = list(dict.fromkeys(image for image, _ in distinct_queries(truths)))
+    with serving("-c", collection) as server, closing(Reader(Store.open(collection))) as reader:
+        upload(server, images[0])
+        reader.describe(images[0], None)
+        ids = {Path(tile["path"]).name: tile["id"] for tile in tiles(server)}
+        times = [milliseconds(partial(server.get, "/search", photo=n, k=HITS)) for n in ids.values()]
+        show(f"search by each of the {len(ids):,} photos, ms", spread(times))
+        sent, described = np.transpose(
+            [
+                (milliseconds(partial(upload, server, i)), milliseconds(partial(reader.describe, i, None)))
+                for i in images
+            ]
+        )
+        show("search by upload, ms", spread(sent))
+        show("against describing it", f"{sent.sum() / described.sum():.2f}×")
+
+        # Two positives of each landmark ask for the others.
+        labels = {tuple(positives): ignore for _, positives, ignore in max(truths.values(), key=len)}
+        scores = []
+        for positives, ignore in labels.items():
+            for name in positives[:2] if len(positives) > 1 else ():
+                answers = (
+                    server.get("/search", photo=ids[name], k=len(ids)),
+                    upload(server, oxford / "photos" / name, len(ids)),
+                )
+                others = [other for other in positives if other != name]
+                rankings = ([Path(hit["path"]).name for hit in answer["hits"]] for answer in answers)
+                scores.append([average_precision(ranked, others, [name, *ignore]) for ranked in rankings])
+        show(f"mAP of {len(scores)} photos: by id, as uploads", "{:.3f}, {:.3f}".format(*np.mean(scores, 0)))
+
+
+def add_rows(collection: Path) -> None:
+    """Synthetic rows over twenty years, each with the thumbnail of a real photo."""
+    store, rng = Store.open(collection), np.random.default_rng(0)
+    real = itertools.cycle(list(collection.glob("cache/thumbnails/*/*.jpg")))
+    with store.writing(), store.commit() as db:
+        root, count = db.execute("SELECT min(root), count(DISTINCT photo) FROM files").fetchone()
+        for n in range(count, ROWS):
+            sha256, taken = rng.bytes(32).hex(), datetime(2005, 1, 1) + timedelta(int(rng.integers(7305)))
+            photo = db.execute(
+                "INSERT INTO photos (sha256, width, height, features, taken) VALUES (?, 800, 600, 0, ?)",
+                [sha256, taken.isoformat()],
+            ).lastrowid
+            db.execute(
+                "INSERT INTO files (root, path, size, mtime_ns, photo) VALUES (?, ?, 1, 1, ?)",
+                [root, f"{taken:%Y/%m}/{n}.jpg", photo],
+            )
+            store.thumbnail(sha256).parent.mkdir(exist_ok=True)
+            store.thumbnail(sha256).hardlink_to(next(real))
+
+
+def wait_for_pictures(page: Page) -> None:
+    page.evaluate(
+        """async () => {
+            const seen = (tile, { top, bottom } = tile.getBoundingClientRect()) => bottom > 0 && top < innerHeight;
+            for (let tiles = []; !tiles.length || !tiles.every((tile) => tile.firstChild?.naturalWidth); ) {
+                await new Promise(requestAnimationFrame);
+                tiles = [...document.querySelectorAll(".grid .tile")].filter((tile) => seen(tile));
+            }
+        }"""
+    )
+
+
+def megabytes(processes: list[psutil.Process]) -> float:
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+def grid(oxford: Path, collection: Path) -> None:
+    add_rows(collection)
+    with serving("-c", collection) as server, chromium() as browser:
+        upload(server, distinct_queries(read_truths(oxford))[0][0])  # by then it has started in full
+        times = []
+        for _ in range(6):
+            for context in browser.contexts:
+                context.close()
+            page, start = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
+            page.goto(server.url, wait_until="commit")
+            wait_for_pictures(page)
+            times.append(1000 * (time.perf_counter() - start))
+        show("rows", f"{server.get('/photos')['total']:,}")
+        show(
+            "first screen with its pictures, ms", f"{times[0]:.0f} at first, then {np.median(times[1:]):.0f}"
+        )
+        tools, browsing = page.context.new_cdp_session(page), browser.new_browser_cdp_session()
+        for screen in range(401):
+            page.evaluate("(share) => scrollTo(0, share * document.body.scrollHeight)", screen / 400)
+            wait_for_pictures(page)
+            if screen % 100 == 0:
+                tools.send("HeapProfiler.collectGarbage")
+                heap, nodes = tools.send("Runtime.getHeapUsage"), tools.send("Memory.getDOMCounters")
+                parts = browsing.send("SystemInfo.getProcessInfo")["processInfo"]
+                tabs = megabytes([psutil.Process(part["id"]) for part in parts if part["type"] == "renderer"])
+                show(
+                    f"after {screen} screens",
+                    f"heap {heap['usedSize'] / 1e6:.1f} MB, {nodes['nodes']} nodes, renderers {tabs:.0f} MB, "
+                    f"server {megabytes([psutil.Process(server.process.pid)]):.0f} MB",
+                )
+
+
+def crowd(oxford: Path, collection: Path) -> None:
+    images = [image for image, _ in distinct_queries(read_truths(oxford))]
+    with serving(oxford.parent / "holidays/photos", "-c", collection) as server:
+        ids, process = [tile["id"] for tile in tiles(server)], psutil.Process(server.process.pid)
+
+        def client(seed: int, end: float) -> list[tuple[int, float]]:
+            rng, answers = np.random.default_rng(seed), []
+            with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as http:
+                while (start := time.perf_counter()) < end:
+                    if rng.random() < 0.5:
+                        answer = http.get("/api/search", params={"photo": ids[rng.integers(len(ids))]})
+                    else:
+                        answer = http.post(
+                            "/api/search", content=images[rng.integers(len(images))].read_bytes()
+                        )
+                    answers.append((answer.status_code, 1000 * (time.perf_counter() - start)))
+                    time.sleep(int(answer.headers.get("retry-after", 0)))
+            return answers
+
+        while server.get("/activity")["job"]["stage"] != "Describing":
+            time.sleep(0.1)
+        for clients, seconds in ((16, 60), (96, 15)):
+            before, memory = server.get("/activity")["job"]["done"], []
+            with ThreadPoolExecutor(clients) as pool:
+                asking = [pool.submit(client, n, time.perf_counter() + seconds) for n in range(clients)]
+                while not all(each.done() for each in asking):
+                    memory.append(megabytes([process]))
+                    time.sleep(0.25)
+            answers, job = (
+                [answer for each in asking for answer in each.result()],
+                server.get("/activity")["job"],
+            )
+            show(f"{clients} clients for {seconds} s, statuses", str(dict(Counter(s for s, _ in answers))))
+            show("an answer, ms", spread([ms for status, ms in answers if status == 200]))
+            quarters = [f"{max(part):.0f}" for part in np.array_split(memory, 4)]
+            show("the server's peak in each quarter, MB", ", ".join(quarters))
+            show("the job meanwhile", f"{job['stage']}, from {before} to {job['done']} of {job['total']}")
+        show("the job's end", f"{server.settle()}, {server.get('/status')['photos']:,} photos")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (search, grid, crowd)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"))
+    options, oxford = parser.parse_args(), data_folder("oxford") / "oxford"
+    print(machine())
+    with serving(oxford / "photos", "-c", indexed := options.out / "oxford.lode") as server:
+        server.settle()
+    for part in options.parts:
+        shutil.rmtree(copy := options.out / "web.lode", ignore_errors=True)
+        parts[part](oxford, Path(shutil.copytree(indexed, copy)))
+
+
+if __name__ == "__main__":
+    main()
