@@ -102,10 +102,11 @@ def add_rows(collection: Path) -> None:
 def wait_for_pictures(page: Page) -> None:
     page.evaluate(
         """async () => {
-            const seen = (tile, { top, bottom } = tile.getBoundingClientRect()) => bottom > 0 && top < innerHeight;
+            const seen = ({ top, bottom }) => bottom > 0 && top < innerHeight;
             for (let tiles = []; !tiles.length || !tiles.every((tile) => tile.firstChild?.naturalWidth); ) {
                 await new Promise(requestAnimationFrame);
-                tiles = [...document.querySelectorAll(".grid .tile")].filter((tile) => seen(tile));
+                tiles = [...document.querySelectorAll(".grid .tile")];
+                tiles = tiles.filter((tile) => seen(tile.getBoundingClientRect()));
             }
         }"""
     )

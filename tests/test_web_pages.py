@@ -147,7 +147,7 @@ def test_a_landmark_is_opened_renamed_and_exported(page):
     with page.expect_download() as download:
         page.get_by_role("link", name="The photos (ZIP)").click()
     with zipfile.ZipFile(download.value.path()) as archive:
-        assert {entry.rpartition("/")[2] for entry in archive.namelist()} == scene(0)
+        assert {entry.split()[-1] for entry in archive.namelist()} == scene(0)
     page.go_back()
     expect(page.locator("a.card .name").nth(1)).to_have_text(name)
 
@@ -163,7 +163,7 @@ def test_the_grid_is_filtered_and_the_back_button_undoes_it(page):
     expect(tiles).to_have_count(2)
     page.reload()
     expect(tiles).to_have_count(2)
-    page.select_option("select[name=landmark]", index=2)
+    page.select_option("select[name=landmark]", label="Landmark 3 (5)")
     expect(page.locator(".empty")).to_contain_text("No photo fits")
     page.go_back()
     page.go_back()
