@@ -72,4 +72,4 @@ def test_results_show_as_thumbnails_in_a_notebook(collection, query_photo, monke
     assert [len(pictures(shown._repr_html_())) for shown in (hits[0], hits[:2], copies)] == [1, 2, 3]
     assert hits[:0]._repr_html_() is None and hits == list(hits)
     monkeypatch.setattr(gallery, "NOTEBOOK_PICTURES", 3)
-    assert len(pictures(page := hits._repr_html_())) == 3 and hits[-1].path.name in page
+    assert len(pictures(page := hits._repr_html_())) == 3 and "and 2 more" in page
