@@ -65,7 +65,7 @@ def search(oxford: Path, collection: Path) -> None:
         show("against describing it", f"{sent.sum() / described.sum():.2f}×")
 
         # Two positives of each landmark ask for the others.
-        labels = {tuple(positives): ignore for _, positives, ignore in max(truths.values(), key=len)}
+        labels = {tuple(positives): ignore for _, positives, ignore in truths["original"]}
         scores = []
         for positives, ignore in labels.items():
             for name in positives[:2] if len(positives) > 1 else ():

@@ -77,10 +77,9 @@ def photo(site: Served, photo: Id, wanted: Annotated[schemas.Filter, Query()]) -
 @router.get("/photos/{photo}/thumbnail", **JPEG)
 async def thumbnail(site: Served, request: Request, photo: Id) -> Response:
     """An upright JPEG of at most 480 pixels."""
-    found = await run_in_threadpool(site.photo, photo)
+    found, jpeg = await run_in_threadpool(lambda: (own := site.photo(photo), site.previews.cached(own)))
     if request.headers.get("if-none-match") == (tag := f'"{found.sha256[:24]}"'):
         return Response(status_code=304, headers={"etag": tag})
-    jpeg = await run_in_threadpool(site.previews.cached, found)
     jpeg = jpeg or await site.pictures.run(request, site.previews.thumbnail, found)
     return Response(jpeg, headers={"etag": tag}, media_type="image/jpeg")
 

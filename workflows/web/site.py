@@ -26,6 +26,7 @@ from photolode.workflows.web.finder import DuplicateFinder
 from photolode.workflows.web.gate import Gate
 from photolode.workflows.web.jobs import Jobs
 from photolode.workflows.web.queries import Queries, Query, unknown_photo
+from photolode.workflows.web.schemas import Filter
 from photolode.workflows.web.snapshot import Snapshot
 from photolode.workflows.web.uploads import Uploads
 
@@ -62,8 +63,10 @@ class Site:
         return found[number]
 
     def warm_up(self) -> None:
-        """Load the kernels and the network, so that the first search need not."""
+        """Load the lists, the kernels and the network, so that the first requests need not."""
         try:
+            self.snapshot().select(Filter())
+            self.snapshot().folders_in(None)
             if self.reader.corpus():
                 with tempfile.TemporaryDirectory() as folder:
                     noise = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)

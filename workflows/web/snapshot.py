@@ -64,7 +64,7 @@ class Snapshot:
         ids, days = self.timeline
         kept = np.ones(len(ids), bool)
         if wanted.folder:
-            kept &= np.isin(ids, [photo for own in self._below(wanted.folder).values() for photo in own])
+            kept &= np.isin(ids, self._all_below(wanted.folder))
         if wanted.landmark:
             kept &= np.isin(ids, self.landmark(wanted.landmark).photos)
         if wanted.since:
@@ -77,14 +77,14 @@ class Snapshot:
         """Those with photos at any depth. Without a parent, the indexed folders that lie in no other."""
         if parent:
             below = self._below(parent)
-            inner = {os.path.join(parent, name): own for name, own in below.items() if name}
+            inner = {os.path.join(parent, name): np.concatenate(own) for name, own in below.items() if name}
         else:
             with self._store.transaction() as db:
                 roots = list(map(_spelt, catalog.roots_with_photos(db)))
             outer = [r for r in roots if not any(r != o and r.startswith(os.path.join(o, "")) for o in roots)]
-            inner = {root: [photo for own in self._below(root).values() for photo in own] for root in outer}
+            inner = {root: self._all_below(root) for root in outer}
         return [
-            Folder(path=path, name=os.path.basename(path) or path, photos=len(set(inner[path])))
+            Folder(path=path, name=os.path.basename(path) or path, photos=_distinct(inner[path]))
             for path in sorted(inner, key=str.casefold)
         ]
 
@@ -121,19 +121,27 @@ class Snapshot:
             return sum(map(hash, rows))
 
     @cached_property
-    def _folders(self) -> dict[str, list[int]]:
+    def _folders(self) -> dict[str, Array]:
         with self._store.transaction() as db:
-            return {os.path.join(_spelt(folder), ""): own for folder, own in catalog.folders(db).items()}
+            found = catalog.folders(db)
+        return {os.path.join(_spelt(folder), ""): np.array(own) for folder, own in found.items()}
 
-    def _below(self, parent: str) -> dict[str, list[int]]:
+    def _all_below(self, parent: str) -> Array:
+        return np.concatenate([own for inner in self._below(parent).values() for own in inner])
+
+    def _below(self, parent: str) -> dict[str, list[Array]]:
         """The photos in each of its folders, by name, and under "" its own."""
         start, found = os.path.join(parent, ""), defaultdict(list)
         for folder, own in self._folders.items():
             if folder.startswith(start):
-                found[folder[len(start) :].partition(os.sep)[0]].extend(own)
+                found[folder[len(start) :].partition(os.sep)[0]].append(own)
         if not found:
             raise NotFoundError(f"the collection has no photos in the folder {parent}")
         return found
+
+
+def _distinct(ids: Array) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(ids))))
 
 
 def _spelt(path: str) -> str:

@@ -20,7 +20,8 @@ export async function ask(path, parameters, options = {}) {
     if (response.ok) return response.json();
     if (response.status !== 503 || tries === TRIES) {
       const refusal = await response.json().catch(() => ({}));
-      throw new Error(refusal.detail ?? `the server failed with status ${response.status}`);
+      const cause = refusal.detail ?? `the server failed with status ${response.status}`;
+      throw Object.assign(new Error(cause), { status: response.status });
     }
     await new Promise((resolve) => setTimeout(resolve, 1000));
   }

@@ -42,11 +42,13 @@ const help = () => document.getElementById("help").showModal();
 const running = h("a.running", { href: "/library", tabindex: -1 });
 addEventListener("job", () => fill(running, job?.running && progress(job.stage, job.done, job.total)));
 
-document.getElementById("nav").append(
-  ...PAGES.map(([href, label, symbol]) => h("a.page", { href }, icon(symbol), h("span", {}, label))),
-  running,
-  h("div.tools", {}, iconButton("theme", "Light or dark", switchTheme), iconButton("keys", "Keys", help)),
-);
+document
+  .getElementById("nav")
+  .append(
+    ...PAGES.map(([href, label, symbol]) => h("a.page", { href }, icon(symbol), h("span", {}, label))),
+    running,
+    h("div.tools", {}, iconButton("theme", "Light or dark", switchTheme), iconButton("keys", "Keys", help)),
+  );
 listen({
   ...Object.fromEntries(PAGES.map(([href], n) => [n + 1, () => go(href)])),
   "/": pick,

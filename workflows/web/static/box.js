@@ -27,7 +27,12 @@ export function boxTool({ src, name, width, height }, initial, choose) {
     sheet,
   );
   const grip = () => (GRIP * width) / element.clientWidth;
-  const corners = ([x1, y1, x2, y2]) => [[x1, y1], [x2, y1], [x2, y2], [x1, y2]];
+  const corners = ([x1, y1, x2, y2]) => [
+    [x1, y1],
+    [x2, y1],
+    [x2, y2],
+    [x1, y2],
+  ];
   const middle = () => [width / 4, height / 4, (3 * width) / 4, (3 * height) / 4];
   const done = () => choose(box.map(Math.round));
 
@@ -38,7 +43,11 @@ export function boxTool({ src, name, width, height }, initial, choose) {
       box && [
         svg("path.shade", { d: `M0 0H${width}V${height}H0zM${corners(box).join(" ")}z` }),
         rectangle("found", box),
-        svg("path.grips", { d: corners(box).map((corner) => `M${corner}h0`).join("") }),
+        svg("path.grips", {
+          d: corners(box)
+            .map((corner) => `M${corner}h0`)
+            .join(""),
+        }),
       ],
     );
   }

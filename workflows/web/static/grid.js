@@ -79,7 +79,8 @@ export class Grid {
     const years = [];
     for (const { newest, top } of this.height > 3 * innerHeight ? this.sections : []) {
       const [year, share, last] = [newest?.slice(0, 4), top / this.height, years.at(-1)];
-      if (year && year !== last?.year && (!last || share - last.share > 0.03)) years.push({ year, share, top });
+      if (year && year !== last?.year && (!last || share - last.share > 0.03))
+        years.push({ year, share, top });
     }
     const mark = ({ year, share, top }) =>
       h("button", { style: { top: `${100 * share}%` }, onclick: () => this.#scrollTo(top) }, year);
@@ -110,7 +111,10 @@ export class Grid {
     let following = null;
     for (const [place, x, y, section] of wanted.reverse()) {
       if (!this.#shown.has(place)) {
-        this.#shown.set(place, this.element.insertBefore(section ? heading(section) : h("a.tile"), following));
+        this.#shown.set(
+          place,
+          this.element.insertBefore(section ? heading(section) : h("a.tile"), following),
+        );
       }
       following = this.#shown.get(place);
       Object.assign(following.style, { left: `${x}px`, top: `${y - shift}px` });
@@ -153,4 +157,9 @@ export const photosFrom = async (context, filter, page) =>
   (await context.get("/photos", { ...filter, offset: page * PAGE, limit: PAGE })).photos;
 
 const heading = ({ newest, oldest, photos }) =>
-  h("h2", {}, newest ? text.months(oldest, newest) : "Without a date", h("span.muted", {}, text.number(photos)));
+  h(
+    "h2",
+    {},
+    newest ? text.months(oldest, newest) : "Without a date",
+    h("span.muted", {}, text.number(photos)),
+  );

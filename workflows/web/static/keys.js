@@ -16,7 +16,9 @@ export function listen(appKeys) {
 
 /** Whether it moved. Sideways follows the order of reading; up and down take the nearest of the next row. */
 function moveFocus(across, down) {
-  const tiles = [...document.querySelectorAll("main [data-tile]")].filter((tile) => tile.getClientRects().length);
+  const tiles = [...document.querySelectorAll("main [data-tile]")].filter(
+    (tile) => tile.getClientRects().length,
+  );
   const at = tiles.indexOf(document.activeElement);
   const box = (tile) => tile.getBoundingClientRect();
   let next;

@@ -5,7 +5,7 @@ import { metres } from "./text.js";
 
 const [TILE, DEEPEST_TILE, DEEPEST] = [256, 19, 21];
 const EQUATOR = 40_075_017; // metres
-const OUTLINED = 7; // the zoom up to which the outlines are near enough to the truth
+const OUTLINED = 8.5; // the zoom up to which the outlines are near enough to the truth
 const RADIANS = Math.PI / 180;
 
 // A point is [x, y] in shares of the world's width, from its top left.
@@ -62,7 +62,9 @@ export class WorldMap {
   }
 
   get window() {
-    const [[north, west], [south, east]] = [[0, 0], this.#size].map((pixel) => unproject(this.#pointAt(pixel)));
+    const [[north, west], [south, east]] = [[0, 0], this.#size].map((pixel) =>
+      unproject(this.#pointAt(pixel)),
+    );
     return { south: south < -85 ? -90 : south, west, north: north > 85 ? 90 : north, east };
   }
 
@@ -76,14 +78,20 @@ export class WorldMap {
   set marks(marks) {
     if (this.#markLayer.contains(document.activeElement)) this.element.focus();
     this.#marks = marks;
-    fill(this.#markLayer, marks.map(({ element }) => element));
+    fill(
+      this.#markLayer,
+      marks.map(({ element }) => element),
+    );
     this.#draw();
   }
 
   fit([south, west, north, east], deepest = DEEPEST) {
     const [a, b] = [project(north, west), project(south, east)];
     const zooms = this.#size.map((side, axis) => Math.log2((0.7 * side) / TILE / (b[axis] - a[axis])));
-    this.moveTo(a.map((value, axis) => (value + b[axis]) / 2), Math.min(...zooms, deepest));
+    this.moveTo(
+      a.map((value, axis) => (value + b[axis]) / 2),
+      Math.min(...zooms, deepest),
+    );
   }
 
   moveTo(centre, zoom) {
@@ -97,11 +105,17 @@ export class WorldMap {
   /** What lies under `pixel` stays there. */
   zoomBy(steps, pixel = this.#size.map((side) => side / 2)) {
     const [held, zoom] = [this.#pointAt(pixel), clamp(this.zoom + steps, 0, DEEPEST)];
-    this.moveTo(held.map((value, axis) => value + (this.centre[axis] - value) * 2 ** (this.zoom - zoom)), zoom);
+    this.moveTo(
+      held.map((value, axis) => value + (this.centre[axis] - value) * 2 ** (this.zoom - zoom)),
+      zoom,
+    );
   }
 
   panBy(pixels) {
-    this.moveTo(this.centre.map((value, axis) => value + pixels[axis] / this.#world), this.zoom);
+    this.moveTo(
+      this.centre.map((value, axis) => value + pixels[axis] / this.#world),
+      this.zoom,
+    );
   }
 
   #pointAt(pixel) {
@@ -144,11 +158,17 @@ export class WorldMap {
   #draw() {
     const [world, origin] = [this.#world, this.#pointAt([0, 0])];
     const pixelOf = (point) => point.map((value, axis) => (value - origin[axis]) * world);
-    const place = (element, point) => (element.style.translate = pixelOf(point).map((v) => `${v}px`).join(" "));
+    const place = (element, point) =>
+      (element.style.translate = pixelOf(point)
+        .map((v) => `${v}px`)
+        .join(" "));
     const outlined = this.zoom <= OUTLINED;
     this.element.classList.toggle("outlined", outlined);
-    this.element.style.backgroundPosition = pixelOf([0, 0]).map((value) => `${value % 32}px`).join(" ");
-    if (outlined) this.#land.setAttribute("transform", `translate(${pixelOf([0, 0])}) scale(${world / 4096})`);
+    this.element.style.backgroundPosition = pixelOf([0, 0])
+      .map((value) => `${value % 32}px`)
+      .join(" ");
+    if (outlined)
+      this.#land.setAttribute("transform", `translate(${pixelOf([0, 0])}) scale(${world / 4096})`);
     for (const { latitude, longitude, element } of this.#marks) place(element, project(latitude, longitude));
     this.#drawTiles(place);
 
@@ -160,7 +180,8 @@ export class WorldMap {
 
   #drawTiles(place) {
     const z = Math.min(Math.round(this.zoom), DEEPEST_TILE);
-    const cell = (pixel) => this.#pointAt(pixel).map((value) => clamp(Math.floor(value * 2 ** z), 0, 2 ** z - 1));
+    const cell = (pixel) =>
+      this.#pointAt(pixel).map((value) => clamp(Math.floor(value * 2 ** z), 0, 2 ** z - 1));
     const [[left, top], [right, bottom], stale] = [cell([0, 0]), cell(this.#size), new Map(this.#tiles)];
     for (let x = left; this.template && x <= right; x++) {
       for (let y = top; y <= bottom; y++) {

@@ -15,17 +15,26 @@ export const header = (title, subtitle, ...actions) =>
 export const button = (symbol, label, onclick, kind = "") =>
   h(`button.button${kind}`, { type: "button", onclick }, symbol && icon(symbol), label);
 
-export const linkButton = (symbol, label, href, kind = "") => h(`a.button${kind}`, { href }, icon(symbol), label);
+export const linkButton = (symbol, label, href, kind = "") =>
+  h(`a.button${kind}`, { href }, icon(symbol), label);
 
 export const iconButton = (symbol, label, onclick) =>
   h("button.button.round", { type: "button", title: label, "aria-label": label, onclick }, icon(symbol));
 
 export const empty = (symbol, title, advice, ...actions) =>
-  h("div.empty", {}, icon(symbol), h("h2", {}, title), advice && h("p", {}, advice), h("div.actions", {}, actions));
+  h(
+    "div.empty",
+    {},
+    icon(symbol),
+    h("h2", {}, title),
+    advice && h("p", {}, advice),
+    h("div.actions", {}, actions),
+  );
 
 export function failure(error, retry) {
-  const again = button("again", "Try again", retry);
-  const view = empty("warning", "That did not work", sentence(error.message), again);
+  const wrong = [400, 404, 422].includes(error.status); // and so will it be the next time
+  const way = wrong ? linkButton("grid", "Go to the collection", "/") : button("again", "Try again", retry);
+  const view = empty("warning", "That did not work", sentence(error.message), way);
   view.role = "alert";
   return view;
 }
@@ -43,7 +52,13 @@ export const progress = (stage, done, total) =>
 
 /** One that cannot be had leaves its place marked. */
 export const picture = (src, alt = "", loading = "lazy") =>
-  h("img", { loading, src, alt, draggable: "false", onerror: ({ target }) => target.classList.add("missing") });
+  h("img", {
+    loading,
+    src,
+    alt,
+    draggable: "false",
+    onerror: ({ target }) => target.classList.add("missing"),
+  });
 
 export const tile = (id, href, label, ...more) =>
   h("a.tile", { href, "data-tile": id, title: label, "aria-label": label }, picture(thumbnail(id)), more);

@@ -47,12 +47,14 @@ function rememberScroll() {
 
 function followLink(event) {
   const link = event.target.closest("a[href]");
-  if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)
+    return;
   const href = link.getAttribute("href");
   if (!href.startsWith("/") || /^\/(api\/|openapi)/.test(href)) return;
   event.preventDefault();
   // The arrows of a photo or a match step through the list that it was opened from.
-  const siblings = link.matches("[data-tile]") && link.closest("[data-sequence]")?.querySelectorAll("[data-tile]");
+  const siblings =
+    link.matches("[data-tile]") && link.closest("[data-sequence]")?.querySelectorAll("[data-tile]");
   const state = siblings ? { sequence: [...siblings].map((tile) => tile.getAttribute("href")) } : {};
   go(href, { replace: link.hasAttribute("data-replace"), state });
 }

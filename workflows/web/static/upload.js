@@ -13,9 +13,12 @@ async function search(files) {
   const [file] = files;
   if (!file) return;
   toast(`searching with ${file.name}…`, true);
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`cannot read ${file.name}; give one photo, not a folder`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`cannot read ${file.name}; give one photo, not a folder`);
+    });
   const { max_upload } = await ask("/status");
   if (file.size > max_upload) {
     throw new Error(`${file.name} has ${bytes(file.size)}, above the limit of ${bytes(max_upload)}`);

@@ -31,10 +31,20 @@ export default async function collection(context) {
 }
 
 function nothing(filtered) {
-  if (filtered) return empty("search", "No photo fits these filters", null, linkButton("close", "Clear them", "/"));
-  if (job?.running) return empty("grid", "Reading your photos", "The first of them will appear here shortly.");
-  const advice = ["Start the server with a folder of them, such as ", h("code", {}, "photolode serve ~/Pictures")];
-  return empty("grid", "There are no photos yet", advice, linkButton("folder", "See what was read", "/library"));
+  if (filtered)
+    return empty("search", "No photo fits these filters", null, linkButton("close", "Clear them", "/"));
+  if (job?.running)
+    return empty("grid", "Reading your photos", "The first of them will appear here shortly.");
+  const advice = [
+    "Start the server with a folder of them, such as ",
+    h("code", {}, "photolode serve ~/Pictures"),
+  ];
+  return empty(
+    "grid",
+    "There are no photos yet",
+    advice,
+    linkButton("folder", "See what was read", "/library"),
+  );
 }
 
 let lastStatus; // drawn at once, so that the grid does not jump when one comes back to it
@@ -60,7 +70,8 @@ function filters(context, filter, filtered) {
     const input = h("input", { type: "date", name, value: filter[name], max: "9999-12-31" });
     // While a date is typed, each digit makes a change.
     let typing = false;
-    const apply = () => input.value !== (filter[name] ?? "") && !context.signal.aborted && set(name, input.value);
+    const apply = () =>
+      input.value !== (filter[name] ?? "") && !context.signal.aborted && set(name, input.value);
     input.addEventListener("keydown", ({ key }) => (key === "Enter" ? apply() : (typing = true)));
     input.addEventListener("pointerdown", () => (typing = false));
     input.addEventListener("change", () => typing || apply());
@@ -68,9 +79,15 @@ function filters(context, filter, filtered) {
     return h("label.field", {}, h("span.muted", {}, label), input);
   };
   const choice = (name, label) =>
-    h("select", { name, "aria-label": label, onchange: ({ target }) => set(name, target.value) }, option("", label));
+    h(
+      "select",
+      { name, "aria-label": label, onchange: ({ target }) => set(name, target.value) },
+      option("", label),
+    );
   const [folder, landmark] = [choice("folder", "All folders"), choice("landmark", "All landmarks")];
-  context.shown.push(() => Promise.all([listFolders(context, folder, filter), listLandmarks(context, landmark, filter)]));
+  context.shown.push(() =>
+    Promise.all([listFolders(context, folder, filter), listLandmarks(context, landmark, filter)]),
+  );
   return h(
     "div.filters",
     {},
@@ -100,8 +117,11 @@ async function listFolders(context, select, { folder: chosen = "" }) {
 
 async function listLandmarks(context, select, { landmark: chosen = "" }) {
   const { landmarks } = await context.get("/landmarks");
-  if (chosen && !landmarks.some(({ id }) => id === +chosen)) landmarks.push(await context.get(`/landmarks/${chosen}`));
+  if (chosen && !landmarks.some(({ id }) => id === +chosen))
+    landmarks.push(await context.get(`/landmarks/${chosen}`));
   landmarks.sort((a, b) => !a.name - !b.name);
-  select.append(...landmarks.map((mark) => option(mark.id, `${landmarkName(mark)} (${number(mark.photos)})`)));
+  select.append(
+    ...landmarks.map((mark) => option(mark.id, `${landmarkName(mark)} (${number(mark.photos)})`)),
+  );
   select.value = chosen;
 }

@@ -5,7 +5,13 @@ import { button, empty, failure, growing, header, notice, progress, tile } from 
 import { reload } from "../router.js";
 import { bytes, count, facts, fileName, folderOf, sentence } from "../text.js";
 
-const KINDS = { best: "Best", exact: "Exact copy", recompressed: "Saved again", resized: "Smaller", cropped: "Cropped" };
+const KINDS = {
+  best: "Best",
+  exact: "Exact copy",
+  recompressed: "Saved again",
+  resized: "Smaller",
+  cropped: "Cropped",
+};
 
 export default async function duplicates(context) {
   context.title = "Duplicates";
@@ -20,11 +26,19 @@ export default async function duplicates(context) {
   return h(
     "div",
     { "data-sequence": true },
-    header("Duplicates", found.total > 0 && `${spare} Photolode deletes nothing.`, button("again", "Look again", again)),
+    header(
+      "Duplicates",
+      found.total > 0 && `${spare} Photolode deletes nothing.`,
+      button("again", "Look again", again),
+    ),
     found.warnings.map((warning) => notice(sentence(warning))),
     found.total
       ? growing(context, h("div.groups"), found.groups.map(group), found.total, more)
-      : empty("copies", "There are no duplicates", "No shot is here twice: not resized, cropped or saved again either."),
+      : empty(
+          "copies",
+          "There are no duplicates",
+          "No shot is here twice: not resized, cropped or saved again either.",
+        ),
   );
 }
 
@@ -53,7 +67,12 @@ const copy = ({ id, path, kind, width, height, bytes: size }) =>
   h(
     "div.copy",
     {},
-    tile(id, `/photos/${id}`, fileName(path), h(kind === "best" ? "span.badge.good" : "span.badge", {}, KINDS[kind])),
+    tile(
+      id,
+      `/photos/${id}`,
+      fileName(path),
+      h(kind === "best" ? "span.badge.good" : "span.badge", {}, KINDS[kind]),
+    ),
     h("strong", {}, facts(`${width} × ${height}`, bytes(size))),
     h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)),
   );

@@ -4,8 +4,13 @@ import { button, empty, growing, iconButton, linkButton, picture, tile } from ".
 import { leave, reload } from "../router.js";
 import * as text from "../text.js";
 
-const [FIRST_PHOTOS, MORE_PHOTOS] = [21, 200]; // of a view
-const EXPORTS = { zip: "The photos (ZIP)", html: "A report (HTML)", csv: "A table (CSV)", geojson: "The place (GeoJSON)" };
+const [FIRST_PHOTOS, MORE_PHOTOS] = [20, 200]; // of a view
+const EXPORTS = {
+  zip: "The photos (ZIP)",
+  html: "A report (HTML)",
+  csv: "A table (CSV)",
+  geojson: "The place (GeoJSON)",
+};
 
 export default async function landmark(context) {
   const path = `/landmarks/${context.id}`;
@@ -31,8 +36,15 @@ export default async function landmark(context) {
         h(
           "p.muted",
           {},
-          text.facts(text.count(mark.photos, "photo"), text.count(mark.views.length, "view"), text.days(mark.first_taken, mark.last_taken)),
-          place && [" · ", h("a", { href: `/places?at=${place.latitude},${place.longitude},17` }, text.position(place))],
+          text.facts(
+            text.count(mark.photos, "photo"),
+            text.count(mark.views.length, "view"),
+            text.days(mark.first_taken, mark.last_taken),
+          ),
+          place && [
+            " · ",
+            h("a", { href: `/places?at=${place.latitude},${place.longitude},17` }, text.position(place)),
+          ],
         ),
         h(
           "div.actions",
@@ -43,8 +55,19 @@ export default async function landmark(context) {
         ),
       ),
     ),
-    h("nav.tabs", { "aria-label": "Show" }, tab("Views", null, !graphed), tab("Match graph", "graph", graphed)),
-    graphed ? drawing(graph, mark) : h("div", { "data-sequence": true }, mark.views.map((ids, n) => view(context, ids, n))),
+    h(
+      "nav.tabs",
+      { "aria-label": "Show" },
+      tab("Views", null, !graphed),
+      tab("Match graph", "graph", graphed),
+    ),
+    graphed
+      ? drawing(graph, mark)
+      : h(
+          "div",
+          { "data-sequence": true },
+          mark.views.map((ids, n) => view(context, ids, n)),
+        ),
   );
 }
 
@@ -52,14 +75,28 @@ function title(context, mark) {
   const holder = h("div.rename");
   const show = () => fill(holder, h("h1", {}, text.landmarkName(mark)), iconButton("edit", "Rename", edit));
   function edit() {
-    const input = h("input", { value: mark.name, maxlength: 500, placeholder: "A name", "aria-label": "Name" });
+    const input = h("input", {
+      value: mark.name,
+      maxlength: 500,
+      placeholder: "A name",
+      "aria-label": "Name",
+    });
     async function onsubmit(event) {
       event.preventDefault();
       await send("PATCH", `/landmarks/${mark.id}`, { name: input.value });
       if (!context.signal.aborted) await reload();
     }
     const onkeydown = ({ key }) => key === "Escape" && show();
-    fill(holder, h("form", { onsubmit, onkeydown }, input, h("button.button.primary", {}, "Save"), button(null, "Cancel", show)));
+    fill(
+      holder,
+      h(
+        "form",
+        { onsubmit, onkeydown },
+        input,
+        h("button.button.primary", {}, "Save"),
+        button(null, "Cancel", show),
+      ),
+    );
     input.focus();
     input.select();
   }
@@ -82,21 +119,52 @@ const colour = (n) => ({ "--hue": (40 + 137 * n) % 360 });
 
 function view(context, ids, n) {
   const tiles = (from, length) =>
-    ids.slice(from, from + length).map((id, k) => tile(id, `/photos/${id}`, `Photo ${from + k + 1} of view ${n + 1}`));
+    ids
+      .slice(from, from + length)
+      .map((id, k) => tile(id, `/photos/${id}`, `Photo ${from + k + 1} of view ${n + 1}`));
   const body = h("div");
-  const all = () => fill(body, growing(context, h("div.tiles"), tiles(0, MORE_PHOTOS), ids.length, (from) => tiles(from, MORE_PHOTOS)));
+  const all = () =>
+    fill(
+      body,
+      growing(context, h("div.tiles"), tiles(0, MORE_PHOTOS), ids.length, (from) => tiles(from, MORE_PHOTOS)),
+    );
   function unfold() {
     history.replaceState({ ...history.state, unfolded: [...(history.state.unfolded ?? []), n] }, "");
     all();
   }
   const rest = ids.length - FIRST_PHOTOS;
   if (rest <= 1 || history.state.unfolded?.includes(n)) all();
-  else fill(body, h("div.tiles", {}, tiles(0, FIRST_PHOTOS), h("button.tile.rest", { onclick: unfold }, `${text.number(rest)} more`)));
-  return h("section", {}, h("h2", {}, h("i.swatch", { style: colour(n) }), `View ${n + 1}`, h("span.muted", {}, text.number(ids.length))), body);
+  else
+    fill(
+      body,
+      h(
+        "div.tiles",
+        {},
+        tiles(0, FIRST_PHOTOS),
+        h("button.tile.rest", { onclick: unfold }, `${text.number(rest)} more`),
+      ),
+    );
+  return h(
+    "section",
+    {},
+    h(
+      "h2",
+      {},
+      h("i.swatch", { style: colour(n) }),
+      `View ${n + 1}`,
+      h("span.muted", {}, text.number(ids.length)),
+    ),
+    body,
+  );
 }
 
 function drawing({ nodes, edges }, mark) {
-  if (!edges.length) return empty("landmark", "These photos have no matches with each other", "They were grouped by their looks alone.");
+  if (!edges.length)
+    return empty(
+      "landmark",
+      "These photos have no matches with each other",
+      "They were grouped by their looks alone.",
+    );
   const [width, height, half] = [1080, 600, nodes.length > 20 ? 25 : 36];
   const at = new Map(nodes.map(({ id, x, y }) => [id, [x * width, y * height]]));
   const lines = edges.map(({ source, target, inliers, verified }) => {
@@ -113,8 +181,15 @@ function drawing({ nodes, edges }, mark) {
     const [x, y] = at.get(id);
     const square = { x: x - half, y: y - half, width: 2 * half, height: 2 * half };
     const light = (on) => () =>
-      edges.forEach(({ source, target }, k) => lines[k].classList.toggle("lit", on && [source, target].includes(id)));
-    const events = { onpointerenter: light(true), onpointerleave: light(false), onfocusin: light(true), onfocusout: light(false) };
+      edges.forEach(({ source, target }, k) =>
+        lines[k].classList.toggle("lit", on && [source, target].includes(id)),
+      );
+    const events = {
+      onpointerenter: light(true),
+      onpointerleave: light(false),
+      onfocusin: light(true),
+      onfocusout: light(false),
+    };
     return svg(
       "a.node",
       { href: `/photos/${id}`, "data-tile": id, style: colour(n), ...events },
@@ -126,7 +201,11 @@ function drawing({ nodes, edges }, mark) {
   const some = nodes.length < mark.photos ? `The ${nodes.length} most central photos. ` : "";
   const frame = [-2 * half, -2 * half, width + 4 * half, height + 4 * half];
   return [
-    h("p.muted", {}, `${some}Each is joined to its best matches, and framed in its view's colour. Click a line to see why they match.`),
+    h(
+      "p.muted",
+      {},
+      `${some}Each is joined to its best matches, and framed in its view's colour. Click a line to see why they match.`,
+    ),
     h("div.graph", { "data-sequence": true }, svg("svg", { viewBox: frame.join(" ") }, lines, photos)),
   ];
 }

@@ -31,17 +31,28 @@ export default async function landmarks(context) {
       h("label.field", {}, h("select", { name: "size", "aria-label": "Smallest landmark", onchange }, sizes)),
     ),
     jobView(context),
-    mined === "outdated" && notice("The photos have changed since these were found. Names will be kept.", mine),
+    mined === "outdated" &&
+      notice("The photos have changed since these were found. Names will be kept.", mine),
     total ? growing(context, h("div.cards"), first.map(card), total, more) : nothing(mined, min_size),
   );
 }
 
 function nothing(mined, size) {
   if (mined !== "never") {
-    return empty("landmark", `No landmark has ${size} or more photos`, "A landmark is anything that several photos show.");
+    return empty(
+      "landmark",
+      `No landmark has ${size} or more photos`,
+      "A landmark is anything that several photos show.",
+    );
   }
-  if (job?.running) return empty("landmark", "Landmarks are on their way", "They are found once the photos are indexed.");
-  return empty("landmark", "There are no landmarks yet", null, button(null, "Find them", () => startJob("mine"), ".primary"));
+  if (job?.running)
+    return empty("landmark", "Landmarks are on their way", "They are found once the photos are indexed.");
+  return empty(
+    "landmark",
+    "There are no landmarks yet",
+    null,
+    button(null, "Find them", () => startJob("mine"), ".primary"),
+  );
 }
 
 const card = (mark) =>

@@ -9,7 +9,11 @@ export default async function library(context) {
   const rows = async (offset) => (await context.get("/skipped", { offset })).files.map(skippedRow);
   const [status, first] = await Promise.all([read(), rows(0)]);
   const warnings = h("div");
-  const drawWarnings = () => fill(warnings, job?.warnings.map((warning) => notice(sentence(warning))));
+  const drawWarnings = () =>
+    fill(
+      warnings,
+      job?.warnings.map((warning) => notice(sentence(warning))),
+    );
   context.on("commit", drawWarnings);
   drawWarnings();
   whenChanged(context, status, read, reload);
@@ -20,17 +24,37 @@ export default async function library(context) {
     {},
     header(
       "Library",
-      facts(`${count(status.photos, "photo")} in ${count(status.files, "file")}`, status.model && `model: ${status.model}`),
+      facts(
+        `${count(status.photos, "photo")} in ${count(status.files, "file")}`,
+        status.model && `model: ${status.model}`,
+      ),
       button("again", "Look for new photos", () => startJob("index")),
     ),
     jobView(context),
     warnings,
     h("h2", {}, "Folders"),
-    h("ul.rows", {}, folders.map((folder) => folderRow(folder, status.offline.includes(folder)))),
-    h("p.muted", {}, "To add one, run ", h("code", {}, "photolode serve FOLDER"), ". Your photos are only ever read."),
+    h(
+      "ul.rows",
+      {},
+      folders.map((folder) => folderRow(folder, status.offline.includes(folder))),
+    ),
+    h(
+      "p.muted",
+      {},
+      "To add one, run ",
+      h("code", {}, "photolode serve FOLDER"),
+      ". Your photos are only ever read.",
+    ),
     h("h2", {}, "Skipped files", h("span.muted", {}, number(status.skipped))),
     status.skipped ? growing(context, h("ul.rows"), first, status.skipped, rows) : h("p.muted", {}, "None."),
-    h("p.muted", {}, "The index is kept in ", h("code", {}, status.collection), ". ", h("a", { href: "/openapi.json" }, "API")),
+    h(
+      "p.muted",
+      {},
+      "The index is kept in ",
+      h("code", {}, status.collection),
+      ". ",
+      h("a", { href: "/openapi.json" }, "API"),
+    ),
   );
 }
 
@@ -38,4 +62,9 @@ const folderRow = (folder, offline) =>
   h("li", {}, icon("folder"), h("span.path", {}, folder), offline && h("span.badge.warn", {}, "Offline"));
 
 const skippedRow = ({ path, reason }) =>
-  h("li", {}, h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)), h("span", {}, sentence(reason)));
+  h(
+    "li",
+    {},
+    h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)),
+    h("span", {}, sentence(reason)),
+  );

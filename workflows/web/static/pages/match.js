@@ -47,8 +47,11 @@ function verdict({ verified, points, likeness }) {
   const agree = verified
     ? `${count(points.length, "point")} lie in the same arrangement in both photos, which is too many for chance.`
     : `${points.length ? `Only ${count(points.length, "point")}` : "No points"} agree, which may be chance.`;
-  const alike = likeness != null && ` As whole pictures they are ${Math.round(100 * Math.max(likeness, 0))}% alike.`;
-  const badge = verified ? h("span.badge.good", {}, icon("check"), "Verified") : h("span.badge.warn", {}, "Only similar");
+  const alike =
+    likeness != null && ` As whole pictures they are ${Math.round(100 * Math.max(likeness, 0))}% alike.`;
+  const badge = verified
+    ? h("span.badge.good", {}, icon("check"), "Verified")
+    : h("span.badge.warn", {}, "Only similar");
   return h("p.verdict", {}, badge, h("span", {}, agree, alike));
 }
 
@@ -60,7 +63,11 @@ function drawing(query, hit, pair, stacked) {
     const [x, y] = stacked ? [0, reach] : [reach, 0];
     reach += scale * (stacked ? height : width) + GAP;
     const frame = { x, y, width: scale * width, height: scale * height, viewBox: `0 0 ${width} ${height}` };
-    return { frame, size: { width, height, preserveAspectRatio: "none" }, at: (u, v) => [x + scale * u, y + scale * v] };
+    return {
+      frame,
+      size: { width, height, preserveAspectRatio: "none" },
+      at: (u, v) => [x + scale * u, y + scale * v],
+    };
   });
   const points = pair.points.toSorted((a, b) => a[stacked ? 0 : 1] - b[stacked ? 0 : 1]);
   const every = Math.ceil(points.length / LINES);
@@ -76,8 +83,17 @@ function drawing(query, hit, pair, stacked) {
   const size = stacked ? [SIDE, reach - GAP] : [reach - GAP, SIDE];
   return svg(
     "svg",
-    { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": "The two photos, with their matching points" },
-    svg("svg", first.frame, svg("image", { href: query.src, ...first.size }), query.box && rectangle("found", query.box)),
+    {
+      viewBox: `0 0 ${size.join(" ")}`,
+      role: "img",
+      "aria-label": "The two photos, with their matching points",
+    },
+    svg(
+      "svg",
+      first.frame,
+      svg("image", { href: query.src, ...first.size }),
+      query.box && rectangle("found", query.box),
+    ),
     svg("svg", second.frame, svg("image", { href: preview(hit.id), ...second.size }), found(pair, query.box)),
     links,
   );

@@ -9,11 +9,13 @@ export default async function photo(context) {
   const filter = filterOf(context.query);
   const shown = await context.get(`/photos/${context.id}`, filter);
   const [name, search] = [text.fileName(shown.path), `/search?photo=${shown.id}`];
-  const beside = neighbours() ?? [shown.previous, shown.next].map((id) => id && address(`/photos/${id}`, filter));
+  const beside =
+    neighbours() ?? [shown.previous, shown.next].map((id) => id && address(`/photos/${id}`, filter));
   const close = () => leave(address("/", filter));
   Object.assign(context.keys, { Escape: close, s: () => go(search) });
   context.title = name;
-  const fact = (term, ...values) => values[0] && [h("dt", {}, term), values.map((value) => h("dd", {}, value))];
+  const fact = (term, ...values) =>
+    values[0] && [h("dt", {}, term), values.map((value) => h("dd", {}, value))];
   const landmark = { id: shown.landmark, name: shown.landmark_name };
   const place = `/places?at=${shown.latitude},${shown.longitude},18`;
   return h(
@@ -44,7 +46,10 @@ export default async function photo(context) {
         fact("Taken", shown.taken && text.moment(shown.taken)),
         fact("Camera", shown.camera),
         fact("Size", text.facts(`${shown.width} × ${shown.height}`, shown.bytes && text.bytes(shown.bytes))),
-        fact("Landmark", landmark.id && h("a", { href: `/landmarks/${landmark.id}` }, text.landmarkName(landmark))),
+        fact(
+          "Landmark",
+          landmark.id && h("a", { href: `/landmarks/${landmark.id}` }, text.landmarkName(landmark)),
+        ),
         fact("Place", shown.latitude != null && h("a", { href: place }, text.position(shown))),
         fact(shown.paths.length > 1 ? "Files" : "File", ...shown.paths),
       ),

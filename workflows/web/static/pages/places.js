@@ -9,7 +9,10 @@ const STREET = 18; // the zoom at which a lone photo is shown
 
 export default async function places(context) {
   context.title = "Places";
-  const [{ bounds }, { tiles }] = await Promise.all([context.get("/places", { limit: 1 }), context.get("/status")]);
+  const [{ bounds }, { tiles }] = await Promise.all([
+    context.get("/places", { limit: 1 }),
+    context.get("/status"),
+  ]);
   if (!bounds) {
     context.on("commit", reload);
     const advice = "Photos with GPS appear here, and so do those without it that show the same things.";
@@ -26,7 +29,10 @@ export default async function places(context) {
     history.replaceState(history.state, "", `/places?at=${at}`);
     const seen = await context.get("/places", { ...window, zoom });
     if (own !== latest) return;
-    map.marks = [...seen.piles.map((own) => pile(own, closer)), ...seen.landmarks.slice(0, zoom > 11 ? 12 : 0).map(flag)];
+    map.marks = [
+      ...seen.piles.map((own) => pile(own, closer)),
+      ...seen.landmarks.slice(0, zoom > 11 ? 12 : 0).map(flag),
+    ];
     const more = async (offset) => (await context.get("/places", { ...window, offset })).photos.map(pin);
     const now = JSON.stringify([seen.total, seen.photos, seen.landmarks]);
     if (now !== listed) fill(panel, list(context, seen, more));
@@ -51,15 +57,27 @@ export default async function places(context) {
     iconButton("minus", "Zoom out", zoom(-1)),
     iconButton("fit", "Show all", () => closer(bounds, STREET)),
   ];
-  return h("div.places", {}, h("div.chart", {}, map.element, h("div.controls", {}, controls), tileSwitch(map, tiles)), panel);
+  return h(
+    "div.places",
+    {},
+    h("div.chart", {}, map.element, h("div.controls", {}, controls), tileSwitch(map, tiles)),
+    panel,
+  );
 }
 
 /** The choice is remembered for that host alone. */
 function tileSwitch(map, template) {
   const { host } = new URL(template);
-  const [note, box] = [h("small.muted"), h("input", { type: "checkbox", checked: localStorage.tiles === host })];
+  const [note, box] = [
+    h("small.muted"),
+    h("input", { type: "checkbox", checked: localStorage.tiles === host }),
+  ];
   const credit = host.endsWith("openstreetmap.org")
-    ? h("a", { href: "https://www.openstreetmap.org/copyright", rel: "noreferrer" }, "© OpenStreetMap contributors")
+    ? h(
+        "a",
+        { href: "https://www.openstreetmap.org/copyright", rel: "noreferrer" },
+        "© OpenStreetMap contributors",
+      )
     : `Tiles from ${host}`;
   function apply() {
     localStorage.tiles = box.checked ? host : "";
@@ -86,7 +104,12 @@ function pile({ latitude, longitude, photos, estimated, cover, bounds }, closer)
 
 const flag = (mark) => ({
   ...mark.place,
-  element: h("a.flag", { href: `/landmarks/${mark.id}` }, icon("landmark"), h("span.name", {}, landmarkName(mark))),
+  element: h(
+    "a.flag",
+    { href: `/landmarks/${mark.id}` },
+    icon("landmark"),
+    h("span.name", {}, landmarkName(mark)),
+  ),
 });
 
 function pin({ id, uncertainty }) {
@@ -107,7 +130,12 @@ function list(context, { total, estimated, photos, landmarks }, more) {
   const guessed = `${number(estimated)} without GPS, marked ≈, ${estimated > 1 ? "are" : "is"} placed by matching photos.`;
   return [
     h("h1", {}, "Places"),
-    h("p.muted", {}, total ? `${count(total, "photo")} here. ` : "No photos here. ", estimated > 0 && guessed),
+    h(
+      "p.muted",
+      {},
+      total ? `${count(total, "photo")} here. ` : "No photos here. ",
+      estimated > 0 && guessed,
+    ),
     h("div.marked", {}, landmarks.map(row)),
     growing(context, h("div.tiles"), photos.map(pin), total, more),
   ];

@@ -20,7 +20,10 @@ export async function queryOf(context) {
     ...own,
     name: own.name ?? fileName(own.path),
     src: photo ? preview(own.id) : `/api${path}/preview`,
-    box: edges?.length === 4 && edges.every(Number.isFinite) && edges[0] < edges[2] && edges[1] < edges[3] ? edges : null,
+    box:
+      edges?.length === 4 && edges.every(Number.isFinite) && edges[0] < edges[2] && edges[1] < edges[3]
+        ? edges
+        : null,
   };
 }
 
@@ -35,7 +38,10 @@ export default async function search(context) {
     results.ariaBusy = "false";
     restoreScroll?.();
   });
-  const [query] = await Promise.all([queryOf(context), Promise.race([searching, new Promise((r) => setTimeout(r, 300))])]);
+  const [query] = await Promise.all([
+    queryOf(context),
+    Promise.race([searching, new Promise((r) => setTimeout(r, 300))]),
+  ]);
   const tool = boxTool(query, query.box, (box) => go(address("/search", { ...asked, box })));
   context.shown.push((restore) => (restoreScroll = restore));
   context.keys.b = tool.begin;
@@ -43,7 +49,11 @@ export default async function search(context) {
   return h(
     "div",
     {},
-    header("Search", asked.photo ? h("a", { href: `/photos/${query.id}` }, query.name) : query.name, button("upload", "Another photo", pick)),
+    header(
+      "Search",
+      asked.photo ? h("a", { href: `/photos/${query.id}` }, query.name) : query.name,
+      button("upload", "Another photo", pick),
+    ),
     h(
       "div.search",
       {},
@@ -51,7 +61,11 @@ export default async function search(context) {
         "div.query",
         {},
         tool.element,
-        h("p.muted", {}, asked.box ? "Drag the box or its corners, or draw another." : "Drag a box to look for one part."),
+        h(
+          "p.muted",
+          {},
+          asked.box ? "Drag the box or its corners, or draw another." : "Drag a box to look for one part.",
+        ),
         asked.box && linkButton("fit", "Whole photo", address("/search", { ...asked, box: null })),
       ),
       results,
@@ -67,21 +81,30 @@ async function answer(context, asked) {
   } catch (error) {
     return failure(error, reload);
   }
-  if (!hits.length) return empty("search", "Nothing matches", "Try another photo, or a box with more detail in it.");
+  if (!hits.length)
+    return empty("search", "Nothing matches", "Try another photo, or a box with more detail in it.");
   const [verified, similar] = [true, false].map((kind) => hits.filter((hit) => hit.verified === kind));
-  const more = () => go(address("/search", { ...asked, k: 2 * k }), { replace: true, state: { scroll: scrollY } });
+  const more = () =>
+    go(address("/search", { ...asked, k: 2 * k }), { replace: true, state: { scroll: scrollY } });
   const section = (kind, title, own, note) =>
     h(
       `section.${kind}`,
       {},
       h("h2", {}, title, h("span.muted", {}, number(own.length))),
       h("p.muted", {}, note),
-      h("div.hits", {}, own.map((hit) => card(hit, asked))),
+      h(
+        "div.hits",
+        {},
+        own.map((hit) => card(hit, asked)),
+      ),
     );
-  const sure = verified.length ? "These show the same thing. Open one to see why." : "No photo is verified to show this.";
+  const sure = verified.length
+    ? "These show the same thing. Open one to see why."
+    : "No photo is verified to show this.";
   return [
     section("verified", "Verified", verified, sure),
-    similar.length > 0 && section("similar", "Only similar", similar, "They look alike, but too few points match to be sure."),
+    similar.length > 0 &&
+      section("similar", "Only similar", similar, "They look alike, but too few points match to be sure."),
     hits.length >= k && k < MOST_HITS && h("p", {}, button("plus", "Show more", more)),
   ];
 }
@@ -100,7 +123,15 @@ function card(hit, asked) {
       hit.verified && h("span.badge", {}, icon("check"), count(hit.inliers, "point")),
     ),
     h("a.name", { href: `/photos/${hit.id}`, title: hit.path, tabindex: -1 }, name),
-    h("span.muted", {}, facts(`score ${hit.score.toFixed(2)}`, hit.paths.length > 1 && count(hit.paths.length, "copy", "copies"), hit.offline && "offline")),
+    h(
+      "span.muted",
+      {},
+      facts(
+        `score ${hit.score.toFixed(2)}`,
+        hit.paths.length > 1 && count(hit.paths.length, "copy", "copies"),
+        hit.offline && "offline",
+      ),
+    ),
   );
 }
 
@@ -114,10 +145,18 @@ async function invitation(context) {
     "div",
     {},
     header("Search", "Find every photo of a building, a painting, a place or a thing."),
-    h("div.dropzone", {}, empty("upload", "Start with a photo", advice, button(null, "Choose a photo", pick, ".primary"))),
+    h(
+      "div.dropzone",
+      {},
+      empty("upload", "Start with a photo", advice, button(null, "Choose a photo", pick, ".primary")),
+    ),
     ids.length > 0 && [
       h("h2", {}, "Or with one of your own"),
-      h("div.tiles", {}, ids.map((id) => tile(id, `/search?photo=${id}`, "Search with this photo"))),
+      h(
+        "div.tiles",
+        {},
+        ids.map((id) => tile(id, `/search?photo=${id}`, "Search with this photo")),
+      ),
     ],
   );
 }
