@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web faults clean
+.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale faults clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -48,6 +48,12 @@ bench-upkeep: $(VENV)/.bench
 
 bench-web: $(VENV)/.bench
 	$(BIN)/python benchmarks/web.py
+
+bench-speed: $(VENV)/.bench
+	$(BIN)/python benchmarks/speed.py
+
+bench-scale: $(VENV)/.bench
+	$(BIN)/python benchmarks/scale.py
 
 faults: $(VENV)/.installed
 	$(BIN)/python benchmarks/faults.py

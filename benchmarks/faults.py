@@ -18,7 +18,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import cv2
 from sample import write_photos
 from write_steps import Step, watch
 
@@ -168,7 +167,6 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="take every n-th step")
     parser.add_argument("--kills", type=int, default=20, help="at random times, for each job")
     options = parser.parse_args()
-    cv2.setNumThreads(1)  # a child would wait for threads that it did not inherit
     for name in options.jobs:
         with tempfile.TemporaryDirectory() as work:
             job = Job(name, Path(work).resolve())

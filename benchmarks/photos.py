@@ -26,6 +26,7 @@ RUNS = {
     "oxford": ("oxford", []),
     "oxford-lopq": ("oxford", ["--global-index", "lopq"]),
     "oxford-high": ("oxford", ["--quality", "high"]),
+    "oxford-fast": ("oxford", ["--quality", "fast"]),
     "holidays": ("holidays", []),
     "ukbench": ("ukbench", []),
 }
@@ -89,7 +90,8 @@ def code_recall(photos: Collection, vectors: np.ndarray) -> None:
 
 def mining(photos: Collection, folder: Path, out: Path) -> None:
     groups = list(json.loads((folder / "groups.json").read_bytes()).values())
-    for method in ("graph", "iqmeans") if photos.status().global_index else ("graph",):
+    status = photos.status()
+    for method in ["graph"] * (status.quality != "fast") + ["iqmeans"] * bool(status.global_index):
         clusters = [[path.name for path in landmark.paths] for landmark in photos.mine(2, method=method)]
         (out / f"{method}-clusters.json").write_text(json.dumps(clusters))
         for name, value in mining_scores(groups, clusters).items():

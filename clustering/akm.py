@@ -5,10 +5,12 @@ of them: O(n · checks · d) a round, whatever k is. The papers' leaves hold one
 many and are measured whole, which makes a check so cheap that the default budget is far larger.
 """
 
+from functools import partial
+
 import numpy as np
 
 from photolode.clustering import lloyd
-from photolode.clustering.clusterer import Seed
+from photolode.clustering.clusterer import Clusterer, Seed
 from photolode.clustering.kmeans import KMeans
 from photolode.core.checks import as_count
 from photolode.core.distance import distances_to
@@ -39,14 +41,16 @@ class AKM(KMeans):
         self.n_trees = n_trees
         self.checks = checks
 
-    def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
+    def _finder(self, centers: Array, rng: np.random.Generator) -> lloyd.Finder:
         trees, checks = as_count(self.n_trees, "n_trees"), as_count(self.checks, "checks")
         leaf_size = min(max(checks // 8, 1), 256)
-        return lambda x, centers: KDForest(centers, trees, rng, leaf_size).assign(x, checks)
+        return partial(KDForest(centers, trees, rng, leaf_size).assign, checks=checks)
 
 
 class RAKM(AKM):
     """`AKM` in which a point also measures its previous centre, so that its inertia never rises."""
+
+    _learn_centers = Clusterer._learn_centers  # a shard would have to remember its labels
 
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
         search = super()._assignment(rng)

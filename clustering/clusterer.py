@@ -79,6 +79,12 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         )
         return model
 
+    def _learn_centers(
+        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+    ) -> Array:
+        """`fit`'s centres alone. A method may `spread` its passes, and use a fast `exact` assignment."""
+        return self.fit(x, progress=progress).cluster_centers_
+
     @abstractmethod
     def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering: ...
 

@@ -14,7 +14,7 @@ from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.pca import allocate_eigenvalues, fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress
+from photolode.core.types import Array, Progress, silent
 
 MAX_SIDE = 16_384
 _SAMPLES_PER_CODEWORD = 64
@@ -32,8 +32,15 @@ class Grid:
     means: Array  # (cells, d), of the cells' actual points, unrotated
 
     @classmethod
-    def encode(cls, x: Array, side: int, rng: np.random.Generator, progress: Progress) -> tuple[Self, Array]:
-        """The grid, and each row's slot."""
+    def encode(
+        cls,
+        x: Array,
+        side: int,
+        rng: np.random.Generator,
+        progress: Progress,
+        spread: lloyd.Spread | None = None,
+    ) -> tuple[Self, Array]:
+        """The grid, and each row's slot. With `spread`, each shard sends its cells' sums."""
         size = min(len(x), max(_SAMPLES_PER_CODEWORD * side, 4096))
         sample = lloyd.random_seeds(x, size, rng)
         pca, odd = fit_pca(sample), x.shape[1] % 2
@@ -43,18 +50,29 @@ class Grid:
         codewords = np.stack([lloyd.kmeans(floats(half), side, rng, rounds=10).centers for half in halves])
         first, second = map(Centers, codewords)
 
-        def locate(rows: slice) -> Array:
-            left, right = _halves(x[rows], pca.mean, rotation)
+        def locate(points: Array) -> Array:
+            left, right = _halves(points, pca.mean, rotation)
             return first.assign(left)[0] * side + second.assign(right)[0]
 
-        cells, filled, parts = np.empty(len(x), np.int32), np.zeros(side * side, bool), blocks(len(x), 8192)
-        for rows, found in zip(parts, imap(locate, parts), strict=True):
-            cells[rows], filled[found] = found, True
-            progress("Encoding", rows.stop, len(x))
+        def cells_of(points: Array, progress: Progress) -> Array:
+            cells, parts = np.empty(len(points), np.int32), blocks(len(points), 8192)
+            for rows, found in zip(parts, imap(locate, (points[rows] for rows in parts)), strict=True):
+                cells[rows] = found
+                progress("Encoding", rows.stop, len(points))
+            return cells
+
+        def survey(rows: slice) -> tuple[Array, lloyd.Sums]:
+            return (cells := cells_of(x[rows], silent)), lloyd.Sums.of(x[rows], cells)
+
+        shards = list(spread(survey, len(x))) if spread else []
+        cells = np.concatenate([own for own, _ in shards]) if shards else cells_of(x, progress)
+        filled = np.zeros(side * side, bool)
+        filled[cells] = True
         slots = np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1)
-        for rows in parts:
+        for rows in blocks(len(x), 65_536):
             cells[rows] = slots[cells[rows]]
-        means, counts = lloyd.means(x, cells, int(filled.sum()))
+        total = lloyd.Sums.join([sums for _, sums in shards]) if shards else None
+        means, counts = (total.means, total.counts) if total else lloyd.means(x, cells, int(filled.sum()))
         return cls(pca.mean, rotation, codewords, slots.reshape(side, side), counts, means), cells
 
     def halves(self, x: Array) -> list[Array]:

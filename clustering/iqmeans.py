@@ -58,11 +58,18 @@ class IQMeans(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _learn_centers(
+        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+    ) -> Array:
+        return self._fit(x, np.random.default_rng(self.random_state), progress, spread).centers
+
+    def _fit(
+        self, x: Array, rng: np.random.Generator, progress: Progress, spread: lloyd.Spread | None = None
+    ) -> lloyd.Clustering:
         centers, rounds = seeds(self.init, self.n_clusters, x, rng), as_count(self.max_iter, "max_iter")
         side, reach = _side(self.grid_size, len(x), len(centers)), as_number(self.reach, "reach")
         window = min(side, as_count(max(16, side // 32) if self.window is None else self.window, "window"))
-        grid, slots = Grid.encode(x, side, rng, progress)
+        grid, slots = Grid.encode(x, side, rng, progress, spread)
         populations = np.ones(len(centers))
         for done in range(rounds):
             progress("Clustering", done, rounds)

@@ -4,7 +4,7 @@ import numpy as np
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, seeds
-from photolode.core.assign import assign
+from photolode.core.assign import Centers
 from photolode.core.checks import as_count, as_number
 from photolode.core.types import Array, Progress
 
@@ -39,4 +39,18 @@ class KMeans(Clusterer):
         return lloyd.iterate(x, seeds(self.init, self.n_clusters, x, rng), rounds, tol, assignment, progress)
 
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
-        return assign
+        return lambda x, centers: self._finder(centers, rng)(x)
+
+    def _finder(self, centers: Array, rng: np.random.Generator) -> lloyd.Finder:
+        return Centers(centers).assign
+
+    def _learn_centers(
+        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+    ) -> Array:
+        rng = np.random.default_rng(self.random_state)
+
+        def finder(centers: Array) -> lloyd.Finder:
+            return (lambda rows: exact(rows, centers)) if exact else self._finder(centers, rng)
+
+        first = seeds(self.init, self.n_clusters, x, rng)
+        return lloyd.iterate_shards(x, first, self.max_iter, finder, spread, progress)

@@ -1,8 +1,9 @@
 """Lloyd's iteration (Lloyd 1982) around any assignment step, and the ways to start it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from photolode.core.types import Array, Progress, silent
 Assignment: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 """`(x, centers)` to each row's int32 label and its float32 squared distance."""
 
+Finder: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""An `Assignment` whose centres are already given."""
+
+Spread: TypeAlias = Callable[[Callable[[slice], Any], int], Iterable[Any]]
+"""`(work, rows)` to the results of `work` on slices that cover the rows, in order. It may run elsewhere."""
+
 _MOST_SUMS = 1 << 25  # float64 values in one thread; more clusters take more passes over the data
 
 
@@ -25,6 +32,36 @@ class Clustering:
     labels: Array  # the assignment to these centres
     inertia: float  # its sum of squared distances
     rounds: int
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that a mean needs of some rows. For bytes they are exact, however the rows are split."""
+
+    labels: Array  # those that occur, ascending
+    counts: Array
+    sums: Array
+
+    @classmethod
+    def of(cls, x: Array, labels: Array) -> Self:
+        present, places = np.unique(labels, return_inverse=True)
+        counts, sums = np.zeros(len(present)), np.zeros((len(present), x.shape[1]))
+        _accumulate(direct(x), places.astype(np.int32), np.empty(0), 0, sums, counts)
+        return cls(present, counts, sums.astype(np.uint32) if x.dtype == np.uint8 else sums)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        present = np.unique(np.concatenate([part.labels for part in parts]))
+        counts, sums = np.zeros(len(present)), np.zeros((len(present), parts[0].sums.shape[1]))
+        for part in parts:
+            places = np.searchsorted(present, part.labels)
+            counts[places] += part.counts
+            sums[places] += part.sums
+        return cls(present, counts, sums)
+
+    @property
+    def means(self) -> Array:
+        return floats(self.sums / self.counts[:, None])
 
 
 def random_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
@@ -61,12 +98,15 @@ def means(x: Array, labels: Array, k: int, weights: Array | None = None) -> tupl
 def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
     """The mean of each cluster. Empty ones restart at the points that are served worst."""
     centers, counts = means(x, labels, k)
-    if len(empty := np.flatnonzero(counts == 0)):
-        worst = largest(distances, 64 * len(empty))
-        # Copies of a point lie equally far off, and one of them is enough.
-        distinct = worst[np.diff(distances[worst], prepend=-1) != 0]
-        centers[empty] = x[np.concatenate([distinct, worst])[: len(empty)]]
+    empty = np.flatnonzero(counts == 0)
+    centers[empty] = x[_worst(distances, len(empty))]
     return centers
+
+
+def _worst(distances: Array, count: int) -> Array:
+    worst = largest(distances, 64 * count) if count else np.empty(0, int)
+    # Copies of a point lie equally far off, and one of them is enough.
+    return np.concatenate([worst[np.diff(distances[worst], prepend=-1) != 0], worst])[:count]
 
 
 def iterate(
@@ -91,6 +131,30 @@ def iterate(
             break
     progress("Clustering", rounds + 1, rounds + 1)
     return Clustering(centers, labels, inertia, done)
+
+
+def iterate_shards(
+    x: Array,
+    centers: Array,
+    rounds: int,
+    finder: Callable[[Array], Finder],
+    spread: Spread,
+    progress: Progress,
+) -> Array:
+    """`iterate`'s centres, from each shard's sums and its rows' distances."""
+    for done in range(rounds):
+        progress("Clustering", done, rounds)
+        parts, distances = zip(*spread(partial(_survey, x, finder(centers)), len(x)), strict=True)
+        found, centers = Sums.join(list(parts)), np.empty_like(centers)
+        empty = np.setdiff1d(np.arange(len(centers)), found.labels)
+        centers[found.labels], centers[empty] = found.means, x[_worst(np.concatenate(distances), len(empty))]
+    progress("Clustering", rounds, rounds)
+    return centers
+
+
+def _survey(x: Array, find: Finder, rows: slice) -> tuple[Sums, Array]:
+    labels, distances = find(x[rows])
+    return Sums.of(x[rows], labels), distances
 
 
 def kmeans(

@@ -2,7 +2,7 @@
 
 A vector may be wider than a register: LLVM splits it, so one kernel serves every CPU. Lane counts
 are compile-time constants. Offsets count elements of a C-contiguous array, and nothing checks them.
-`+ - * & ^ >> < <=` work lane by lane on two vectors of one type.
+`+ - * / & ^ >> < <=` work lane by lane on two vectors of one type, or on a vector and a number.
 """
 
 import operator
@@ -56,6 +56,12 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     """The given `lanes` of two vectors laid end to end."""
     lanes = list(lanes)
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
+def _repeat(builder: Any, source: Any, lanes: int) -> Any:
+    if not isinstance(source.type, ir.VectorType):
+        source = builder.insert_element(ir.Constant(ir.VectorType(source.type, 1), None), source, _I32(0))
+    return _pick(builder, source, source, (i % source.type.count for i in range(lanes)))
 
 
 def _join(builder: Any, parts: list[Any]) -> Any:
@@ -125,10 +131,7 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane. If it is a vector, its lanes repeat."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = args[0]
-        if not isinstance(value, _VectorType):
-            source = builder.insert_element(ir.Constant(ir.VectorType(source.type, 1), None), source, _I32(0))
-        return _pick(builder, source, source, (i % source.type.count for i in range(lanes.literal_value)))
+        return _repeat(builder, args[0], lanes.literal_value)
 
     if isinstance(lanes, types.IntegerLiteral):
         dtype = value.dtype if isinstance(value, _VectorType) else types.unliteral(value)
@@ -175,6 +178,30 @@ def as_floats(_: Any, vector: Any) -> Any:
         return (builder.sitofp if vector.dtype.signed else builder.uitofp)(args[0], wanted)
 
     return _VectorType(types.float32, vector.lanes)(vector), emit
+
+
+@_intrinsic
+def as_ints(_: Any, vector: Any) -> Any:
+    """float32 lanes as int32, rounded towards zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fptosi(args[0], context.get_value_type(signature.return_type))
+
+    return _VectorType(types.int32, vector.lanes)(vector), emit
+
+
+def _unary(name: str) -> Callable[..., Any]:
+    @_intrinsic
+    def apply(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _call(builder, f"llvm.{name}.{_suffix(args[0])}", args[0].type, *args)
+
+        return vector(vector), emit
+
+    return apply
+
+
+square_root, absolute, nearest_whole = map(_unary, ("sqrt", "fabs", "rint"))
 
 
 @_intrinsic
@@ -290,23 +317,33 @@ def lookup(_: Any, table: Any, indices: Any) -> Any:
 def _define(operation: Any, emit_lanes: Callable[..., Any], compares: bool = False) -> None:
     @_intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
+        vector = a if isinstance(a, _VectorType) else b
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return emit_lanes(builder, isinstance(a.dtype, types.Float), *args)
+            def lanes(value: Any, kind: Any) -> Any:
+                if kind == vector:
+                    return value
+                return _repeat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
 
-        return (_VectorType(types.boolean, a.lanes) if compares else a)(a, b), emit
+            real = isinstance(vector.dtype, types.Float)
+            return emit_lanes(builder, real, *map(lanes, args, signature.args))
 
-    @extending.overload(operation, inline="always")
+        return (_VectorType(types.boolean, vector.lanes) if compares else vector)(a, b), emit
+
+    @extending.overload(operation, jit_options={"forceinline": True})
     def overload(a: Any, b: Any) -> Any:
         def lanewise(a: Any, b: Any) -> Any:
             return apply(a, b)
 
-        return lanewise if isinstance(a, _VectorType) and a == b else None
+        kinds = {kind for kind in (a, b) if not isinstance(kind, types.Number)}
+        return lanewise if len(kinds) == 1 and isinstance(kinds.pop(), _VectorType) else None
 
 
 # Integer lanes shift and compare as unsigned.
 _define(operator.add, lambda ir, real, a, b: (ir.fadd if real else ir.add)(a, b))
 _define(operator.sub, lambda ir, real, a, b: (ir.fsub if real else ir.sub)(a, b))
 _define(operator.mul, lambda ir, real, a, b: (ir.fmul if real else ir.mul)(a, b))
+_define(operator.truediv, lambda ir, real, a, b: ir.fdiv(a, b))
 _define(operator.and_, lambda ir, real, a, b: ir.and_(a, b))
 _define(operator.xor, lambda ir, real, a, b: ir.xor(a, b))
 _define(operator.rshift, lambda ir, real, a, b: ir.lshr(a, b))

@@ -3,9 +3,11 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 from photolode.core.errors import InputError
@@ -41,6 +43,16 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "photolode", initializer=setattr, initargs=(_local, "pooled", True))
 
 
+@contextmanager
+def serially() -> Iterator[None]:
+    """For a thread of another pool than ours."""
+    before, _local.pooled = getattr(_local, "pooled", False), True
+    try:
+        yield
+    finally:
+        _local.pooled = before
+
+
 def _available() -> int:
     return 1 if getattr(_local, "pooled", False) else thread_count()
 
@@ -51,9 +63,9 @@ def share(length: int, least: int) -> int:
 
 
 def imap(
-    function: Callable[[T], R], items: Iterable[T], hurry: Callable[[], object] = lambda: None
+    function: Callable[[T], R], items: Iterable[T], hurry: Callable[[], object] = lambda: None, ahead: int = 0
 ) -> Generator[R, None, None]:
-    """`map` on the pool: in order, and reading only a few items ahead.
+    """`map` on the pool: in order, and reading only a few items ahead, or so many `ahead`.
 
     If it is left early, it waits for the calls that have begun, and meanwhile calls `hurry` now and then.
     """
@@ -66,7 +78,7 @@ def imap(
     try:
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > 3 * count:
+            if len(running) > max(3 * count, ahead):
                 yield running[0].result()
                 running.popleft()
         while running:
@@ -80,6 +92,12 @@ def imap(
 
 def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
 
 
 def for_blocks(function: Callable[[slice], object], length: int, size: int) -> None:

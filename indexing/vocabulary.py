@@ -17,6 +17,7 @@ import numpy as np
 from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
 from photolode.core.assign import Centers
+from photolode.core.bytesearch import MOST_COLUMNS, ByteCenters
 from photolode.core.checks import as_count, as_vectors
 from photolode.core.distance import matmul
 from photolode.core.errors import InputError
@@ -109,13 +110,22 @@ class Vocabulary:
         return Centers(cells), Centers(self.centers), offsets, order.astype(np.int32)
 
     @cached_property
+    def _byte_finder(self) -> tuple[ByteCenters, ByteCenters]:
+        cells = self._arrays["cell_centers"].round().astype(np.uint8)
+        return ByteCenters(cells), ByteCenters(self.centers, self._arrays["cell_of"], len(cells))
+
+    @cached_property
     def _projected(self) -> Array:
         return matmul(self.centers, self._arrays["directions"])
 
     def _nearest_words(self, x: Array, count: int) -> Array:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
+        probes = min(_PROBES, len(self._arrays["cell_centers"]))
+        if x.dtype == self.centers.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
+            coarse, fine = self._byte_finder
+            return fine.nearest(x, count, coarse.nearest(x, probes)[1])[1].astype(np.int32)
         cells, words, offsets, members = self._finder
-        probed = cells.nearest(x, min(_PROBES, len(offsets) - 1))[1]
+        probed = cells.nearest(x, probes)[1]
         return words.nearest_in_cells(x, count, probed, offsets, members)[1].astype(np.int32)
 
     def _encode(self, x: Array, nearest: Array) -> Assignments:

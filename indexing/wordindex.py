@@ -7,6 +7,7 @@ ASMK* (Tolias, Avrithis & Jégou 2013), M = max(0, 1 - 2h / 128)³ at Hamming di
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from photolode.core.errors import InputError
 from photolode.core.hamming import hamming_distances
 from photolode.core.jit import kernel
 from photolode.core.simd import at, prefetch
-from photolode.core.threads import blocks, imap
+from photolode.core.threads import blocks, for_blocks, imap, share
 from photolode.core.topk import largest
 from photolode.core.types import Array, StrPath
 from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag, runs
@@ -81,27 +82,36 @@ class Postings:
 class Weights:
     """What depends on all the images, and so changes with each one that is added."""
 
+    images: Array  # (words,) int32: how many have each
     idf_squared: Array  # (words,) float32; 0 for a word that no image has
     self_scores: Array  # (2, images) float32, in the order of SCORINGS
 
     @classmethod
     def of(cls, parts: Sequence[Postings], words: int, unrelated: int = 0) -> Self:
         """As if there were also so many `unrelated` images, which share no word."""
-        images = np.zeros(words)
-        for part in parts:
-            images[part.words] += np.diff(part.offsets)
+        images = _images(parts, words)
         total = max(unrelated + sum(len(part.ids) for part in parts), 1)
-        idf = np.log(total / np.maximum(images, 1)) * (images > 0)
+        idf_squared = ((np.log(total / np.maximum(images, 1)) * (images > 0)) ** 2).astype(np.float32)
+        found = imap(partial(_self_scores, idf_squared), parts)
+        return cls(images, idf_squared, np.hstack([np.empty((2, 0), np.float32), *found]))
 
-        def self_scores(part: Postings) -> Array:
-            sums = np.zeros((_MOST_IMAGES, 2))
-            _add_self_scores(
-                idf[part.words] ** 2, part.offsets.clip(0, len(part.rows)), part.rows, part.counts, sums
-            )
-            return sums[: len(part.ids)].astype(np.float32)
+    def extended(self, part: Postings) -> Self:
+        """With more images, under the idf of the earlier ones. That spares a pass over those."""
+        scores = np.hstack([self.self_scores, _self_scores(self.idf_squared, part)])
+        return type(self)(self.images + _images([part], len(self.images)), self.idf_squared, scores)
 
-        found = np.concatenate([np.empty((0, 2), np.float32), *imap(self_scores, parts)])
-        return cls((idf**2).astype(np.float32), found.T.copy())
+
+def _images(parts: Sequence[Postings], words: int) -> Array:
+    images = np.zeros(words, np.int32)
+    for part in parts:
+        images[part.words] += np.diff(part.offsets)
+    return images
+
+
+def _self_scores(idf_squared: Array, part: Postings) -> Array:
+    sums, offsets = np.zeros((_MOST_IMAGES, 2)), part.offsets.clip(0, len(part.rows))
+    _add_self_scores(idf_squared[part.words], offsets, part.rows, part.counts, sums)
+    return sums[: len(part.ids)].T.astype(np.float32, order="C")
 
 
 class WordIndex:
@@ -178,23 +188,47 @@ def score(bag: Bag, parts: Sequence[Postings], weights: Weights, scoring: str = 
     counted = scoring == "tf-idf"
     idf_squared = weights.idf_squared[bag.words]
     factors = idf_squared * bag.counts if counted else idf_squared
-    sums, first = np.zeros(weights.self_scores.shape[1], np.float32), 0
-    for part in parts:
-        found = np.zeros(
-            _MOST_IMAGES, np.float32
-        )  # room for any 16-bit row, so that a damaged one is harmless
-        if len(part.words):
-            place = np.minimum(np.searchsorted(part.words, bag.words), len(part.words) - 1)
-            starts, ends = part.offsets[np.stack([place, place + 1])].clip(0, len(part.rows))
-            lists = factors, starts, np.where(part.words[place] == bag.words, ends, starts), part.rows
+    sums = np.zeros(weights.self_scores.shape[1], np.float32)
+    firsts = np.cumsum([0, *(len(part.ids) for part in parts)]).tolist()
+
+    def work(own: slice) -> None:
+        found = np.zeros(_MOST_IMAGES, np.float32)  # for any 16-bit row, so that a damaged one is harmless
+        starts, ends = np.empty((2, len(bag.words)), np.int64)
+        for part, first in zip(parts[own], firsts[own], strict=True):
+            found[: len(part.ids)] = 0
+            _find_lists(part.words, part.offsets, len(part.rows), bag.words, starts, ends)
             if counted:
-                _add_counts(*lists, part.counts, found)
+                _add_counts(factors, starts, ends, part.rows, part.counts, found)
             else:
-                _add_matches(*lists, part.signatures, bag.signatures, _SELECTIVITY, found)
-        sums[first : first + len(part.ids)] = found[: len(part.ids)]
-        first += len(part.ids)
+                _add_matches(
+                    factors, starts, ends, part.rows, part.signatures, bag.signatures, _SELECTIVITY, found
+                )
+            sums[first : first + len(part.ids)] = found[: len(part.ids)]
+
+    for_blocks(work, len(parts), share(len(parts), 1))
     own = (factors * bag.counts).sum() if counted else factors.sum()
     return sums / np.sqrt(np.maximum(own * weights.self_scores[SCORINGS.index(scoring)], 1e-20))
+
+
+@kernel
+def _find_lists(
+    words: Array, offsets: Array, entries: int, wanted: Array, out_starts: Array, out_ends: Array
+) -> None:
+    """Both kinds of words ascend and are distinct, so each lies at most its own gap beyond the last."""
+    low, last = 0, 0
+    for i in range(len(wanted)):
+        word = at(wanted, i)
+        high = max(min(low + word - last, len(words)), low)
+        if high > low and at(words, high - 1) < word:  # nearly every part has nearly every word
+            low = high
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if at(words, middle) < word else (low, middle)
+        out_starts[i] = out_ends[i] = 0
+        if low < len(words) and at(words, low) == word:
+            out_starts[i] = min(max(at(offsets, low), 0), entries)
+            out_ends[i] = min(max(at(offsets, low + 1), 0), entries)
+        last = word
 
 
 @kernel
@@ -225,10 +259,10 @@ def _add_matches(
 ) -> None:
     distances = np.empty(256, np.uint64)
     for word in range(len(factors)):
-        ahead = starts[min(word + 2, len(factors) - 1)]
-        prefetch(rows, ahead)
-        for line in range(4):
-            prefetch(signatures, 2 * ahead + 8 * line)
+        ahead = min(word + 2, len(factors) - 1)
+        prefetch(rows, starts[ahead])
+        for entry in range(starts[ahead], min(ends[ahead], starts[ahead] + 64), 4):
+            prefetch(signatures, 2 * entry)
         for first in range(starts[word], ends[word], len(distances)):
             count = min(len(distances), ends[word] - first)
             hamming_distances(signatures, first, first + count, queries[word], distances)

@@ -3,22 +3,25 @@
 Only files are written here. None is live until the caller commits the list that `finish` returns.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
-from photolode.core.threads import blocks, imap
+from photolode.core.threads import blocks
 from photolode.core.types import Array, Progress
 from photolode.indexing import vectorindex
 from photolode.indexing.factory import restore_index
 from photolode.indexing.vocabulary import Bag, Vocabulary
-from photolode.indexing.wordindex import Postings, mergeable
+from photolode.indexing.wordindex import Postings, Weights, mergeable
 from photolode.pipeline import globalindex, segment
 from photolode.pipeline.cache import DescriptionCache
-from photolode.pipeline.compare import QUERY_WORDS, pairs_of
+from photolode.pipeline.compare import QUERY_WORDS, pairs_by_vector, pairs_of
 from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Pairs
 from photolode.pipeline.segment import Segment
@@ -26,19 +29,30 @@ from photolode.pipeline.store import Store, Stored
 
 T = TypeVar("T")
 
+_ENCODED_TOGETHER, _MATCHED_TOGETHER, _NEIGHBOURED_TOGETHER = 32, 16, 256  # photos in a worker's shard
+_REWEIGHING = 1.125  # the growth after which idf is worked out again
+
 
 class Builder:
     def __init__(
-        self, store: Store, vocabulary: Vocabulary, live: set[int], global_index: str, network_weight: float
+        self,
+        store: Store,
+        vocabulary: Vocabulary,
+        live: set[int],
+        global_index: str,
+        network_weight: float,
+        crew: Crew,
     ) -> None:
-        """`live` are the photos that some file shows."""
+        """`live` are the photos that some file shows. A `network_weight` of 1 indexes their vectors alone."""
+        self._crew, self._most = crew, segment.MOST_VECTORS if network_weight == 1 else segment.MOST_PHOTOS
         self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
         self._vocabulary, self._network_weight = vocabulary, network_weight
         self._files: list[Stored] = []
         self._segments: list[Segment] = []
         self._index: vectorindex.VectorIndex | None = None
         self._index_file: Stored | None = None
-        self._trained_on = 0
+        self._weights: Weights | None = None
+        self._trained_on = self._weighed = 0
 
     def take_over(
         self, files: Sequence[Stored], damaged: Sequence[Stored], compact: bool, progress: Progress
@@ -80,14 +94,19 @@ class Builder:
             done += 1
             progress("Matching", done, 2 * len(photos))
 
-        for part in blocks(len(photos), segment.MOST_PHOTOS):
-            self._add_segment(photos[part], cache, step)
+        for part in blocks(len(photos), self._most):
+            if self._network_weight == 1:
+                self._add_vectors(photos[part], cache)
+                progress("Matching", part.stop, len(photos))
+            else:
+                self._add_segment(photos[part], cache.part(photos[part]), step)
 
     def finish(self) -> list[Stored]:
         """The segments, global index and summary of the new state."""
         if not self._segments:
             return []
         corpus = self._corpus(self._segments)
+        corpus.live = np.isin(corpus.ids, self._live)
         if self._index is not None and not self._index_file:
             arrays, meta = self._index._contents()
             meta |= {"trained_on": self._trained_on, "local_share": self._index.local_share}
@@ -95,27 +114,47 @@ class Builder:
         return [*self._files, *filter(None, [self._index_file]), corpus.write_summary(self._store)]
 
     def _add_segment(self, photos: Sequence[int], cache: DescriptionCache, step: Callable[[], None]) -> None:
-        def encode(photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
-            local, vector = cache[photo]
-            words = self._vocabulary._nearest_words(local.descriptors, QUERY_WORDS)
-            assignments = self._vocabulary._encode(local.descriptors, words[:, :1])
-            return words, assignments.bag, FeatureTable.of(local.frames, assignments), vector
-
-        def match(i: int) -> Pairs:
-            return pairs_of(corpus, first_row + i, cache[photos[i]][0], words[i], vectors[i])
-
-        words, bags, tables, vectors = zip(*_stepping(imap(encode, photos), step), strict=True)
+        encode, first_row = _Encoder(self._vocabulary, cache, self._crew.gpu()), sum(map(len, self._segments))
+        encoded = _stepping(self._crew.map(encode, photos, _ENCODED_TOGETHER), step)
+        words, bags, tables, vectors = zip(*encoded, strict=True)
         new = Segment(
             Postings.of(bags, np.array(photos)), FeatureTable.join(tables), np.stack(vectors), Pairs.join([])
         )
         del bags, tables
-        first_row = sum(map(len, self._segments))
+        corpus = self._searchable(new)
+
+        def match(job: tuple[int, int, Array]) -> Pairs:
+            row, photo, own_words = job
+            local, vector = cache[photo]
+            return pairs_of(corpus, row, local, own_words, vector)
+
+        jobs = zip(itertools.count(first_row), photos, words)
+        found = _stepping(self._crew.map(match, jobs, _MATCHED_TOGETHER), step)
+        self._append(replace(new, pairs=Pairs.join(list(found))))
+
+    def _add_vectors(self, photos: Sequence[int], cache: DescriptionCache) -> None:
+        new = Segment.of_vectors(np.array(photos), np.stack([cache[photo][1] for photo in photos]))
+        corpus, first_row = self._searchable(new), sum(map(len, self._segments))
+        parts = [
+            np.arange(own.start, own.stop) + first_row for own in blocks(len(new), _NEIGHBOURED_TOGETHER)
+        ]
+        pairs = self._crew.map(partial(pairs_by_vector, corpus), parts, 1)
+        self._append(replace(new, pairs=Pairs.join(list(pairs))))
+
+    def _searchable(self, new: Segment) -> Corpus:
+        """With all rows live: a deleted photo may come back, and then needs its pairs with these."""
         corpus = self._corpus([*self._segments, new])
-        corpus.live[:] = True  # a deleted photo may come back, and then needs its pairs with these
-        self._append(replace(new, pairs=Pairs.join(list(_stepping(imap(match, range(len(photos))), step)))))
+        # Weighing all photos anew for each segment would be quadratic.
+        if self._weights and len(corpus.live) <= _REWEIGHING * self._weighed:
+            corpus.weights = self._weights.extended(new.postings)
+        else:
+            self._weighed = len(corpus.live)
+        self._weights = corpus.weights
+        corpus.typical_cosine  # noqa: B018 - once here, and not by every worker
+        return corpus
 
     def _append(self, new: Segment) -> None:
-        if count := mergeable([*map(len, self._segments), len(new)], segment.MOST_PHOTOS):
+        if count := mergeable([*map(len, self._segments), len(new)], self._most):
             older = [Segment.read(self._store, stored, verify=True) for stored in self._files[1 - count :]]
             new = Segment.merge([*older, new])
             del self._files[1 - count :], self._segments[1 - count :]
@@ -124,21 +163,40 @@ class Builder:
 
     def _corpus(self, segments: list[Segment]) -> Corpus:
         """With a global index that covers `segments`, retrained each time that they double."""
-        ids = np.concatenate([part.postings.ids for part in segments])
-        corpus = Corpus(self._vocabulary, segments, None, np.isin(ids, self._live), self._network_weight)
-        scan = self._choice == "scan" or (self._choice == "auto" and len(ids) <= globalindex.SCAN_UP_TO)
+        size = sum(map(len, segments))
+        corpus = Corpus(self._vocabulary, segments, None, np.ones(size, bool), self._network_weight)
+        scan = self._choice == "scan" or (self._choice == "auto" and size <= globalindex.SCAN_UP_TO)
         if scan or not segments[0].vectors.shape[1]:
             self._index = self._index_file = None
             return corpus
-        if self._index is None or 2 * self._trained_on <= min(len(ids), globalindex.TRAINING_VECTORS):
-            rows = np.random.default_rng(0).permutation(len(ids))[: globalindex.TRAINING_VECTORS]
+        if self._index is None or 2 * self._trained_on <= min(size, globalindex.TRAINING_VECTORS):
+            rows = np.random.default_rng(0).permutation(size)[: globalindex.TRAINING_VECTORS]
             self._index, self._trained_on = globalindex.train(corpus.vectors(rows)), len(rows)
-        missing = np.arange(len(self._index), len(ids))
+        missing = np.arange(len(self._index), size)
         for part in blocks(len(missing), 65_536):
             self._index.add(corpus.vectors(missing[part]), missing[part])
             self._index_file = None
         corpus.global_index = self._index
         return corpus
+
+
+class _Encoder:
+    def __init__(self, vocabulary: Vocabulary, cache: DescriptionCache, device: str | None) -> None:
+        self._vocabulary, self._cache, self._device = vocabulary, cache, device
+
+    def __call__(self, photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
+        local, vector = self._cache[photo]
+        words = self._nearest(local.descriptors, QUERY_WORDS)
+        assignments = self._vocabulary._encode(local.descriptors, words[:, :1])
+        return words, assignments.bag, FeatureTable.of(local.frames, assignments), vector
+
+    @cached_property
+    def _nearest(self) -> Callable[[Array, int], Array]:
+        if not self._device:
+            return self._vocabulary._nearest_words
+        from photolode.pipeline.accelerator import DeviceCenters
+
+        return DeviceCenters(self._vocabulary.centers, self._device).nearest
 
 
 def _stepping(items: Iterable[T], step: Callable[[], None]) -> Iterator[T]:

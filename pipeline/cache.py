@@ -1,6 +1,7 @@
 """Descriptions on disk: what an interrupted run resumes from, and a vocabulary is retrained on."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
 
 import numpy as np
 
@@ -50,6 +51,11 @@ class DescriptionCache:
                     self._places |= {photo: (stored, row) for row, photo in enumerate(stored.meta["photos"])}
                 else:
                     self.lost.append(stored)
+
+    def part(self, photos: Iterable[int]) -> Self:
+        part = type(self)(self._store, (), ())
+        part._places = {photo: self._places[photo] for photo in photos}
+        return part
 
     def __contains__(self, photo: int) -> bool:
         return photo in self._places

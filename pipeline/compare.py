@@ -18,6 +18,10 @@ from photolode.pipeline.verify import VERIFIED, Match, Matcher
 QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
 SHORTLIST = 100  # photos from each index
 
+# The most entries of the inverted lists that are read, whatever the collection's size. A query's are
+# enough for all its words up to 150,000 photos. The graph has many other paths, and can do with fewer.
+QUERY_ENTRIES, GRAPH_ENTRIES = 32_000_000, 1_500_000
+
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
 _HALF_WORDS = 0.001  # the ASMK* score above the median that counts half
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
@@ -32,7 +36,7 @@ class Comparison:
     ) -> None:
         """`words`: each descriptor's nearest. `own_row`: the picture's row, if it is in the corpus."""
         self._corpus, self._vector = corpus, vector
-        self._allowed = corpus.live.copy()
+        self._allowed, self._entries = corpus.live.copy(), QUERY_ENTRIES if own_row is None else GRAPH_ENTRIES
         if own_row is not None:
             self._allowed[own_row] = False
         self._compare(local, words)
@@ -48,10 +52,15 @@ class Comparison:
         assignments = vocabulary._encode(local.descriptors, words)
         self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(vocabulary))
         # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
-        if (most := max(len(vocabulary) // max(len(words), 1), 1)) < words.shape[1]:
-            assignments = vocabulary._encode(local.descriptors, words[:, :most])
+        scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
+        # Nearer words come first, and among them those of stronger features.
+        spent = self._corpus.weights.images[scored.T].cumsum().reshape(scored.T.shape).T
+        if not np.array_equal(scored := np.where(spent <= self._entries, scored, -1), words):
+            assignments = vocabulary._encode(local.descriptors, scored)
         scores = self._corpus.word_scores(assignments.bag)
-        self.word_scores = np.maximum(scores - np.quantile(scores, 0.5, method="lower"), 0)
+        self.word_scores = np.maximum(
+            scores - np.quantile(scores[:: len(scores) // 4096 + 1], 0.5, method="lower"), 0
+        )
         self.matches: dict[int, Match] = {}
         self.verify(self.shortlist(SHORTLIST))
 
@@ -99,6 +108,19 @@ def pairs_of(corpus: Corpus, row: int, local: LocalFeatures, words: Array, vecto
     kept = np.union1d(np.flatnonzero(inliers >= VERIFIED), largest(evidence, NEIGHBOURS))
     rows = np.stack([np.full(len(others), row), others], axis=1).astype(np.int32)
     return Pairs(rows, inliers, evidence).subset(kept[evidence[kept] > 0])
+
+
+def pairs_by_vector(corpus: Corpus, rows: Array) -> Pairs:
+    """What photos without local features add to the graph: their nearest neighbours."""
+    vectors = corpus.vectors(rows)
+    others = corpus.candidates(vectors, NEIGHBOURS + 1)
+    near = corpus.vectors(others.clip(0).ravel()).reshape(*others.shape, -1)
+    alike = corpus.likeness_of(np.einsum("ijk,ik->ij", near, vectors))
+    alike[(others < 0) | (others == rows[:, None])] = 0
+    best = np.argsort(-alike, axis=1, kind="stable")[:, :NEIGHBOURS]
+    others, alike = (np.take_along_axis(table, best, axis=1).ravel() for table in (others, alike))
+    ends = np.stack([rows.repeat(best.shape[1]), others], axis=1).astype(np.int32)
+    return Pairs(ends, np.zeros(len(ends), np.int32), alike.clip(0, 1).astype(np.float32)).subset(alike > 0)
 
 
 def _geometry(inliers: Array | int) -> Array:

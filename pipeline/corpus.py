@@ -81,8 +81,12 @@ class Corpus:
     @cached_property
     def typical_cosine(self) -> float:
         """Of two photos picked at random, which differs from network to network."""
-        total = sum(segment.vectors.sum(axis=0, dtype=np.float64) for segment in self.segments)
+        total = sum(segment.vector_sum for segment in self.segments)
         return float(np.square(total).sum() / (len(self.live) + _UNRELATED) ** 2)
+
+    @property
+    def has_vectors_only(self) -> bool:
+        return self.network_weight == 1
 
     def word_scores(self, bag: Bag) -> Array:
         """ASMK* for every row."""
@@ -90,20 +94,21 @@ class Corpus:
 
     def nearest(self, vector: Array, count: int) -> Array:
         """The `count` live rows of largest cosine, best first."""
-        dead = len(self.live) - int(np.count_nonzero(self.live))
-        if self.global_index is None:
-            found = [nearest(vector[None], segment.vectors, count + dead)[1][0] for segment in self.segments]
-            rows = np.concatenate(
-                [own[own >= 0] + first for own, first in zip(found, self._firsts, strict=False)]
-            )
-        else:
-            wanted = globalindex.RERANKED * count * len(self.live) // max(len(self.live) - dead, 1)
-            candidates = globalindex.candidates_for(len(self.live), wanted)
-            rows = self.global_index.search(vector[None], min(wanted, len(self.live)), candidates=candidates)[
-                1
-            ][0]
-        rows = np.sort(rows[self.live[rows]])
+        [rows] = self.candidates(vector[None], count)
+        rows = np.sort(rows[(rows >= 0) & self.live[rows]])
         return rows[largest(self.cosines(vector, rows), count)]
+
+    def candidates(self, vectors: Array, count: int) -> Array:
+        """For each vector, rows that hold about its `count` nearest live ones; -1 is none."""
+        size = len(self.live)
+        if self.global_index is None:
+            found = [nearest(vectors, segment.vectors, count + self._dead)[1] for segment in self.segments]
+            return np.hstack(
+                [own + (own >= 0) * first for own, first in zip(found, self._firsts, strict=False)]
+            )
+        wanted = globalindex.RERANKED * count * size // max(size - self._dead, 1)
+        codes = globalindex.candidates_for(size, wanted)
+        return self.global_index.search(vectors, min(wanted, size), candidates=codes)[1]
 
     def vectors(self, rows: Array) -> Array:
         found = np.empty((len(rows), self.segments[0].vectors.shape[1]), np.float32)
@@ -115,8 +120,11 @@ class Corpus:
         return np.einsum("ij,j->i", self.vectors(rows), vector)
 
     def likeness(self, vector: Array, rows: Array) -> Array:
-        """The cosines, scaled so that two photos picked at random have 0."""
-        return (self.cosines(vector, rows) - self.typical_cosine) / (1 - self.typical_cosine)
+        return self.likeness_of(self.cosines(vector, rows))
+
+    def likeness_of(self, cosines: Array) -> Array:
+        """Scaled so that two photos picked at random have 0."""
+        return (cosines - self.typical_cosine) / (1 - self.typical_cosine)
 
     def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
         found: dict[int, Match] = {}
@@ -132,6 +140,10 @@ class Corpus:
         """None unless the photo is live."""
         rows = np.flatnonzero((self.ids == photo) & self.live)
         return int(rows[0]) if len(rows) else None
+
+    @cached_property
+    def _dead(self) -> int:
+        return len(self.live) - int(np.count_nonzero(self.live))
 
     @cached_property
     def _firsts(self) -> Array:

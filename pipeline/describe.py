@@ -1,20 +1,27 @@
 """From a photo file to its local features and its global vector, under settings that a collection records."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import cv2
 import numpy as np
 
 from photolode.core.errors import InputError
+from photolode.core.threads import serially
 from photolode.core.types import Array
-from photolode.pipeline import sift, weights
-from photolode.pipeline.decode import Box, decode
+from photolode.pipeline import devices, sift, weights
+from photolode.pipeline.decode import Box, Picture, decode
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.metadata import Metadata
+
+if TYPE_CHECKING:
+    from photolode.pipeline.network import Network
+
+_NO_VECTOR = np.empty(0, np.float32)
+_GLANCE = 200  # pixels on the longer side, for the network of the quality "fast" alone
+_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,16 @@ class DescriberSettings:
     def of(cls, model: str, quality: str) -> Self:
         if quality == "high":
             return cls(model, quality, network_area=364 * 364, local=sift.SiftSettings(1024, 4000))
+        if quality == "fast":
+            if model == weights.NO_MODEL:
+                raise InputError("--quality fast indexes global vectors alone, and --model none makes none")
+            return cls(model, quality, network_area=112 * 112)
         return cls(model, quality)
+
+    @property
+    def defers_features(self) -> bool:
+        """Whether a photo's local features wait until a query needs them."""
+        return self.quality == "fast"
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -60,49 +76,91 @@ class Description:
     metadata: Metadata
 
 
+class Draft(NamedTuple):
+    description: Description
+    picture: Array | None  # if the network has yet to see it
+
+
 class Describer:
-    """Many threads may call one. torch is imported only when a network is needed."""
+    """Many threads may call one. numba and torch are imported only when there is something to describe."""
 
-    def __init__(self, settings: DescriberSettings, decoder: Decoder) -> None:
-        self.settings, self._decoder = settings, decoder
-        self._network: Any = None
-        self._lock = threading.Lock()
+    def __init__(self, settings: DescriberSettings, decoder: Decoder, device: str = "cpu") -> None:
+        """`device` is one of `options.DEVICES`."""
+        self.settings, self.decoder, self._device = settings, decoder, device
+        self._network: Network | None = None
+        self._lock, self._settled = threading.RLock(), settings.model == weights.NO_MODEL
 
-    def load(self) -> None:
-        """Load the network now, downloading its weights if need be."""
+    def settle(self) -> None:
+        """Check the weights against the settings, or record them there. They are downloaded if need be."""
         with self._lock:
-            if self._network or self.settings.model == weights.NO_MODEL:
+            if self._settled:
                 return
+            from photolode.pipeline.network import share_of
+
             digest = weights.digest(self.settings.model)
             if self.settings.weights_sha256 not in (None, digest):
                 raise InputError(
                     f"the weights of {self.settings.model} are not those that this collection was made with; "
                     "index with --model FOLDER, a folder that holds those"
                 )
-            from photolode.pipeline.network import Network
-
-            self._network = Network(self.settings.model, self.settings.network_area)
-            self.settings = replace(self.settings, weights_sha256=digest, network_weight=self._network.weight)
+            share = share_of(self.settings.model)
+            self.settings = replace(self.settings, weights_sha256=digest, network_weight=share)
+            self._settled = True
 
     def __call__(self, path: str, box: Box | None = None) -> Description:
-        picture = self._decoder.run(decode, path, self.settings.local.side, box)
-        self.load()
-        local = sift.extract(picture.pixels, self.settings.local)
-        vector = self._network(picture.pixels) if self._network else np.empty(0, np.float32)
-        height, width = picture.pixels.shape[:2]
-        extent = width / max(width, height), height / max(width, height)
-        return Description(picture.width, picture.height, extent, local, vector, picture.metadata)
+        """In full, as for a query."""
+        picture = self.decoder.run(decode, path, self.settings.local.side, box)
+        network = self._loaded()
+        vector = network(picture.pixels) if network else _NO_VECTOR
+        return _description(picture, sift.extract(picture.pixels, self.settings.local), vector)
+
+    def features(self, path: str) -> sift.LocalFeatures:
+        picture = self.decoder.run(decode, path, self.settings.local.side)
+        return sift.extract(picture.pixels, self.settings.local)
+
+    def begin(self, path: str) -> Draft:
+        """The CPU's part of what the index keeps of a photo."""
+        deferred, network = self.settings.defers_features, self._loaded()
+        picture = self.decoder.run(decode, path, _GLANCE if deferred else self.settings.local.side)
+        local = sift.NO_FEATURES if deferred else sift.extract(picture.pixels, self.settings.local)
+        if network and self.batch > 1:
+            return Draft(_description(picture, local, _NO_VECTOR), network.resized(picture.pixels))
+        return Draft(_description(picture, local, network(picture.pixels) if network else _NO_VECTOR), None)
+
+    @property
+    def batch(self) -> int:
+        """The drafts that are worth completing together."""
+        return _BATCH if devices.resolve(self._device) else 1
+
+    def complete(self, drafts: Sequence[Draft]) -> list[Description]:
+        pictures = [picture for _, picture in drafts if picture is not None]
+        vectors = iter(network.vectors(pictures) if (network := self._loaded()) else ())
+        return [own if picture is None else replace(own, vector=next(vectors)) for own, picture in drafts]
 
     @contextmanager
     def one_thread_each(self) -> Iterator[None]:
         """For describing on the pool, where a photo per core beats all cores on one photo."""
-        self.load()
         with ExitStack() as restore:
-            restore.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(1)
-            if self._network:
+            if (network := self._loaded()) and network.uses_torch:
                 import torch
 
                 restore.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(1)
             yield
+
+    def _loaded(self) -> "Network | None":
+        with self._lock:
+            if not self._network and self.settings.model != weights.NO_MODEL:
+                from photolode.pipeline.network import Network
+
+                self.settle()
+                with serially():  # threads of the pool may be waiting for the lock
+                    device = devices.resolve(self._device)
+                    self._network = Network(self.settings.model, self.settings.network_area, device)
+            return self._network
+
+
+def _description(picture: Picture, local: sift.LocalFeatures, vector: Array) -> Description:
+    height, width = picture.pixels.shape[:2]
+    extent = width / max(width, height), height / max(width, height)
+    return Description(picture.width, picture.height, extent, local, vector, picture.metadata)

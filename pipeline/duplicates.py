@@ -115,7 +115,8 @@ def _moment(photo: Photo) -> str:
 
 def _may_be_bare_copies(corpus: Corpus, a: int, b: int) -> bool:
     """Sky, fog or a thumbnail has too few features to verify."""
-    if min(len(corpus.features(row).keys) for row in (a, b)) < _FEW_FEATURES:
+    few = min(len(corpus.features(row).keys) for row in (a, b)) < _FEW_FEATURES
+    if few and not corpus.has_vectors_only:
         return True
     [vector] = corpus.vectors(np.array([a]))
     return bool(len(vector) and corpus.likeness(vector, np.array([b]))[0] >= _ALIKE)

@@ -9,16 +9,18 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict, astuple
+from functools import partial
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from photolode.core.threads import imap
+from photolode.core.threads import batches, imap
 from photolode.core.types import Progress
 from photolode.pipeline import cache
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.decoder import Decoder
-from photolode.pipeline.describe import Describer, Description
+from photolode.pipeline.describe import Describer, Description, Draft
 from photolode.pipeline.scan import failure, time_of
 from photolode.pipeline.store import Change, Store, set_setting
 
@@ -26,12 +28,19 @@ J = TypeVar("J")
 T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 30
-CHECKPOINT_PHOTOS = 512
+_CHECKPOINT_FEATURES, _LEAST_FEATURES = 1_000_000, 100  # in memory at once; what any photo counts as
+_HASHED_TOGETHER, _DESCRIBED_TOGETHER = 64, 8  # files in a worker's shard
+
+
+class _Job(NamedTuple):
+    path: str
+    digest: str
+    entry: Entry
 
 
 class Ingest:
-    def __init__(self, store: Store, describer: Describer, decoder: Decoder, progress: Progress) -> None:
-        self._store, self._describer, self._decoder, self._progress = store, describer, decoder, progress
+    def __init__(self, store: Store, describer: Describer, crew: Crew, progress: Progress) -> None:
+        self._store, self._describer, self._crew, self._progress = store, describer, crew, progress
         self.described = 0
         with store.transaction() as db:
             self._ids: dict[str, int] = dict(db.execute("SELECT sha256, id FROM photos").fetchall())
@@ -61,21 +70,18 @@ class Ingest:
             finished += 1
             self._progress("Describing", finished, len(files))
 
-        def unknown(hashed: Iterable[tuple[str, str | Exception]]) -> Iterator[tuple[str, str]]:
+        def unknown(hashed: Iterable[tuple[str, str | Exception]]) -> Iterator[_Job]:
             seen = set() if again else set(self._ids)
             for path, digest in hashed:
                 digests[path] = digest
                 if isinstance(digest, str) and digest not in seen:
                     seen.add(digest)
-                    yield path, digest
+                    yield _Job(path, digest, files[path])
                 else:
                     step()
 
         # Hashing runs just ahead of describing, so that a file is read from the disk once.
-        with (
-            closing(self._hashed(files)) as hashed,
-            closing(self._describe(unknown(hashed), files)) as outcomes,
-        ):
+        with closing(self._hashed(files)) as hashed, closing(self._describe(unknown(hashed))) as outcomes:
             for digest, error in outcomes:
                 if error:
                     undescribed[digest] = error
@@ -88,34 +94,29 @@ class Ingest:
 
         return {path: outcome(entry, digests[path]) for path, entry in files.items()}
 
-    def _hashed(self, paths: Iterable[str]) -> Generator[tuple[str, str | Exception], None, None]:
-        return _attempts(lambda path: self._decoder.run(fingerprint, path), paths, self._decoder)
+    def _hashed(self, files: Mapping[str, Entry]) -> Generator[tuple[str, str | Exception], None, None]:
+        self._crew.require({entry.root for entry in files.values()})
+        decoder = self._describer.decoder
+        job = partial(_attempts, partial(decoder.run, fingerprint), decoder=decoder)
+        return self._crew.stream(job, files, _HASHED_TOGETHER)
 
-    def _describe(
-        self, jobs: Iterator[tuple[str, str]], files: Mapping[str, Entry]
-    ) -> Generator[tuple[str, Exception | None], None, None]:
-        """Describe and store each (path, digest); yield the digest and what went wrong."""
-
-        def describe(job: tuple[str, str]) -> Description:
-            description, then, now = self._describer(job[0]), files[job[0]], os.stat(job[0])
-            if (now.st_size, time_of(now)) != (then.size, then.mtime_ns):
-                raise OSError("it changed while it was read")
-            return description
-
+    def _describe(self, jobs: Iterator[_Job]) -> Generator[tuple[str, Exception | None], None, None]:
+        """Describe and store each; yield its digest and what went wrong."""
         if not (first := next(jobs, None)):  # a run without news loads no network
             return
+        self._describer.settle()
+        describer = Describer(self._describer.settings, self._describer.decoder, self._crew.device)
+        results = self._crew.stream(partial(_described, describer), chain([first], jobs), _DESCRIBED_TOGETHER)
         batch: dict[str, Description] = {}
-        due = time.monotonic() + CHECKPOINT_SECONDS
+        due, features = time.monotonic() + CHECKPOINT_SECONDS, 0
         try:
-            with (
-                self._describer.one_thread_each(),
-                closing(_attempts(describe, chain([first], jobs), self._decoder)) as results,
-            ):
-                for (_, digest), result in results:
+            with closing(results):
+                for digest, result in results:
                     if isinstance(result, Description):
                         batch[digest] = result
-                    if len(batch) >= CHECKPOINT_PHOTOS or time.monotonic() > due:
-                        full, batch, due = batch, {}, time.monotonic() + CHECKPOINT_SECONDS
+                        features += max(len(result.local.frames), _LEAST_FEATURES)
+                    if features >= _CHECKPOINT_FEATURES or time.monotonic() > due:
+                        full, batch, features, due = batch, {}, 0, time.monotonic() + CHECKPOINT_SECONDS
                         self._checkpoint(full)
                     yield digest, result if isinstance(result, Exception) else None
         finally:  # also on Ctrl-C
@@ -141,8 +142,30 @@ class Ingest:
         self.described += len(batch)
 
 
+def _described(
+    describer: Describer, jobs: Iterable[_Job]
+) -> Generator[tuple[str, Description | Exception], None, None]:
+    """By digest. While a GPU completes one batch, the pool begins the next."""
+
+    def begin(job: _Job) -> Draft:
+        draft, now = describer.begin(job.path), os.stat(job.path)
+        if (now.st_size, time_of(now)) != (job.entry.size, job.entry.mtime_ns):
+            raise OSError("it changed while it was read")
+        return draft
+
+    with (
+        describer.one_thread_each(),
+        closing(_attempts(begin, jobs, describer.decoder, describer.batch)) as begun,
+    ):
+        for batch in batches(begun, describer.batch):
+            done = iter(describer.complete([draft for _, draft in batch if isinstance(draft, Draft)]))
+            yield from (
+                (job.digest, next(done) if isinstance(draft, Draft) else draft) for job, draft in batch
+            )
+
+
 def _attempts(
-    work: Callable[[J], T], jobs: Iterable[J], decoder: Decoder
+    work: Callable[[J], T], jobs: Iterable[J], decoder: Decoder, ahead: int = 0
 ) -> Generator[tuple[J, T | Exception], None, None]:
     """Each job with its result, or with an error that costs its file alone."""
 
@@ -152,7 +175,7 @@ def _attempts(
         except (UnreadablePhoto, OSError, MemoryError) as error:
             return job, error.with_traceback(None)
 
-    return imap(attempt, jobs, decoder.interrupt)
+    return imap(attempt, jobs, decoder.interrupt, ahead)
 
 
 def _skipped(entry: Entry, error: Exception) -> Entry:

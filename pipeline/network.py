@@ -2,14 +2,17 @@
 
 import json
 import math
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
-import torch
 from PIL import Image
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file
 
+from photolode.core.cpu import PATH
 from photolode.core.errors import InputError
 from photolode.core.types import Array
 from photolode.pipeline.dinov2 import Dinov2
@@ -17,50 +20,85 @@ from photolode.pipeline.weights import CONFIG, WEIGHTS, locate
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+_RESNET_STRIDE = 32
 
-
-class _Backbone(Protocol):
-    stride: int
-    weight: float
-
-    def __call__(self, image: torch.Tensor) -> torch.Tensor: ...
+Backbone: TypeAlias = Callable[[Array], Array]
+"""From (n, h, w, 3) float32 images, whose sides are multiples of its stride, to (n, d)."""
 
 
 class Network:
-    def __init__(self, model: str, area: int) -> None:
-        """`model` is a name or folder; pictures are resized to about `area` pixels, keeping their aspect."""
+    def __init__(self, model: str, area: int, device: str | None = None) -> None:
+        """`model` is a name or folder; pictures are resized to about `area` pixels, keeping their aspect.
+
+        `device` is torch's. Without one it runs on the CPU, and on our own kernels where they are faster.
+        """
         self._area = area
-        try:
-            self._backbone = _load(model)
-            self(np.zeros((1, 1, 3), np.uint8))  # missing or misshapen weights show only in use
-        except (SafetensorError, KeyError, RuntimeError, json.JSONDecodeError) as error:
-            raise InputError(
-                f"{model} does not hold whole DINOv2, ResNet-18 or ResNet-50 weights ({type(error).__name__})"
-            ) from error
+        with _checking(model):
+            self._backbone, self._stride = _load(model, device)
+            self(np.zeros((1, 1, 3), np.uint8), 1)  # missing or misshapen weights show only in use
+        self.uses_torch = not isinstance(self._backbone, Dinov2)
 
-    @property
-    def weight(self) -> float:
-        """The share of the evidence that its vectors deserve."""
-        return self._backbone.weight
-
-    def __call__(self, pixels: Array) -> Array:
+    def __call__(self, pixels: Array, area: int | None = None) -> Array:
         """(h, w, 3) uint8 RGB to a float32 unit vector."""
-        stride = self._backbone.stride
-        cells, aspect = self._area / stride**2, pixels.shape[1] / pixels.shape[0]
+        return self.vectors([self.resized(pixels, area)])[0]
+
+    def resized(self, pixels: Array, area: int | None = None) -> Array:
+        cells, aspect = max((area or self._area) / self._stride**2, 1), pixels.shape[1] / pixels.shape[0]
         aspect = min(max(aspect, 1 / cells), cells)
-        size = round(math.sqrt(cells * aspect)) * stride, round(math.sqrt(cells / aspect)) * stride
-        resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC), np.float32)
-        image = torch.from_numpy((resized / 255 - _IMAGENET_MEAN) / _IMAGENET_STD)
-        with torch.inference_mode():
-            return torch.nn.functional.normalize(self._backbone(image.permute(2, 0, 1)[None]))[0].numpy()
+        width, height = (round(math.sqrt(cells * ratio)) * self._stride for ratio in (aspect, 1 / aspect))
+        return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
+
+    def vectors(self, pictures: Sequence[Array]) -> list[Array]:
+        """Of `resized` pictures. Those of one shape make a batch."""
+        alike = defaultdict(list)
+        found: dict[int, Array] = {}
+        for n, picture in enumerate(pictures):
+            alike[picture.shape].append(n)
+        for batch in alike.values():
+            images = np.array([pictures[n] for n in batch], np.float32)
+            tokens = self._backbone((images / 255 - _IMAGENET_MEAN) / _IMAGENET_STD)
+            tokens /= np.maximum(np.linalg.norm(tokens, axis=1, keepdims=True), 1e-12)
+            found.update(zip(batch, tokens, strict=True))
+        return [found[n] for n in range(len(pictures))]
 
 
-def _load(model: str) -> _Backbone:
-    weights = {name: value.float() for name, value in load_file(locate(model, WEIGHTS)).items()}
-    if "conv1.weight" in weights:
-        from photolode.pipeline.resnet import ResNetGem  # torchvision takes a second to import
+def share_of(model: str) -> float:
+    """Of the evidence, for its vectors. A ResNet, trained on classes, knows a church but hardly which."""
+    with _checking(model):
+        return 0.12 if "conv1.weight" in _types(model) else 0.4
 
-        return ResNetGem(weights)
-    if "embeddings.register_tokens" in weights:
+
+@contextmanager
+def _checking(model: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"{model} does not hold whole DINOv2, ResNet-18 or ResNet-50 weights ({type(error).__name__})"
+        ) from error
+
+
+def _types(model: str) -> dict[str, str]:
+    with safe_open(locate(model, WEIGHTS), "numpy") as file:
+        return {name: file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+
+
+def _load(model: str, device: str | None) -> tuple[Backbone, int]:
+    """It and its stride. torch takes seconds to import, and torchvision another."""
+    types, path = _types(model), locate(model, WEIGHTS)
+    if "embeddings.register_tokens" in types:
         raise InputError(f"{model} holds DINOv2 with registers; only the plain models are supported")
-    return Dinov2(weights, json.loads(locate(model, CONFIG).read_bytes()))
+    if "conv1.weight" in types:
+        from photolode.pipeline.accelerator import in_torch, load_weights
+        from photolode.pipeline.resnet import ResNetGem
+
+        return in_torch(ResNetGem(load_weights(path, device)), device), _RESNET_STRIDE
+    config = json.loads(locate(model, CONFIG).read_bytes())
+    if not device and PATH.pair_dot and Dinov2.suits(config) and {"F32", "F16"}.issuperset(types.values()):
+        return Dinov2(load_file(path), config), config["patch_size"]
+    from photolode.pipeline.accelerator import in_torch, load_weights
+    from photolode.pipeline.dinov2_torch import TorchDinov2
+
+    return in_torch(TorchDinov2(load_weights(path, device), config), device), config["patch_size"]

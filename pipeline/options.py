@@ -11,7 +11,8 @@ from photolode.core.errors import InputError
 from photolode.core.types import StrPath
 from photolode.pipeline.weights import NO_MODEL
 
-QUALITIES = ("standard", "high")
+QUALITIES = ("fast", "standard", "high")
+DEVICES = ("auto", "cpu", "cuda", "mps")
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
 VOCABULARIES = (
     "akm",

@@ -10,6 +10,8 @@ from photolode.indexing import vocabulary
 from photolode.pipeline import cache, catalog, segment, training
 from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.crew import Crew
+from photolode.pipeline.describe import DescriberSettings
 from photolode.pipeline.ingest import Ingest
 from photolode.pipeline.landmarks import RECONSTRUCTION, named_photos
 from photolode.pipeline.options import Options
@@ -24,6 +26,7 @@ def refresh(
     options: Options,
     damaged: Sequence[Stored],
     dropped: set[int],
+    crew: Crew,
     progress: Progress,
 ) -> tuple[Change, bool]:
     """Write what the `entries` need; nothing is live until the change is committed.
@@ -45,7 +48,7 @@ def refresh(
     missing = {photo for photo in wanted if photo not in described}
     with store.transaction() as db:
         committed = {photo for (photo,) in db.execute("SELECT photo FROM files")}
-        named, settings = named_photos(db), get_setting(db, "describer")
+        named, settings = named_photos(db), DescriberSettings.from_json(get_setting(db, "describer"))
     if lost := missing & committed - indexed:
         raise NotFoundError(
             f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or drop them "
@@ -80,12 +83,13 @@ def refresh(
     photos = sorted(live if rebuild else live - indexed)
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
-        words = _new_vocabulary(store, words_file, described, counts, options, progress)
+        words = _new_vocabulary(store, words_file, described, counts, options, crew, progress)
         meta = {"words": len(words), "trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
         words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
     assert words_file
     words = vocabulary.Vocabulary._restore(store.read(words_file))
-    builder = Builder(store, words, live, options.global_index, settings["network_weight"])
+    network_weight = 1 if settings.defers_features else settings.network_weight
+    builder = Builder(store, words, live, options.global_index, network_weight, crew)
     builder.take_over([] if rebuild else files, damaged, compact, progress)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish(), *models]
@@ -115,10 +119,11 @@ def _new_vocabulary(
     described: cache.DescriptionCache,
     counts: Mapping[int, int],
     options: Options,
+    crew: Crew,
     progress: Progress,
 ) -> vocabulary.Vocabulary:
     if options.vocabulary_checksum is None:
-        return training.train_vocabulary(described, counts, options, progress)
+        return training.train_vocabulary(described, counts, options, crew, progress)
     if words_file and words_file.meta["choice"] == options.vocabulary_choice and store.is_whole(words_file):
         return vocabulary.Vocabulary._restore(store.read(words_file))  # the given file may be gone by now
     given = arrayfile.read(options.vocabulary, vocabulary.FILE_KIND)

@@ -11,15 +11,14 @@ def gem(activations: Tensor, power: float = 3.0) -> Tensor:
 
 
 class ResNetGem:
-    stride = 32
-    weight = 0.12  # trained on classes, it knows a church but hardly which
-
     def __init__(self, weights: dict[str, Tensor]) -> None:
         bottleneck = "layer1.0.conv3.weight" in weights
         model = torchvision.models.resnet50() if bottleneck else torchvision.models.resnet18()
         model.fc = torch.nn.Identity()
         model.load_state_dict({name: value for name, value in weights.items() if not name.startswith("fc.")})
-        self._trunk = torch.nn.Sequential(*list(model.children())[:-2]).eval()
+        self._trunk = (
+            torch.nn.Sequential(*list(model.children())[:-2]).to(weights["conv1.weight"].device).eval()
+        )
 
     def __call__(self, image: Tensor) -> Tensor:
         return gem(self._trunk(image))

@@ -31,13 +31,8 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     if not corpus.live.any():
         return []
     found, mirrored = _better_way_round(corpus, local, vector, width)
-    evidence = found.evidence(found.rows)
-    seeds = largest(evidence, _SEEDS)
-    reached, spread = corpus.graph.diffuse(found.rows[seeds], evidence[seeds] ** SHARPNESS)
-    rows = np.union1d(reached, found.shortlist(k) if k > SHORTLIST else found.rows)
-    diffused = np.zeros(len(rows))
-    diffused[np.searchsorted(rows, reached)] = evidence.max() * np.sqrt(spread / max(spread.max(), 1e-30))
-
+    others = found.shortlist(k) if k > SHORTLIST else found.rows
+    rows, diffused = _diffused(corpus, found.rows, found.evidence(found.rows), others)
     source = _source(found)
 
     def scores() -> Array:
@@ -61,6 +56,17 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     ]
 
 
+def rank_by_vector(corpus: Corpus, vector: Array, k: int) -> Array:
+    """The best `k` rows without local features: a fifth are the nearest, and the rest come by diffusion."""
+    near = corpus.nearest(vector, max(k, _SEEDS))
+    if not len(near):
+        return near
+    rows, diffused = _diffused(corpus, near, corpus.likeness(vector, near).clip(0), near)
+    diffused[np.isin(rows, near[: k // 5 + 1])] = np.inf
+    order = np.r_[rows[largest(diffused, int(np.count_nonzero(diffused)))], near]
+    return order[np.sort(np.unique(order, return_index=True)[1])][:k]
+
+
 def explain(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, row: int) -> Found:
     """One row's match, as `rank` finds it. The score is its own evidence, without the graph's."""
     found, mirrored = _better_way_round(corpus, local, vector, width)
@@ -73,6 +79,16 @@ def explain(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, r
 def are_verified(corpus: Corpus, vector: Array, rows: Array, inliers: Array) -> Array:
     """Railings and print reach a few inliers by chance, in photos that the network finds quite unlike."""
     return inliers >= np.where(corpus.likeness(vector, rows) < 0, FIRM, VERIFIED)
+
+
+def _diffused(corpus: Corpus, rows: Array, evidence: Array, others: Array) -> tuple[Array, Array]:
+    """The rows that the best of these reach, with the `others`, ascending; and what reaches each."""
+    seeds = largest(evidence, _SEEDS)
+    reached, spread = corpus.graph.diffuse(rows[seeds], evidence[seeds] ** SHARPNESS)
+    rows = np.union1d(reached, others)
+    diffused = np.zeros(len(rows))
+    diffused[np.searchsorted(rows, reached)] = evidence.max() * np.sqrt(spread / max(spread.max(), 1e-30))
+    return rows, diffused
 
 
 def _source(found: Comparison) -> int:

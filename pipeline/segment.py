@@ -5,6 +5,7 @@ A photo's *row* is its place among all segments' photos. Rows change only in a c
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from photolode.pipeline.store import Store, Stored
 
 KIND = "segment"
 MOST_PHOTOS = 2048  # bounds the memory for building or merging one
+MOST_VECTORS = 32_768  # the same, for photos without local features
 
 # Nearly all of a segment's bytes. Any values in them are safe to search, so they can be mapped unread.
 _BULK = "postings/rows", "postings/counts", "postings/signatures", "features/keys", "features/signatures"
@@ -32,6 +34,18 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.vectors)
+
+    @cached_property
+    def vector_sum(self) -> Array:
+        return self.vectors.sum(axis=0, dtype=np.float64)
+
+    @classmethod
+    def of_vectors(cls, ids: Array, vectors: Array) -> Self:
+        """Of photos without local features."""
+        signatures, none = np.empty((0, 2), np.uint64), np.empty(0, np.uint16)
+        postings = Postings.invert(ids, np.empty(0, np.int32), none, none, signatures)
+        features = FeatureTable(np.zeros(len(ids) + 1, np.int64), np.empty(0, np.int64), signatures)
+        return cls(postings, features, vectors, Pairs.join([]))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from photolode.core.types import Array
 
-BYTE_SCALE = 512  # unit-norm values above 0.5 are rare, so this fills a byte
+_rooms: list[Array] = []  # of earlier pyramids: fresh memory takes longer to map than to fill
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class SiftSettings:
 @dataclass(frozen=True)
 class LocalFeatures:
     frames: Array  # (n, 4) float32: x, y and diameter as shares of the longer side; angle in radians
-    descriptors: Array  # (n, 128) uint8: RootSIFT times BYTE_SCALE
+    descriptors: Array  # (n, 128) uint8: RootSIFT times 512
 
     def subset(self, kept: Array | slice) -> "LocalFeatures":
         return LocalFeatures(self.frames[kept], self.descriptors[kept])
@@ -36,21 +35,19 @@ class LocalFeatures:
         return LocalFeatures(frames, np.ascontiguousarray(self.descriptors[:, order]))
 
 
-def root_sift(descriptors: Array) -> Array:
-    """Divide by the L1 norm and take square roots; a zero row stays zero."""
-    return np.sqrt(descriptors / np.maximum(descriptors.sum(axis=1, keepdims=True), 1e-12))
+NO_FEATURES = LocalFeatures(np.empty((0, 4), np.float32), np.empty((0, 128), np.uint8))
 
 
 def extract(pixels: Array, settings: SiftSettings) -> LocalFeatures:
-    """The features of (h, w, 3) RGB `pixels`."""
-    sift = cv2.SIFT.create(settings.features, contrastThreshold=settings.contrast)
-    points, found = sift.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None)
-    if not points:
-        return LocalFeatures(np.empty((0, 4), np.float32), np.empty((0, 128), np.uint8))
-    rows = np.array([(*p.pt, p.size, p.angle, -p.response) for p in points], np.float32)
-    # OpenCV keeps every tie with the weakest, which on a regular pattern is without bound.
-    keep = np.lexsort(rows.T)[: settings.features]
-    unit = 1 / max(pixels.shape[:2])
-    frames = rows[keep, :4] * np.array([unit, unit, unit, np.pi / 180], np.float32)
-    descriptors = (root_sift(found[keep]) * BYTE_SCALE).round().clip(0, 255).astype(np.uint8)
+    """The features of (h, w, 3) RGB `pixels`, strongest first."""
+    from photolode.pipeline import patches, scalespace  # a run without news need not import numba
+
+    try:
+        room = _rooms.pop()
+    except IndexError:
+        room = np.empty(0, np.float32)
+    pyramid, extrema = scalespace.detect(pixels, settings.contrast, room)
+    frames, descriptors = patches.describe(pyramid, extrema, settings.features)
+    _rooms.append(pyramid.values)
+    frames[:, :3] /= max(pixels.shape[:2])
     return LocalFeatures(frames, descriptors)

@@ -202,10 +202,15 @@ class Store:
                     query = "DELETE FROM photos WHERE id = ? RETURNING sha256"
                     for (digest,) in db.execute(query, [photo]).fetchall():
                         self.thumbnail(digest).unlink(missing_ok=True)
+                        self.features(digest).unlink(missing_ok=True)
 
     def thumbnail(self, digest: str) -> Path:
         """Where that of the photo with this SHA-256 is cached."""
         return self.folder / CACHE / "thumbnails" / digest[:2] / f"{digest}.jpg"
+
+    def features(self, digest: str) -> Path:
+        """Where the quality "fast" caches its local features."""
+        return self.folder / CACHE / "features" / digest[:2] / f"{digest}.bin"
 
     def _create(self) -> None:
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):

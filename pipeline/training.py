@@ -1,14 +1,17 @@
 """A vocabulary trained on the collection itself, and sized to it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import photolode.clustering as clustering
+from photolode.core.distance import distances_to
 from photolode.core.types import Array, Progress
 from photolode.indexing.vocabulary import Vocabulary
 from photolode.pipeline.cache import DescriptionCache
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.options import Options
 
 if TYPE_CHECKING:
@@ -66,7 +69,7 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
 
 
 def train_vocabulary(
-    cache: DescriptionCache, features: Mapping[int, int], options: Options, progress: Progress
+    cache: DescriptionCache, features: Mapping[int, int], options: Options, crew: Crew, progress: Progress
 ) -> Vocabulary:
     """`features` holds the number of descriptors of each photo to learn from."""
     total = sum(features.values())
@@ -77,9 +80,22 @@ def train_vocabulary(
     model, wanted = clusterer_for(options.vocabulary, words)
     model.random_state = 0
     stages = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
-    sample = _sample(cache, features, min(total, wanted, _MOST_SAMPLES))
-    model.fit(sample, progress=lambda stage, done, steps: progress(stages[stage], done, steps))
-    return Vocabulary(model.cluster_centers_.round().clip(0, 255).astype(np.uint8))
+    sample = crew.hold(_sample(cache, features, min(total, wanted, _MOST_SAMPLES)))
+    device = crew.gpu()
+    centers = model._learn_centers(
+        sample,
+        crew.spread,
+        partial(_assign_on, device) if device else None,
+        lambda stage, done, steps: progress(stages[stage], done, steps),
+    )
+    return Vocabulary(centers.round().clip(0, 255).astype(np.uint8))
+
+
+def _assign_on(device: str, x: Array, centers: Array) -> tuple[Array, Array]:
+    from photolode.pipeline.accelerator import DeviceCenters
+
+    labels = DeviceCenters(centers, device).nearest(x, 1)[:, 0]
+    return labels, distances_to(x, centers, labels)
 
 
 def _sample(cache: DescriptionCache, features: Mapping[int, int], size: int) -> Array:
@@ -88,6 +104,7 @@ def _sample(cache: DescriptionCache, features: Mapping[int, int], size: int) -> 
     cuts = np.searchsorted(chosen, starts)
     sample = np.empty((size, 128), np.uint8)
     for i, photo in enumerate(features):
-        own = slice(cuts[i], cuts[i + 1])
-        sample[own] = cache[photo][0].descriptors[chosen[own] - starts[i]]
+        if cuts[i] < cuts[i + 1]:
+            own = slice(cuts[i], cuts[i + 1])
+            sample[own] = cache[photo][0].descriptors[chosen[own] - starts[i]]
     return sample

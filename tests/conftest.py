@@ -102,7 +102,7 @@ def save_tiny_dinov2(folder, seed=0):
     from transformers import Dinov2Config, Dinov2Model
 
     torch.manual_seed(seed)
-    config = Dinov2Config(hidden_size=64, num_hidden_layers=2, num_attention_heads=2, layerscale_value=0.5)
+    config = Dinov2Config(hidden_size=128, num_hidden_layers=2, num_attention_heads=2, layerscale_value=0.5)
     Dinov2Model(config).save_pretrained(folder)
     return folder
 

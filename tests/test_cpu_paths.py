@@ -15,6 +15,8 @@ TESTS = Path(__file__).parent
 KERNEL_TESTS = [
     f"{TESTS}/test_kernels.py",
     f"{TESTS}/test_verify.py",
+    f"{TESTS}/test_sift.py::test_it_finds_what_opencv_finds",
+    f"{TESTS}/test_describe.py::test_the_transformers_layers_equal_torchs",
     f"{TESTS}/test_drvq.py::test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids",
     f"{TESTS}/test_word_index.py::test_scores_equal_the_dense_formulas",
     f"{TESTS}/test_word_index.py::test_signatures_are_the_signs_of_summed_residuals",

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +11,7 @@ from sample import photo
 from transformers import Dinov2Model
 
 from photolode.core import InputError, NotFoundError
-from photolode.pipeline import sift, weights
+from photolode.pipeline import transformer, weights
 from photolode.pipeline.network import Network
 from photolode.pipeline.resnet import gem
 
@@ -23,22 +26,9 @@ def downloaded(model):
         pytest.skip(f"{model} cannot be downloaded")
 
 
-def test_root_sift():
-    np.testing.assert_allclose(sift.root_sift(np.array([[9.0, 16], [0, 0]])), [[0.6, 0.8], [0, 0]])
-    found = sift.extract(np.asarray(photo(0, 0)), sift.SiftSettings(features=150))
-    assert found.descriptors.shape == (150, 128) and found.frames[:, :2].max() < 1
-    np.testing.assert_allclose(np.linalg.norm(found.descriptors / sift.BYTE_SCALE, axis=1), 1, atol=0.01)
-
-
-def test_a_regular_pattern_keeps_the_feature_limit():
-    dots = np.kron(np.tile([[255, 0], [0, 0]], (30, 30)), np.ones((6, 6))).astype(np.uint8)
-    assert len(sift.extract(np.dstack([dots] * 3), sift.SiftSettings(features=50)).frames) == 50
-
-
 @pytest.mark.parametrize("shape", [(1, 1), (1, 800), (300, 400)])
 def test_a_blank_picture(shape, tiny_model):
     pixels = np.full((*shape, 3), 200, np.uint8)
-    assert sift.extract(pixels, sift.SiftSettings()).descriptors.shape == (0, 128)
     assert np.linalg.norm(Network(str(tiny_model), AREA)(pixels)) == pytest.approx(1, abs=1e-5)
 
 
@@ -50,7 +40,40 @@ def test_dinov2_equals_transformers(published, tiny_model):
     image = torchvision.transforms.functional.normalize(image, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.inference_mode():
         token = Dinov2Model.from_pretrained(folder).eval()(image[None]).last_hidden_state[0, 0]
-    np.testing.assert_allclose(Network(str(folder), AREA)(pixels), token / token.norm(), atol=1e-4)
+    np.testing.assert_allclose(Network(str(folder), AREA, "cpu")(pixels), token / token.norm(), atol=1e-4)
+    np.testing.assert_allclose(Network(str(folder), AREA)(pixels), token / token.norm(), atol=1e-3)
+
+
+@pytest.mark.parametrize("tokens", [1, 7, 70])
+def test_the_transformers_layers_equal_torchs(tokens):
+    rng, functional = np.random.default_rng(0), torch.nn.functional
+    x, weight, bias = (
+        rng.normal(size=shape).astype(np.float32) for shape in [(tokens, 128), (384, 128), 384]
+    )
+    x[:, 5] *= 20  # as in a real network, one channel dwarfs the others
+    mixed = torch.tensor((x @ weight.T + bias) / 8)
+    np.testing.assert_allclose(transformer.Dense(weight, bias, 1 / 8)(x), mixed, atol=0.005)
+    np.testing.assert_allclose(
+        transformer.Dense(weight, bias, 1 / 8)(x, True), functional.gelu(mixed), atol=0.005
+    )
+    heads = functional.scaled_dot_product_attention(*mixed.reshape(tokens, 3, 2, 64).permute(1, 2, 0, 3))
+    np.testing.assert_allclose(
+        transformer.attend(mixed.numpy(), tokens), heads.transpose(0, 1).flatten(1), atol=1e-3
+    )
+    normal = functional.layer_norm(torch.tensor(x), [128], *torch.tensor(weight[:2]), 1e-6)
+    np.testing.assert_allclose(transformer.layer_norm(x, weight[:2], 1e-6), normal, atol=1e-5)
+
+
+def test_a_config_that_does_not_suit_its_weights_is_refused(tiny_model, tmp_path):
+    config = json.loads((shutil.copytree(tiny_model, tmp_path / "model") / weights.CONFIG).read_bytes())
+    for change in (
+        {"hidden_size": 256, "num_attention_heads": 4},
+        {"patch_size": 16},
+        {"num_hidden_layers": 3},
+    ):
+        (tmp_path / "model" / weights.CONFIG).write_text(json.dumps(config | change))
+        with pytest.raises(InputError, match="does not hold whole DINOv2"):
+            Network(str(tmp_path / "model"), AREA)
 
 
 def test_gem_runs_from_the_mean_to_the_maximum():

@@ -81,7 +81,7 @@ def test_links_spare_other_folders_and_are_not_indexed(photos, folder, tmp_path)
 def test_vectors_with_their_names(named, tmp_path):
     named.export_vectors(tmp_path / "v.npy")
     vectors, rows = np.load(tmp_path / "v.npy"), table(tmp_path / "v.csv")
-    assert vectors.shape == (len(rows), 64) == (sum(VIEWS) + 7, 64)
+    assert vectors.shape == (len(rows), 128) == (sum(VIEWS) + 7, 128)
     np.testing.assert_allclose(vectors[11], named._reader.describe(rows[11]["path"]).vector, atol=1e-5)
     (tmp_path / "v.npy").unlink()
     with pytest.raises(InputError, match=r"v\.csv exists"):

@@ -8,6 +8,7 @@ import pytest
 from photolode.clustering.sweep import sweep
 from photolode.core import adc, cpu, fastscan, hamming
 from photolode.core.assign import Centers, assign, nearest
+from photolode.core.bytesearch import ByteCenters
 from photolode.core.distance import distances_to, matmul
 from photolode.core.kdforest import KDForest
 
@@ -71,6 +72,21 @@ def test_the_integer_screen_loses_no_near_tie(scale):
     labels, distances = assign(x, centers)
     np.testing.assert_allclose(distances, squared(x, centers).min(axis=1), rtol=1e-5)
     assert (labels == squared(x, centers).argmin(axis=1)).mean() > 0.98
+
+
+@pytest.mark.parametrize(("dim", "cells", "k"), [(128, 1, 16), (128, 9, 5), (7, 40, 30), (2, 1, 300)])
+def test_nearest_bytes_are_exact(dim, cells, k):
+    rng = np.random.default_rng(0)
+    x, centers = (rng.integers(256, size=(n, dim), dtype=np.uint8) for n in (90, 700))
+    x[0], centers[0], centers[600] = 255, 0, centers[3]  # the largest distance, and a tie
+    cell_of, probed = rng.integers(cells, size=700), rng.random((90, cells + 1)).argsort(axis=1)[:, :2]
+    table = np.square(x[:, None].astype(float) - centers).sum(axis=2)
+    table[(cell_of != probed[:, :1]) & (cell_of != probed[:, 1:])] = np.inf
+    distances, found = ByteCenters(centers, cell_of, cells + 1).nearest(x, k, probed.copy())
+    np.testing.assert_array_equal(distances, np.sort(table)[:, :k])
+    np.testing.assert_array_equal(
+        found, np.where(distances < np.inf, table.argsort(kind="stable")[:, :k], -1)
+    )
 
 
 def test_nearest_in_cells_sees_only_the_probed_cells():

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from photolode.core.errors import PhotolodeError
+from photolode.core.types import silent
 from photolode.pipeline import options, weights
 from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.scan import resolve_folders
@@ -67,6 +68,13 @@ def photolode() -> None:
     help="Pass over files and folders such as '*.png', Scans or 2019/raw, now and in later runs.",
 )
 @click.option("--include", metavar="PATTERN", multiple=True, help="Take back an earlier --exclude.")
+@click.option(
+    "--device",
+    type=click.Choice(options.DEVICES, case_sensitive=False),
+    default="auto",
+    help="Where the network and large assignments run. auto takes a GPU if there is one.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Let the workers of this Dask scheduler do the work.")
 @console.json_option
 def index(
     folders: tuple[str, ...],
@@ -75,6 +83,8 @@ def index(
     quality: str | None,
     exclude: tuple[str, ...],
     include: tuple[str, ...],
+    device: str,
+    scheduler: str | None,
     as_json: bool,
     **choices: Any,
 ) -> None:
@@ -83,10 +93,15 @@ def index(
     Only new photos are described. Without DIR, the folders indexed before are read again.
     """
     if not Store(collection).exists():  # a mistake should leave no empty collection behind
+        from photolode.pipeline.describe import DescriberSettings
+        from photolode.workflows.update import hire
+
         resolve_folders(folders)
         as_patterns(exclude)
         chosen = options.choose(**choices)
         options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model))
+        DescriberSettings.of(weights.canonical(model or weights.DEFAULT_MODEL), quality or "standard")
+        hire(Store(collection), device, scheduler, silent).close()
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
         report = photos.index(
             *folders,
@@ -94,6 +109,8 @@ def index(
             quality=quality,
             exclude=exclude,
             include=include,
+            device=device,
+            scheduler=scheduler,
             progress=progress,
             **choices,
         )

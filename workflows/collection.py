@@ -6,7 +6,7 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
@@ -14,6 +14,7 @@ from photolode.core.checks import as_count
 from photolode.core.errors import InputError, PhotolodeError
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline import options, weights
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.landmarks import name_landmark
@@ -81,6 +82,8 @@ class Collection:
         words: int | str | None = None,
         exclude: StrPath | Iterable[StrPath] = (),
         include: StrPath | Iterable[StrPath] = (),
+        device: str = "auto",
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> IndexReport:
         """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
@@ -88,21 +91,25 @@ class Collection:
         Args:
             model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
                 "none" for local features alone. A collection keeps its model.
-            quality: "standard" (the default), or "high", for more features and pixels. A collection keeps it.
+            quality: "standard" (the default); "high", for more features and pixels; or "fast", which leaves
+                local features until a query needs them. A collection keeps it.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default). These three choices are remembered.
             exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
             include: such patterns to take back.
+            device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.
+            scheduler: the address of a Dask scheduler, whose workers then do the work.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
         """
-        from photolode.workflows.update import update
+        from photolode.workflows.update import hire, update
 
         name = None if model is None else weights.canonical(os.fspath(model))
         if quality not in (None, *options.QUALITIES):
             raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
         chosen = options.choose(global_index, vocabulary, words)
-        with self._revision(progress) as run:
+        crew = hire(self._store, device, scheduler, progress)
+        with closing(crew), self._revision(progress, crew) as run:
             counts = update(run, folders, name, quality, chosen, as_patterns(exclude), as_patterns(include))
         return IndexReport(**vars(self.status()), **counts)
 
@@ -205,11 +212,12 @@ class Collection:
         return PicturedList(find_duplicates(self._reader, progress))
 
     def mine(
-        self, min_size: int = 3, *, method: str = "graph", progress: Progress = silent
+        self, min_size: int = 3, *, method: str | None = None, progress: Progress = silent
     ) -> list[Landmark]:
         """The landmarks of at least `min_size` photos, largest first. A landmark has two or more.
 
         `method` is "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
+        By default it is "graph", unless the quality is "fast".
         """
         return PicturedList(mining.mine(self._reader, method, as_count(min_size, "min_size"), progress))
 
@@ -262,11 +270,11 @@ class Collection:
         return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager
-    def _revision(self, progress: Progress) -> Iterator["Revision"]:
+    def _revision(self, progress: Progress, crew: Crew | None = None) -> Iterator["Revision"]:
         from photolode.workflows.revision import Revision
 
         with self._store.writing():
-            yield Revision(self._store, self._writer_decoder, progress)
+            yield Revision(self._store, self._writer_decoder, progress, crew)
 
 
 def _require_colmap() -> None:

@@ -45,7 +45,8 @@ model_option = click.option(
 quality_option = click.option(
     "--quality",
     type=click.Choice(options.QUALITIES, case_sensitive=False),
-    help="high takes twice the features and shows the network more pixels. A collection keeps its quality.",
+    help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
+    "high takes twice the features and shows the network more pixels. A collection keeps its quality.",
 )
 html_option = click.option("--html", metavar="FILE", help="Also write a report with pictures, as one file.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")

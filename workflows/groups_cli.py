@@ -16,15 +16,14 @@ from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
 @click.option(
     "--method",
     type=click.Choice(["graph", "iqmeans"], case_sensitive=False),
-    default="graph",
-    show_default=True,
-    help="graph uses the verified matches; iqmeans clusters the global vectors alone.",
+    help="graph, the default, uses the verified matches. iqmeans clusters the global vectors alone, and is "
+    "the default with --quality fast.",
 )
 @console.html_option
 @console.overwrite_option
 @console.json_option
 def mine(
-    collection: Path, min_size: int, method: str, html: str | None, overwrite: bool, as_json: bool
+    collection: Path, min_size: int, method: str | None, html: str | None, overwrite: bool, as_json: bool
 ) -> None:
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:

@@ -17,8 +17,13 @@ from photolode.workflows.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
 
 
-def mine(reader: Reader, method: str, min_size: int, progress: Progress) -> list[Landmark]:
+def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
+    """Without a `method`, the best that the collection allows."""
+    unverified = (corpus := reader.corpus()) and corpus.has_vectors_only
+    method = ("iqmeans" if unverified else "graph") if method is None else method
     if method == "graph":
+        if unverified:
+            raise InputError("the method graph needs verified matches, and --quality fast keeps none")
         from photolode.pipeline.mine import find_landmarks
     elif method == "iqmeans":
         from photolode.pipeline.mine_vectors import find_landmarks
@@ -43,7 +48,7 @@ def ensure_mined(reader: Reader, progress: Progress) -> None:
     with reader.store.transaction() as db:
         state = mining_state(db)
     if state == "never":
-        mine(reader, "graph", 2, progress)
+        mine(reader, None, 2, progress)
     elif state == "outdated":
         warnings.warn(
             "the photos have changed since they were mined; `photolode mine` takes that up", stacklevel=2

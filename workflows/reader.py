@@ -19,6 +19,7 @@ from photolode.pipeline.decode import Box, UnreadablePhoto
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.exclusions import Exclusions
 from photolode.pipeline.extras import EXTRAS
+from photolode.pipeline.previews import Previews
 from photolode.pipeline.scan import failure, scan
 from photolode.pipeline.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
 from photolode.workflows.results import Answer, Hit
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
     from photolode.pipeline.describe import Describer, Description
     from photolode.pipeline.search import Found
+    from photolode.pipeline.sift import LocalFeatures
 
 
 class Reader:
@@ -71,6 +73,7 @@ class Reader:
         if not (corpus := self.corpus()):
             return []
         k = min(k, len(corpus.live))
+        corpus = self.detailed(corpus, description)
         ranking = rank(corpus, description.local, description.vector, description.extent[0], k)
         ids = corpus.ids[[found.row for found in ranking]].tolist()
         photos = self.photos(ids)
@@ -79,6 +82,27 @@ class Reader:
             for photo, found in zip(ids, ranking, strict=True)
             if photo in photos
         ]
+
+    def detailed(self, corpus: "Corpus", description: "Description", also: Sequence[int] = ()) -> "Corpus":
+        """With local features for the rows that are most like the description, and `also` for these."""
+        if not corpus.has_vectors_only:
+            return corpus
+        from photolode.pipeline.deferred import DETAILED, Detailed
+        from photolode.pipeline.search import rank_by_vector
+
+        rows = [*rank_by_vector(corpus, description.vector, DETAILED).tolist(), *also]
+        photos = self.photos(corpus.ids[rows].tolist())
+        known = {row: photo for row in rows if (photo := photos.get(corpus.ids[row]))}
+        features = dict(zip(known, imap(self.deferred_features, known.values()), strict=True))
+        if not any(len(local.frames) for local in features.values()):
+            return corpus
+        return Detailed(corpus, features, self.describer().settings.network_weight)
+
+    def deferred_features(self, photo: Photo) -> "LocalFeatures":
+        from photolode.pipeline.deferred import features_of
+
+        files = Previews(self.store, self.decoder)
+        return features_of(self.store, photo, lambda: self.describer().features(str(files.source(photo))))
 
     def answers(self, images: Sequence[StrPath], k: int, progress: Progress) -> list[Answer]:
         def answer(path: Path) -> Answer:

@@ -10,6 +10,7 @@ from typing import Any
 from photolode.core.types import Progress
 from photolode.pipeline import catalog, extras
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, DescriberSettings
 from photolode.pipeline.exclusions import Exclusions
@@ -25,8 +26,8 @@ Reader = Callable[[Mapping[str, Entry]], dict[str, Entry]]
 class Revision:
     """It needs the lock. `roots`, `disks`, `excluded`, `options` and `describer` may be changed."""
 
-    def __init__(self, store: Store, decoder: Decoder, progress: Progress) -> None:
-        self.store, self.decoder, self.progress = store, decoder, progress
+    def __init__(self, store: Store, decoder: Decoder, progress: Progress, crew: Crew | None = None) -> None:
+        self.store, self.decoder, self.progress, self._crew = store, decoder, progress, crew or Crew()
         with store.transaction() as db:
             self.roots, self.entries = set(catalog.roots(db)), catalog.entries(db)
             self.files = live_files(db, ARRAYS)
@@ -41,7 +42,7 @@ class Revision:
 
     @cached_property
     def ingest(self) -> Ingest:
-        return Ingest(self.store, self.describer, self.decoder, self.progress)
+        return Ingest(self.store, self.describer, self._crew, self.progress)
 
     def look(self, folders: Collection[str], known: Mapping[str, Entry], read: Reader) -> dict[str, Entry]:
         """The entries after a walk of the roots in `folders`, with new and changed files as `read` gives."""
@@ -91,7 +92,14 @@ class Revision:
             from photolode.pipeline.refresh import refresh  # numba is slow to import, and news is rare
 
             change, self._overdue = refresh(
-                self.store, entries, self.ingest, self.options, damaged, set(dropped), self.progress
+                self.store,
+                entries,
+                self.ingest,
+                self.options,
+                damaged,
+                set(dropped),
+                self._crew,
+                self.progress,
             )
         self.commit(entries, change)
 

@@ -3,20 +3,40 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 from photolode.core.errors import InputError, PhotolodeError
-from photolode.core.types import StrPath
+from photolode.core.types import Progress, StrPath
 from photolode.pipeline import catalog, extras
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import Describer, DescriberSettings
 from photolode.pipeline.exclusions import Exclusions
-from photolode.pipeline.options import check_together
+from photolode.pipeline.options import DEVICES, check_together
 from photolode.pipeline.scan import resolve_folders
-from photolode.pipeline.store import Change, live_files
+from photolode.pipeline.store import Change, Store, live_files
 from photolode.workflows.revision import Revision, warn
 
 LARGE_SHARE, FEW_PHOTOS = 0.3, 5  # a run may drop this share of a root's photos, or fewer than so many
+
+
+def hire(store: Store, device: str, scheduler: str | None, progress: Progress) -> Crew:
+    """Its caller closes it."""
+    if device not in DEVICES:
+        raise InputError(f"device must be one of {', '.join(DEVICES)}, got {device!r}")
+    if scheduler is None:
+        crew = Crew(device)
+        if device != "auto":
+            crew.gpu()  # one that is missing is refused before any work
+        return crew
+    if not scheduler.strip():  # Dask would start a cluster of its own
+        raise InputError("the scheduler's address is empty")
+    if not find_spec("distributed"):
+        raise PhotolodeError("a scheduler needs Dask: pip install 'dask[distributed]'")
+    from photolode.pipeline.cluster import Cluster
+
+    return Cluster(scheduler.strip(), store.folder, device, progress)
 
 
 def update(

@@ -48,7 +48,9 @@ class Queries:
         seen, corpus = self._description(query), self._reader.corpus()
         if not corpus or (row := corpus.row_of(photo.id)) is None:
             raise unknown_photo(photo.id)
-        found = explain(corpus, seen.local, seen.vector, seen.extent[0], row)
+        found = explain(
+            self._reader.detailed(corpus, seen, [row]), seen.local, seen.vector, seen.extent[0], row
+        )
         x1, y1, x2, y2 = _region(query, seen)
         sides = np.repeat([max(x2 - x1, y2 - y1), max(photo.width, photo.height)], 2)
         hit = as_hit(photo, found, seen.extent)
@@ -83,7 +85,11 @@ class Queries:
         corpus = self._reader.corpus()
         if not corpus or (row := corpus.row_of(photo.id)) is None:
             raise unknown_photo(photo.id)
-        local, side = corpus.features(row).recalled(corpus.vocabulary), max(photo.width, photo.height)
+        if corpus.has_vectors_only:
+            local = self._reader.deferred_features(photo)
+        else:
+            local = corpus.features(row).recalled(corpus.vocabulary)
+        side = max(photo.width, photo.height)
         extent, vector = (photo.width / side, photo.height / side), corpus.vectors(np.array([row]))[0]
         return Description(photo.width, photo.height, extent, local, vector, Metadata())
 

@@ -60,7 +60,7 @@ def work(reader: Reader, order: Order, progress: Progress) -> None:
     with reader.store.transaction() as db:
         due = order.task == "mine" or mining.mining_state(db) == "never"
     if due and reader.corpus():
-        when_free(partial(mining.mine, reader, "graph", 2, progress))
+        when_free(partial(mining.mine, reader, None, 2, progress))
     if order.task == "index":
         _make_thumbnails(reader, progress)
 

@@ -1,0 +1,148 @@
+"""`make bench-scale`: synthetic collections of 10,000 to a million photos, and ten million vectors."""
+
+import argparse
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+from measures import machine, show
+from synthetic import PlantedWords, World, build
+
+from photolode.clustering import IQMeans
+from photolode.core.threads import blocks
+from photolode.core.vectorfile import read_vectors
+from photolode.indexing import create_index
+from photolode.pipeline.describe import Description
+from photolode.pipeline.search import rank_by_vector
+from photolode.workflows import Collection
+
+QUERIES, HITS = 100, 20
+
+
+@contextmanager
+def measured(name: str) -> Iterator[list[float]]:
+    """The seconds end up in the list. Memory leaves out mapped files, which the system may drop."""
+    process, done, peaks, seconds = psutil.Process(), threading.Event(), [0], []
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            memory = process.memory_info()
+            peaks[0] = max(peaks[0], memory.rss - memory.shared)
+
+    start = time.perf_counter()
+    threading.Thread(target=watch, daemon=True).start()
+    yield seconds
+    seconds.append(time.perf_counter() - start)
+    done.set()
+    show(name, f"{seconds[0]:.1f} s, peak {peaks[0] / 1e9:.2f} GB")
+
+
+def built(world: World, path: Path) -> float:
+    shutil.rmtree(path, ignore_errors=True)
+    with measured(f"building {world.photos:,} synthetic photos") as seconds:
+        build(world, path)
+    with Collection.open(path) as photos:
+        show("on disk, KB a photo", f"{photos.status().search_bytes / world.photos / 1000:.1f}")
+    return seconds[0]
+
+
+def queried(world: World, search: Callable[[Description], list[int]]) -> float:
+    times, found = [], []
+    for description, positives in map(world.query, range(QUERIES)):
+        start = time.perf_counter()
+        hits = search(description)
+        times.append(1000 * (time.perf_counter() - start))
+        found.append(len(positives.intersection(hits)) / min(HITS, len(positives)))
+    show("a query, ms", "median {:.1f}, 95% within {:.1f}".format(*np.percentile(times, [50, 95])))
+    show(f"of its group, found in the first {HITS}", f"{np.mean(found):.3f}")
+    return float(np.median(times))
+
+
+def mined(world: World, photos: Collection) -> None:
+    with measured("mining"):
+        landmarks = photos.mine(2)
+    groups = [world.group_of[[int(path.stem) - 1 for path in landmark.paths]] for landmark in landmarks]
+    counts = np.concatenate([np.unique(own, return_counts=True)[1] for own in groups])
+
+    def pairs(sizes: np.ndarray) -> int:
+        return (sizes * (sizes - 1)).sum()
+
+    scores = (
+        pairs(counts) / pairs(np.array(list(map(len, groups)))),
+        pairs(counts) / pairs(np.bincount(world.group_of)),
+    )
+    show("pair precision, recall", "{:.3f}, {:.3f}".format(*scores))
+
+
+def photos(out: Path, share: float) -> None:
+    figures = []
+    for count in (10_000, 100_000):
+        seconds = built(world := World(round(share * count), 2000), out / "synthetic.lode")
+        with Collection.open(out / "synthetic.lode") as collection:
+            reader = collection._reader
+            reader.corpus().vocabulary.__class__ = PlantedWords
+            figures.append(
+                (seconds, queried(world, lambda asked, r=reader: [h.id for h in r.search(asked, HITS)]))
+            )
+            mined(world, collection)
+    show("ten times the photos: building, a query", "{:.1f}×, {:.2f}×".format(*np.divide(*figures[::-1])))
+
+
+def vectors(out: Path, share: float) -> None:
+    built(world := World(round(share * 1_000_000), 0), out / "synthetic.lode")
+    with Collection.open(out / "synthetic.lode") as collection:
+
+        def search(asked: Description) -> list[int]:
+            corpus = collection._reader.corpus()
+            ids = corpus.ids[rank_by_vector(corpus, asked.vector, HITS)].tolist()
+            return list(collection._reader.photos(ids))
+
+        queried(world, search)
+        mined(world, collection)
+
+
+def streaming(out: Path, share: float) -> None:
+    rng, count, path = np.random.default_rng(0), round(share * 10_000_000), out / "synthetic.bvecs"
+    centers = (
+        (rng.normal(0, 8, (100_000, 16)) @ rng.normal(size=(16, 128)) + 110).clip(0, 220).astype(np.uint8)
+    )
+    with path.open("wb") as file:
+        for part in blocks(count, 100_000):
+            rows = np.zeros((part.stop - part.start, 132), np.uint8)
+            rows[:, 0], rows[:, 4:] = 128, rng.integers(32, size=(len(rows), 128), dtype=np.uint8)
+            rows[:, 4:] += centers[rng.integers(len(centers), size=len(rows))]
+            rows.tofile(file)
+    x, index = read_vectors(path), create_index("IMI2x8,LOPQ16", 128)
+    with measured(f"{count:,} synthetic vectors into {index.spec}"):
+        index.fit(x).add(x).save(out / "synthetic.index")
+    show("its file, GB", f"{(out / 'synthetic.index').stat().st_size / 1e9:.2f}")
+    some = np.arange(0, count, count // 1000)
+    show("find themselves first", f"{(index.search(x[some], 1)[1][:, 0] == some).mean():.3f}")
+    del index
+    with measured("the same into IQ-means, k = 10,000"):
+        IQMeans(10_000, random_state=0).fit(x)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (streaming, vectors, photos)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser.add_argument("--share", type=float, default=1, help="of the full sizes")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="it needs 12 GB")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    print(machine())
+    for features in (0, 200):  # compile the kernels
+        shutil.rmtree(options.out / "synthetic.lode", ignore_errors=True)
+        build(World(8300 if not features else 100, features), options.out / "synthetic.lode")
+    for part in options.parts:
+        parts[part](options.out, options.share)
+
+
+if __name__ == "__main__":
+    main()

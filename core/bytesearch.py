@@ -1,0 +1,122 @@
+"""Exact nearest centres for vectors of bytes, such as SIFT's, in integers alone.
+
+The tile's sums are made to be keys: a squared distance above the centre's place in its piece of a cell.
+Each lane keeps its smallest keys in order by minima and maxima, so nothing branches on a distance.
+"""
+
+import numpy as np
+
+from photolode.core.distance import BLOCK, ROWS, new_block, six_from, tile
+from photolode.core.jit import kernel, subroutine
+from photolode.core.lanemath import maximum, minimum
+from photolode.core.screen import sort_visitors
+from photolode.core.simd import Vector, at, load, splat, store
+from photolode.core.threads import for_blocks, share
+from photolode.core.topk import new_heaps, offer, pack, results
+from photolode.core.types import Array
+
+MOST_COLUMNS = 128  # a key then has 31 bits
+_PLACES = 256
+_PIECE = _PLACES // ROWS * ROWS
+_CENTER_SCALE, _POINT_SCALE = 128, -4  # both fit an int16, and their product is -2 * _PLACES
+_NO_KEY = -(1 << 31)  # lanes compare as unsigned
+
+
+class ByteCenters:
+    def __init__(self, centers: Array, cell_of: Array | None = None, cells: int = 1) -> None:
+        """(k, d) uint8 centres, each in one of so many `cells`."""
+        cell_of = np.zeros(len(centers), int) if cell_of is None else cell_of
+        sizes, order = np.bincount(cell_of, minlength=cells), np.argsort(cell_of, kind="stable")
+        offsets = np.append(0, (sizes + -sizes % ROWS).cumsum())  # of whole tiles
+        places = np.arange(len(centers)) - (sizes.cumsum() - sizes).repeat(sizes)
+        slots = offsets[:-1].repeat(sizes) + places
+        members, starts = np.zeros(offsets[-1], np.int32), np.full(offsets[-1], _NO_KEY, np.int32)
+        pairs = np.zeros((offsets[-1], (centers.shape[1] + 1) // 2), np.int32)
+        pairs[slots], norms = _prepared(centers[order], _CENTER_SCALE)
+        members[slots], starts[slots] = order, norms + places % _PIECE
+        self._table = pairs, starts, members, offsets
+
+    def nearest(self, x: Array, k: int, cells: Array | None = None) -> tuple[Array, Array]:
+        """The `k` nearest within each row's (n, probes) int64 `cells`, as `topk.results` gives them."""
+        visits, heaps = np.zeros((len(x), 1), np.int64) if cells is None else cells, new_heaps(len(x), k)
+
+        def work(rows: slice) -> None:
+            pairs, norms = _prepared(x[rows], _POINT_SCALE)
+            block = new_block(pairs.shape[1]).view(np.int32)
+            _search(pairs, norms, visits[rows], self._table, heaps[rows], block)
+
+        for_blocks(work, len(x), min(share(len(x), 512), 8192))
+        return results(heaps)
+
+
+def _prepared(x: Array, scale: int) -> tuple[Array, Array]:
+    """The scaled rows as int32 pairs, and their squared norms as keys."""
+    shorts, norms = np.zeros((len(x), x.shape[1] + x.shape[1] % 2), np.int16), np.empty(len(x), np.int32)
+    _widen(np.ascontiguousarray(x), scale, shorts, norms)
+    return shorts.view(np.int32), norms
+
+
+@kernel
+def _widen(x: Array, scale: int, out: Array, out_norms: Array) -> None:
+    for row in range(len(x)):
+        source, target, norm = x[row], out[row], np.int32(0)
+        for i in range(len(source)):
+            target[i] = source[i] * scale
+            norm = np.int32(norm + np.int32(source[i]) * np.int32(source[i]))
+        out_norms[row] = norm * _PLACES
+
+
+@subroutine
+def _keep(best: Array, sums: tuple[Vector, ...], own: Vector) -> None:
+    """Sort a tile's keys into the ascending rows of `best`."""
+    a, b, c, d, e, f = sums
+    a, b, c, d, e, f = a + own, b + own, c + own, d + own, e + own, f + own
+    for rank in range(len(best)):
+        held = load(best, rank * BLOCK, BLOCK)
+        held, a = minimum(held, a), maximum(held, a)
+        held, b = minimum(held, b), maximum(held, b)
+        held, c = minimum(held, c), maximum(held, c)
+        held, d = minimum(held, d), maximum(held, d)
+        held, e = minimum(held, e), maximum(held, e)
+        held, f = minimum(held, f), maximum(held, f)
+        store(best, rank * BLOCK, held)
+
+
+@subroutine
+def _offer_lane(best: Array, lane: int, members: Array, first: int, heap: Array) -> None:
+    for rank in range(len(best)):
+        key = at(best, rank * BLOCK + lane)
+        if key < 0:
+            return
+        packed = pack(key >> 8, at(members, first + (key & _PLACES - 1)))
+        if packed >= heap[0]:
+            return
+        offer(heap, packed)
+
+
+@kernel
+def _search(
+    points: Array, norms: Array, cells: Array, table: tuple[Array, ...], out_heaps: Array, out_block: Array
+) -> None:
+    """Cell by cell, so that the rows which visit one fill the lanes together."""
+    pairs, starts, members, offsets = table
+    visitor_offsets, visitors = np.zeros(len(offsets) + 1, np.int64), np.empty(cells.size, np.int32)
+    sort_visitors(cells, visitor_offsets, visitors)
+    own, best = np.zeros(BLOCK, np.int32), np.empty((min(out_heaps.shape[1], _PIECE), BLOCK), np.int32)
+    width = points.shape[1]
+    for cell in range(len(offsets) - 1):
+        for top in range(visitor_offsets[cell], visitor_offsets[cell + 1], BLOCK):
+            lanes = min(BLOCK, visitor_offsets[cell + 1] - top)
+            for lane in range(lanes):
+                row = visitors[top + lane]
+                own[lane] = norms[row]
+                for i in range(width):
+                    store(out_block, i * BLOCK + lane, load(points, row * width + i, 1))
+            for piece in range(offsets[cell], offsets[cell + 1], _PIECE):
+                for rank in range(len(best)):
+                    store(best, rank * BLOCK, splat(np.int32(-1), BLOCK))
+                for first in range(piece, min(piece + _PIECE, offsets[cell + 1]), ROWS):
+                    sums = tile(out_block, pairs, six_from(first, first + ROWS), starts)
+                    _keep(best, sums, load(own, 0, BLOCK))
+                for lane in range(lanes):
+                    _offer_lane(best, lane, members, piece, out_heaps[visitors[top + lane]])

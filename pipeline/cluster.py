@@ -1,0 +1,147 @@
+"""A `Crew` of Dask's workers, which see the photos and the collection under the same paths as we do.
+
+Workers only read. What they return is written and committed by this process, so a shard that is run
+again after a worker's death changes nothing.
+"""
+
+import logging
+import os
+import socket
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from photolode.core import arrayfile
+from photolode.core.errors import PhotolodeError
+from photolode.core.threads import batches, blocks, serially
+from photolode.core.types import Array, Progress
+from photolode.pipeline import parcel
+from photolode.pipeline.crew import Crew, J, T
+from photolode.pipeline.store import CACHE
+
+CONNECTING_SECONDS = 10
+_AHEAD = 3  # shards in flight for each of the workers' threads
+_MOST_PARTS = 16  # of a sample: each sends back the sums of nearly every cluster
+
+_unpacked, _unpacking = lru_cache(2)(parcel.unpack), threading.Lock()
+
+
+class Cluster(Crew):
+    def __init__(self, address: str, collection: Path, device: str, progress: Progress) -> None:
+        super().__init__(device)
+        self._address, self._progress, self._needed = address, progress, [str(collection)]
+        self._folder, self._version = collection / CACHE, version("photolode")
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs each error that it raises
+        try:
+            distributed.comm.resolve_address(address)  # a client with a malformed one never closes
+            self._client = distributed.Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+            raise PhotolodeError(
+                f"cannot reach a Dask scheduler at {address} ({str(cause).rpartition('Error: ')[2]}); "
+                "`dask scheduler` prints its address, such as tcp://HOST:8786"
+            ) from error
+
+    def gpu(self) -> str | None:
+        """Workers may differ, so it must have been asked for by name."""
+        return None if self.device in ("auto", "cpu") else self.device
+
+    def stream(
+        self, job: Callable[[Iterable[J]], Generator[T, None, None]], items: Iterable[J], shard: int
+    ) -> Generator[T, None, None]:
+        running: deque[distributed.Future] = deque()
+        path, packed, most = self._new_file(), None, 0
+        try:
+            for number, part in enumerate(batches(items, shard)):
+                packed = packed or parcel.pack(job, path)
+                with self._explaining():
+                    most = _AHEAD * self._threads() if number % 32 == 0 else most
+                    task = self._version, self._needed, packed, path, part
+                    running.append(self._client.submit(_work, _Task(task), pure=False, priority=-number))
+                while len(running) >= most:
+                    yield from self._result(running.popleft())
+            while running:
+                yield from self._result(running.popleft())
+        finally:
+            running.clear()  # Dask drops a task that nobody holds
+            with suppress(OSError):
+                path.unlink()
+
+    def spread(self, work: Callable[[slice], T], rows: int) -> Iterable[T]:
+        with self._explaining():
+            parts = min(self._threads(), _MOST_PARTS)
+        return self.map(work, blocks(rows, -(-rows // parts)), 1)
+
+    def hold(self, array: Array) -> Array:
+        """The store sweeps its file away when the run ends."""
+        arrayfile.write(path := self._new_file(), parcel.KIND, {"held": array})
+        return arrayfile.read(path, parcel.KIND, verify=False).arrays["held"]
+
+    def require(self, folders: Iterable[str]) -> None:
+        self._needed = sorted({*self._needed, *folders})
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._client.close(CONNECTING_SECONDS)
+
+    def _new_file(self) -> Path:
+        self._folder.mkdir(exist_ok=True)
+        return self._folder / f"{parcel.KIND}-{uuid.uuid4().hex}.bin"
+
+    def _threads(self) -> int:
+        while not (threads := sum(self._client.nthreads().values())):
+            self._progress("Waiting for Dask workers", 0, 0)
+            with suppress(TimeoutError):
+                self._client.wait_for_workers(1, timeout=1)
+        return threads
+
+    def _result(self, future: distributed.Future) -> list[Any]:
+        with self._explaining():
+            while True:
+                with suppress(TimeoutError):
+                    return future.result(timeout=CONNECTING_SECONDS)
+                self._threads()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        kept = "what was described is kept, and `index` resumes there"
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise PhotolodeError(
+                f"one shard has killed several Dask workers; see their logs; {kept}"
+            ) from None
+        except Exception as error:
+            if isinstance(error, CancelledError) or self._client.status != "running":
+                raise PhotolodeError(f"lost the Dask scheduler at {self._address}; {kept}") from error
+            raise
+
+
+class _Task:
+    """Dask searches lists and tuples for tasks of its own, and a path may look like one's name."""
+
+    def __init__(self, parts: tuple[Any, ...]) -> None:
+        self.parts = parts
+
+
+def _work(task: _Task) -> list[Any]:
+    wanted, folders, packed, path, items = task.parts
+    worker = f"a Dask worker on {socket.gethostname()}"
+    if (own := version("photolode")) != wanted:
+        raise PhotolodeError(f"{worker} has Photolode {own}, and this is {wanted}")
+    for folder in folders:  # or else all its photos would be skipped as unreadable
+        if not (os.path.isdir(folder) and next(os.scandir(folder), None)):
+            raise PhotolodeError(f"{worker} cannot see {folder}; mount it there under the same path")
+    with _unpacking:
+        job = _unpacked(packed, path)
+    with serially():
+        return list(job(items))

@@ -1,0 +1,83 @@
+"""Local features for a corpus that holds global vectors alone: made when a query needs them, and cached."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from photolode.clustering.lloyd import kmeans
+from photolode.core import arrayfile
+from photolode.core.errors import FormatError, NotFoundError
+from photolode.core.threads import imap
+from photolode.core.types import Array
+from photolode.indexing import wordindex
+from photolode.indexing.vocabulary import Assignments, Bag, Vocabulary
+from photolode.pipeline.catalog import Photo
+from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.decode import UnreadablePhoto
+from photolode.pipeline.features import FeatureTable
+from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
+from photolode.pipeline.store import Store
+from photolode.pipeline.verify import Match, Matcher
+
+DETAILED = 50  # photos that a query verifies
+
+_KIND = "features"
+_WORDS, _SAMPLES_PER_WORD = 1024, 8
+_NO_MATCH = Match(np.empty((0, 4), np.float32), np.zeros((2, 3)))
+
+
+def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]) -> LocalFeatures:
+    """None, for a photo that was never needed before and cannot be read now."""
+    path = store.features(photo.sha256)
+    with suppress(NotFoundError, FormatError):
+        return LocalFeatures(**{name: a.copy() for name, a in arrayfile.read(path, _KIND).arrays.items()})
+    try:
+        local = extract()
+    except (NotFoundError, UnreadablePhoto, OSError):
+        return NO_FEATURES
+    with suppress(OSError):  # a full disk only costs the time to make them again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        arrayfile.write(path, _KIND, vars(local))
+    return local
+
+
+class Detailed(Corpus):
+    """For one query: some rows have local features, under a small vocabulary of their own."""
+
+    def __init__(self, whole: Corpus, features: Mapping[int, LocalFeatures], network_weight: float) -> None:
+        words = _vocabulary(np.concatenate([local.descriptors for local in features.values()]))
+        super().__init__(words, whole.segments, whole.global_index, whole.live, network_weight)
+        self.graph, self.typical_cosine, self.ids = whole.graph, whole.typical_cosine, whole.ids
+
+        def encode(local: LocalFeatures) -> tuple[Assignments, FeatureTable]:
+            found = words._encode(local.descriptors, words._nearest_words(local.descriptors, 1))
+            return found, FeatureTable.of(local.frames, found)
+
+        assignments, tables = zip(*imap(encode, features.values()), strict=True)
+        self._places, self._table = {row: n for n, row in enumerate(features)}, FeatureTable.join(tables)
+        self._postings = wordindex.Postings.of([own.bag for own in assignments], np.array(list(features)))
+        self.weights = wordindex.Weights.of([self._postings], len(words), unrelated=len(features))
+
+    def word_scores(self, bag: Bag) -> Array:
+        own, scores = (
+            wordindex.score(bag, [self._postings], self.weights),
+            np.zeros(len(self.live), np.float32),
+        )
+        scores[self._postings.ids] = own - (own.min() if len(own) > 1 else 0)  # what chance gives
+        return scores
+
+    def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
+        known = [row for row in rows.tolist() if row in self._places]
+        found = matcher.verify(self._table, np.array([self._places[row] for row in known], np.int64))
+        return dict.fromkeys(rows.tolist(), _NO_MATCH) | dict(zip(known, found, strict=True))
+
+    def features(self, row: int) -> FeatureTable:
+        return self._table.photo(self._places[row])
+
+
+def _vocabulary(descriptors: Array) -> Vocabulary:
+    if not (words := min(_WORDS, len(descriptors) // _SAMPLES_PER_WORD)):
+        return Vocabulary(np.zeros((1, 128), np.uint8))
+    sample = descriptors[:: len(descriptors) // (words * _SAMPLES_PER_WORD)]
+    return Vocabulary(kmeans(sample, words, np.random.default_rng(0), 2).centers.round().astype(np.uint8))

@@ -1,0 +1,236 @@
+"""SIFT's Gaussian pyramid and the extrema of its differences (Lowe 2004, sections 3 and 4).
+
+The picture is doubled first, as Lowe does. An octave is made a band of rows at a time, each layer
+trailing the one that it blurs, so the work stays in the cache. Only the layers that keypoints are
+described on are held whole. The others are rings of their latest rows.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from photolode.core.jit import kernel, subroutine
+from photolode.core.lanemath import maximum, minimum
+from photolode.core.simd import absolute, at, bits, fma, load, lowest_bit, select, splat, store
+from photolode.core.types import Array
+
+SIGMA, STEPS = 1.6, 3  # the blur of an octave's first layer, and the layers that double it
+LAYERS = STEPS + 3
+_RAW = LAYERS  # the doubled picture, which counts as blurred by 1
+_BORDER, _MOVES = 5, 4  # pixels without keypoints; how often the search for an exact place may move
+_EDGE_RATIO = 10
+_BAND, _RING = 8, 64  # rows
+_WIDE, _LANES, _MARGIN = 64, 16, 16
+_SPARE = 128  # floats past the last row, for the last vector's reach
+
+
+def _blurs() -> tuple[Array, Array]:
+    """For each layer, half of the filter that makes it from the one before, and its radius."""
+    sigmas = np.sqrt(np.diff(np.square([1, *SIGMA * 2 ** (np.arange(LAYERS) / STEPS)])))[:, None]
+    radii, offsets = np.ceil(3.2 * sigmas), np.arange(_MARGIN)
+    taps = np.exp(-0.5 * (offsets / sigmas) ** 2) * (offsets <= radii)
+    return (taps / (2 * taps.sum(1, keepdims=True) - 1)).astype(np.float32), radii.astype(np.int64).ravel()
+
+
+_TAPS, _RADII = _blurs()
+_LEADS = _MOVES + 1 + _RADII.sum() - np.append(_RADII.cumsum(), 0)  # rows ahead of the search
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    values: Array  # float32
+    shapes: Array  # (octaves, 3): height, width, and the floats from row to row
+    layers: Array  # (octaves, LAYERS + 1, 2): where each starts in `values`, and the mask of its row numbers
+
+
+def detect(pixels: Array, contrast: float, room: Array) -> tuple[Pyramid, Array]:
+    """The pyramid of (h, w, 3) RGB `pixels`, in the float32 `room` if that is large enough; and its extrema.
+
+    These are (n, 6), strongest first: octave, layer, then x, y and blur in the octave's pixels, and strength.
+    """
+    shapes, layers, size = _layout(*pixels.shape[:2])
+    pyramid = Pyramid(room if len(room) >= size else np.zeros(size, np.float32), shapes, layers)
+    found = np.empty((pixels.size // 12 + 64, 6), np.float32)  # one for four pixels; noise has one for thirty
+    aligned = layers + np.array([-pyramid.values.ctypes.data % 64 // 4, 0])
+    count = _detect(
+        np.ascontiguousarray(pixels), shapes, aligned, contrast * 255 / STEPS, pyramid.values, found
+    )
+    found = found[np.argsort(-found[:count, 5], kind="stable")]
+    repeated = np.append(False, (found[1:] == found[:-1]).all(axis=1))[: len(found)]
+    return Pyramid(pyramid.values, shapes, aligned), found[~repeated]
+
+
+def _layout(height: int, width: int) -> tuple[Array, Array, int]:
+    shapes, layers, size = [], [], 0
+    height, width = 2 * height, 2 * width
+    while min(height, width) > 2 * _BORDER + 2:
+        stride = -(-width // _WIDE) * _WIDE + _LANES  # no power of two, or a column would share a cache set
+        shapes.append((height, width, stride))
+        for layer in range(LAYERS + 1):
+            whole = 1 <= layer <= STEPS or height <= _RING
+            layers.append((size, -1 if whole else _RING - 1))
+            size += stride * (height if whole else _RING)
+        height, width = (height + 1) // 2, (width + 1) // 2
+    return (
+        np.array(shapes, np.int64).reshape(-1, 3),
+        np.array(layers, np.int64).reshape(-1, LAYERS + 1, 2),
+        size + _SPARE,
+    )
+
+
+@subroutine
+def _row(layers: Array, layer: int, y: int, stride: int) -> int:
+    return at(layers, 2 * layer) + (y & at(layers, 2 * layer + 1)) * stride
+
+
+@subroutine
+def _reflected(index: int, length: int) -> int:
+    return length - 1 - abs(length - 1 - abs(index))
+
+
+@subroutine
+def _double(pixels: Array, y: int, line: Array, values: Array, target: int) -> None:
+    """Row `y` of the grey picture at twice its size."""
+    height, width = pixels.shape[:2]
+    near, far = 3 * width * (y >> 1), 3 * width * min(max((y >> 1) + 2 * (y & 1) - 1, 0), height - 1)
+    for x in range(width):
+        red = 3 * at(pixels, near + 3 * x) + at(pixels, far + 3 * x)
+        green = 3 * at(pixels, near + 3 * x + 1) + at(pixels, far + 3 * x + 1)
+        blue = 3 * at(pixels, near + 3 * x + 2) + at(pixels, far + 3 * x + 2)
+        line[x + 1] = np.float32(np.int32(299 * red + 587 * green + 114 * blue)) * np.float32(1 / 16_000)
+    line[0], line[width + 1] = line[1], line[width]
+    doubled = values[target:]
+    for x in range(width):
+        own = np.float32(3) * line[x + 1]
+        doubled[2 * x], doubled[2 * x + 1] = own + line[x], own + line[x + 2]
+
+
+@subroutine
+def _blur(values: Array, rows: Array, taps: Array, radius: int, width: int, line: Array, target: int) -> None:
+    """One row, from the rows that start at `rows[:2 * radius + 1]`: down first, then across."""
+    for x in range(0, width, _WIDE):
+        sums = load(values, at(rows, radius) + x, _WIDE) * at(taps, 0)
+        for k in range(1, radius + 1):
+            pair = load(values, at(rows, radius - k) + x, _WIDE) + load(
+                values, at(rows, radius + k) + x, _WIDE
+            )
+            sums = fma(pair, splat(at(taps, k), _WIDE), sums)
+        store(line, _MARGIN + x, sums)
+    for k in range(1, radius + 1):
+        line[_MARGIN - k], line[_MARGIN + width - 1 + k] = line[_MARGIN + k], line[_MARGIN + width - 1 - k]
+    for x in range(_MARGIN, _MARGIN + width, _WIDE):
+        sums = load(line, x, _WIDE) * at(taps, 0)
+        for k in range(1, radius + 1):
+            sums = fma(load(line, x - k, _WIDE) + load(line, x + k, _WIDE), splat(at(taps, k), _WIDE), sums)
+        store(values, target + x - _MARGIN, sums)
+
+
+@subroutine
+def _differences(values: Array, layers: Array, y: int, shape: Array, gaps: Array) -> None:
+    """Row `y` of each difference, into the ring `gaps`: (differences, 4, floats)."""
+    _, width, stride = shape
+    for layer in range(LAYERS - 1):
+        low, high = _row(layers, layer, y, stride), _row(layers, layer + 1, y, stride)
+        target = (4 * layer + (y & 3)) * gaps.shape[2]
+        for x in range(0, width, _LANES):
+            store(gaps, target + x, load(values, high + x, _LANES) - load(values, low + x, _LANES))
+
+
+@subroutine
+def _peaks(gaps: Array, layer: int, y: int, x: int, least: float) -> int:
+    """The bits of those _LANES pixels from `x` that are strong, and extreme among their 26 neighbours."""
+    floats = gaps.shape[2]
+    own = load(gaps, (4 * layer + (y & 3)) * floats + x, _LANES)
+    passed, low, high = bits(least < absolute(own)), own, own
+    for other in (layer, layer - 1, layer + 1):
+        if not passed:
+            break
+        for row in range(y - 1, y + 2):
+            start = (4 * other + (row & 3)) * floats + x
+            for column in range(start - 1, start + 2):
+                neighbour = load(gaps, column, _LANES)
+                low, high = minimum(low, neighbour), maximum(high, neighbour)
+        passed &= bits(select(own < 0, own - low, high - own) <= 0)
+    return passed
+
+
+@subroutine
+def _gap(values: Array, layers: Array, stride: int, layer: int, y: int, x: int) -> float:
+    low, high = _row(layers, layer, y, stride), _row(layers, layer + 1, y, stride)
+    return np.float64(at(values, high + x) - at(values, low + x))
+
+
+@subroutine
+def _refine(
+    values: Array, layers: Array, shape: Array, s: int, y: int, x: int, least: float, out: Array
+) -> bool:
+    """Move to the peak of a quadratic fit. Keep it in `out[1:]` unless it is weak or lies on an edge."""
+    height, width, stride = shape
+    first_y = y
+    for _ in range(_MOVES + 1):
+        own = _gap(values, layers, stride, s, y, x)
+        left, right = _gap(values, layers, stride, s, y, x - 1), _gap(values, layers, stride, s, y, x + 1)
+        up, down = _gap(values, layers, stride, s, y - 1, x), _gap(values, layers, stride, s, y + 1, x)
+        fine, coarse = _gap(values, layers, stride, s - 1, y, x), _gap(values, layers, stride, s + 1, y, x)
+        gx, gy, gs = (right - left) / 2, (down - up) / 2, (coarse - fine) / 2
+        xx, yy, ss = left + right - 2 * own, up + down - 2 * own, fine + coarse - 2 * own
+        xy = xs = ys = 0.0
+        for a, b in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+            xy += a * b / 4 * _gap(values, layers, stride, s, y + a, x + b)
+            xs += a * b / 4 * _gap(values, layers, stride, s + a, y, x + b)
+            ys += a * b / 4 * _gap(values, layers, stride, s + a, y + b, x)
+        minor_x, minor_y, minor_s = yy * ss - ys * ys, xs * ys - xy * ss, xy * ys - xs * yy
+        cross, flat = xy * xs - xx * ys, xx * yy - xy * xy
+        scale = -1 / (xx * minor_x + xy * minor_y + xs * minor_s)
+        dx = scale * (minor_x * gx + minor_y * gy + minor_s * gs)
+        dy = scale * (minor_y * gx + (xx * ss - xs * xs) * gy + cross * gs)
+        ds = scale * (minor_s * gx + cross * gy + flat * gs)
+        if not abs(dx) + abs(dy) + abs(ds) < width:
+            return False
+        if max(abs(dx), abs(dy), abs(ds)) < 0.5:
+            out[1], out[2], out[3], out[4] = s, x + dx, y + dy, SIGMA * math.exp2((s + ds) / STEPS)
+            out[5] = abs(own + (gx * dx + gy * dy + gs * ds) / 2)
+            return out[5] >= least and (xx + yy) ** 2 * _EDGE_RATIO < (_EDGE_RATIO + 1) ** 2 * flat
+        x, y, s = x + round(dx), y + round(dy), s + round(ds)
+        inside = _BORDER <= x < width - _BORDER and _BORDER <= y < height - _BORDER
+        if not (inside and 1 <= s <= STEPS and abs(y - first_y) <= _MOVES):
+            return False
+    return False
+
+
+@kernel
+def _detect(pixels: Array, shapes: Array, layers: Array, least: float, out_values: Array, out: Array) -> int:
+    floats = 2 * pixels.shape[1] + 2 * _WIDE + _LANES - 2 * pixels.shape[1] % _LANES
+    line, gaps = np.zeros(floats, np.float32), np.zeros((LAYERS - 1, 4, floats), np.float32)
+    rows, count = np.empty(2 * _MARGIN, np.int64), 0
+    for octave in range(len(shapes)):
+        own, shape = layers[octave], shapes[octave]
+        height, width, stride = shape
+        for top in range(-_RING + _BAND, height, _BAND):
+            for step in range(0 if octave else -1, LAYERS):
+                layer = _RAW if step < 0 else step
+                source, radius = layer - 1 if layer else _RAW, _RADII[max(step, 0)]
+                for y in range(max(top + _LEADS[layer], 0), min(top + _BAND + _LEADS[layer], height)):
+                    target = _row(own, layer, y, stride)
+                    if layer == _RAW:
+                        _double(pixels, y, line, out_values, target)
+                    elif octave and not layer:
+                        start = _row(layers[octave - 1], STEPS, 2 * y, shapes[octave - 1, 2])
+                        for x in range(width):
+                            store(out_values, target + x, load(out_values, start + 2 * x, 1))
+                    else:
+                        for k in range(2 * radius + 1):
+                            rows[k] = _row(own, source, _reflected(y + k - radius, height), stride)
+                        _blur(out_values, rows, _TAPS[layer], radius, width, line, target)
+            for y in range(max(top, _BORDER - 2), min(top + _BAND, height - _BORDER)):
+                _differences(out_values, own, y + 1, shape, gaps)
+                for layer in range(1, STEPS + 1 if y >= _BORDER else 1):
+                    for first in range(_BORDER, width - _BORDER, _LANES):
+                        passed = _peaks(gaps, layer, y, first, 0.8 * least)
+                        while passed:
+                            x, passed = first + lowest_bit(passed), passed & passed - 1
+                            if x < width - _BORDER and count < len(out):
+                                out[count, 0] = octave
+                                count += _refine(out_values, own, shape, layer, y, x, least, out[count])
+    return count
