@@ -23,7 +23,7 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.jit import kernel
 from photolode.core.pca import random_directions
-from photolode.core.simd import bits, load, splat
+from photolode.core.simd import bits, load, prefetch, splat
 from photolode.core.types import Array, StrPath
 
 FILE_KIND = "vocabulary"
@@ -152,6 +152,10 @@ def _sign(
     """`x` and `centers` are projected. Pairs `starts[i]:starts[i + 1]` share a word."""
     zero = splat(np.float32(0), 64)
     for run in range(len(out_summed)):
+        for line in range(0, SIGNATURE_BITS, 16):
+            prefetch(
+                centers, np.int64(words[starts[min(run + 4, len(out_summed) - 1)]]) * SIGNATURE_BITS + line
+            )
         for half in range(2):
             center, summed = (
                 load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64),

@@ -11,6 +11,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import ndimage
 
+from photolode.core.jit import kernel, subroutine
+from photolode.core.simd import popcount
 from photolode.core.types import Array
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.sift import LocalFeatures
@@ -28,58 +30,99 @@ _REACH = 5  # cells across, around a marked one
 
 def on_marks(corpus: Corpus, local: LocalFeatures, vector: Array, matches: Mapping[int, Match]) -> Array:
     """A mask of the features in `local`, from their `matches` with rows of the corpus."""
-    positions = local.frames[:, :2]
-    rows = [row for row, match in matches.items() if len(match) >= _LEAST_INLIERS]
+    positions = np.ascontiguousarray(local.frames[:, :2], np.float64)
+    rows = [row for row, match in matches.items() if len(match.points) >= _LEAST_INLIERS]
     likeness = corpus.likeness(vector, np.array(rows, int)) if len(vector) else np.full(len(rows), 0.5)
     against, backing = np.zeros((2, _CELLS, _CELLS), np.int16)
-    for row, alike in zip(rows, likeness, strict=True):
+    for row, alike in zip(rows, likeness.tolist(), strict=True):
         match, votes = matches[row], 0
-        if alike < _ALIKE and _is_rigid(match):
-            covered, shared = _coverage(match, positions, corpus.features(row).positions)
+        if alike < _ALIKE and _is_rigid(match.points, match.map):
+            covered, shared = _coverage(match.points, match.carry(positions), corpus.features(row).positions)
             if covered < _COVERED or (alike < _UNLIKE and shared > 0.5):
                 # In the very same place of both pictures, one witness is enough.
                 in_place = np.abs(match.points[:, :2] - match.points[:, 2:]).mean() < _RIGID
                 votes = _VOTES if in_place else 1
-        cells = _cells(match.points[:, :2])
-        against[cells] += votes
-        backing[cells] += not votes and alike >= _UNLIKE
+        if votes or alike >= _UNLIKE:
+            _vote(match.points, votes or 1, against if votes else backing)
     marked = (against >= _VOTES) & (against > backing)
     if np.count_nonzero(marked) < _LEAST_CELLS:
         return np.zeros(len(positions), bool)
-    return ndimage.maximum_filter(marked, _REACH)[_cells(positions)]
+    return ndimage.maximum_filter(marked, _REACH)[
+        tuple((positions * _CELLS).astype(int).clip(0, _CELLS - 1).T)
+    ]
 
 
-def _is_rigid(match: Match) -> bool:
-    """Whether much of it is. A loose affine map also gathers other lines or repeats of a mark."""
-    (a, b, _), (c, d, _) = match.map.tolist()
-    if max(abs(b), abs(c)) > 0.5 * a or d <= 0:
-        return False
-    ours, theirs = np.ascontiguousarray(match.points[:: len(match) // 32 + 1]).view(np.complex64).T
-    spans, moves = ours - ours[:, None], theirs - theirs[:, None]
-    far = np.arange(len(ours)), np.abs(spans).argsort(axis=1)[:, len(ours) * 2 // 3]
-    scales = np.stack([np.ones(len(ours)), (moves[far] / spans[far]).real])[..., None]
-    agreeing = np.abs(moves - scales * spans) < _RIGID * np.maximum(scales, 1)
-    return agreeing.sum(axis=2).max() >= max(_LEAST_RIGID, _RIGID_SHARE * len(ours))
+@kernel
+def _vote(points: Array, votes: int, out: Array) -> None:
+    """A match's points lie in distinct cells."""
+    for i in range(len(points)):
+        out[min(int(points[i, 0] * _CELLS), _CELLS - 1), min(int(points[i, 1] * _CELLS), _CELLS - 1)] += votes
 
 
-def _coverage(match: Match, ours: Array, theirs: Array) -> tuple[float, float]:
-    """How much of the pictures' overlap has inliers, its border aside; and how much of the larger that is.
+@kernel
+def _is_rigid(points: Array, affine: Array) -> bool:
+    """Whether much of a match is. A loose affine map also gathers other lines or repeats of a mark.
 
-    A copy or the next shot overlaps most of the smaller one. A logo in opposite corners overlaps only itself.
+    Each point in turn is held fast, with no scale, and with the one that a fairly distant point gives.
     """
-    ours = match.carry(ours)
-    low, high = np.maximum(ours.min(0), theirs.min(0)), np.minimum(ours.max(0), theirs.max(0))
-    extent = np.maximum(high - low, 1e-6)
+    if max(abs(affine[0, 1]), abs(affine[1, 0])) > 0.5 * affine[0, 0] or affine[1, 1] <= 0:
+        return False
+    some = points[:: len(points) // 32 + 1]
+    count, apart = len(some), np.empty((5, len(some)), np.float32)
+    x, y, u, v, lengths = apart[0], apart[1], apart[2], apart[3], apart[4]
+    for held in range(count):
+        for i in range(count):
+            for column in range(4):
+                apart[column, i] = some[i, column] - some[held, column]
+            lengths[i] = x[i] * x[i] + y[i] * y[i]
+        far = held
+        for i in range(count):
+            nearer = 0
+            for j in range(count):
+                nearer += lengths[j] < lengths[i]
+            if nearer <= count * 2 // 3 and lengths[i] > lengths[far]:
+                far = i
+        for scale in (1.0, np.float64(u[far] * x[far] + v[far] * y[far]) / lengths[far]):
+            agreeing, reach = 0, (_RIGID * max(scale, 1)) ** 2
+            for i in range(count):
+                agreeing += (u[i] - scale * x[i]) ** 2 + (v[i] - scale * y[i]) ** 2 < reach
+            if agreeing >= max(_LEAST_RIGID, _RIGID_SHARE * count):
+                return True
+    return False
 
-    def filled(points: Array) -> int:
-        cells = np.floor(((points - low) / extent - 0.1) / 0.8 * 5)
-        return len(np.unique(cells[((cells >= 0) & (cells < 5)).all(axis=1)] @ [5, 1]))
 
-    smaller, whole = sorted(np.ptp(points, axis=0).prod() + 1e-12 for points in (ours, theirs))
-    if extent.prod() < smaller / 3:
-        return 0, 0
-    return filled(match.points[:, 2:]) / max(filled(np.concatenate([ours, theirs])), 1), extent.prod() / whole
+@subroutine
+def _bounds(points: Array) -> tuple[float, float, float, float]:
+    left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
+    for i in range(len(points)):
+        left, right = min(left, points[i, 0]), max(right, points[i, 0])
+        top, bottom = min(top, points[i, 1]), max(bottom, points[i, 1])
+    return left, top, right, bottom
 
 
-def _cells(positions: Array) -> tuple[Array, ...]:
-    return tuple((positions * _CELLS).astype(int).clip(0, _CELLS - 1).T)
+@subroutine
+def _filled(points: Array, box: tuple[float, float, float, float]) -> int:
+    """A bit for each of 5 x 5 cells within the box, its border aside, that holds a point."""
+    (left, top, width, height), cells = box, 0
+    for i in range(len(points)):
+        x, y = ((points[i, 0] - left) / width - 0.1) / 0.16, ((points[i, 1] - top) / height - 0.1) / 0.16
+        if 0 <= x < 5 and 0 <= y < 5:
+            cells |= 1 << 5 * int(x) + int(y)
+    return cells
+
+
+@kernel
+def _coverage(points: Array, ours: Array, theirs: Array) -> tuple[float, float]:
+    """How much of the pictures' overlap has inliers; and how much of the larger picture that overlap is.
+
+    `ours` are carried into the other picture. A copy or the next shot overlaps most of the smaller one. A
+    logo in opposite corners overlaps only itself.
+    """
+    a, b = _bounds(ours), _bounds(theirs)
+    left, top = max(a[0], b[0]), max(a[1], b[1])
+    box = left, top, max(min(a[2], b[2]) - left, 1e-6), max(min(a[3], b[3]) - top, 1e-6)
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + 1e-12, (b[2] - b[0]) * (b[3] - b[1]) + 1e-12
+    if box[2] * box[3] < min(areas) / 3:
+        return 0.0, 0.0
+    either = popcount(_filled(ours, box) | _filled(theirs, box))
+    return popcount(_filled(points[:, 2:], box)) / max(either, 1), box[2] * box[3] / max(areas)

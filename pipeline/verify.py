@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, splat
+from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer, pack
 from photolode.core.types import Array
@@ -76,20 +76,23 @@ class Matcher:
 
 @subroutine
 def _collect(
-    query_signatures: Array, first_of_word: Array, keys: Array, signatures: Array, heap: Array
+    query_signatures: Array, first_of_word: Array, keys: Array, signatures: Array, shared: Array, heap: Array
 ) -> None:
     """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each."""
     heap[:] = EMPTY
-    for feature in range(min(len(keys), 65_535)):
-        word = at(keys, feature) >> WORD_SHIFT
-        if 0 <= word < len(first_of_word) - 1:
-            for entry in range(at(first_of_word, word), min(at(first_of_word, word + 1), 65_535)):
-                low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
-                distance = low + popcount(
-                    at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1)
-                )
-                if distance <= _MAX_HAMMING:
-                    offer(heap, pack(distance, entry << 16 | feature))
+    count = 0
+    for feature in range(min(len(keys), 65_535)):  # without a branch, as most share no word with the query
+        word = min(max(at(keys, feature) >> WORD_SHIFT, 0), len(first_of_word) - 2)
+        shared[count] = word << 16 | feature
+        count += at(first_of_word, word) < at(first_of_word, word + 1)
+    for i in range(count):
+        word, feature = at(shared, i) >> 16, at(shared, i) & 0xFFFF
+        prefetch(signatures, 2 * (at(shared, min(i + 8, count - 1)) & 0xFFFF))
+        for entry in range(at(first_of_word, word), min(at(first_of_word, word + 1), 65_535)):
+            low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
+            distance = low + popcount(at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1))
+            if distance <= _MAX_HAMMING:
+                offer(heap, pack(distance, entry << 16 | feature))
 
 
 @subroutine
@@ -232,11 +235,12 @@ def _verify(
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
     matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
     taken, turns = np.zeros((2, 128 * 128), np.bool_), np.empty((256, 2), np.float32)
+    shared = np.empty(65_536, np.int64)
     for step in range(256):
         turns[step, 0], turns[step, 1] = math.cos(step * math.pi / 128), math.sin(step * math.pi / 128)
     for photo in range(len(starts)):
         own = keys[starts[photo] : ends[photo]]
-        _collect(query_signatures, first_of_word, own, signatures[starts[photo] : ends[photo]], heap)
+        _collect(query_signatures, first_of_word, own, signatures[starts[photo] : ends[photo]], shared, heap)
         count = _tabulate(heap, query_keys, own, turns, matches, cells)
         out_inliers[photo] = _best_map(
             matches, count, cells, chosen, taken, out_maps[photo], out_points[photo]
