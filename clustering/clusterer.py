@@ -80,9 +80,9 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         return model
 
     def _learn_centers(
-        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
     ) -> Array:
-        """`fit`'s centres alone. A method may `spread` its passes, and use a fast `exact` assignment."""
+        """Centres alone, for bytes. A method may `spread` its passes, and use a fast `exact` assignment."""
         return self.fit(x, progress=progress).cluster_centers_
 
     @abstractmethod

@@ -59,7 +59,7 @@ class IQMeans(Clusterer):
         self.random_state = random_state
 
     def _learn_centers(
-        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
     ) -> Array:
         return self._fit(x, np.random.default_rng(self.random_state), progress, spread).centers
 

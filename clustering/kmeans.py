@@ -1,11 +1,14 @@
 """Exact k-means."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, seeds
 from photolode.core.assign import Centers
-from photolode.core.checks import as_count, as_number
+from photolode.core.checks import as_count, as_number, floats
 from photolode.core.types import Array, Progress
 
 
@@ -45,12 +48,17 @@ class KMeans(Clusterer):
         return Centers(centers).assign
 
     def _learn_centers(
-        self, x: Array, spread: lloyd.Spread, exact: lloyd.Assignment | None, progress: Progress
+        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
     ) -> Array:
         rng = np.random.default_rng(self.random_state)
 
         def finder(centers: Array) -> lloyd.Finder:
-            return (lambda rows: exact(rows, centers)) if exact else self._finder(centers, rng)
+            centers = centers.round().astype(np.uint8)  # as a vocabulary holds them, and faster to search
+            return (lambda rows: exact(rows, floats(centers))) if exact else self._finder(centers, rng)
 
         first = seeds(self.init, self.n_clusters, x, rng)
-        return lloyd.iterate_shards(x, first, self.max_iter, finder, spread, progress)
+        return lloyd.iterate_shards(x, first, self.max_iter, finder, spread or _at_once, progress)
+
+
+def _at_once(work: Callable[[slice], Any], rows: int) -> list[Any]:
+    return [work(slice(0, rows))]

@@ -36,23 +36,22 @@ class Clustering:
 
 @dataclass(frozen=True)
 class Sums:
-    """All that a mean needs of some rows. For bytes they are exact, however the rows are split."""
+    """All that a mean needs of some rows of bytes. It is exact, however the rows are split."""
 
     labels: Array  # those that occur, ascending
     counts: Array
-    sums: Array
+    sums: Array  # uint32, which holds those of 16 million rows
 
     @classmethod
     def of(cls, x: Array, labels: Array) -> Self:
         present, places = np.unique(labels, return_inverse=True)
-        counts, sums = np.zeros(len(present)), np.zeros((len(present), x.shape[1]))
-        _accumulate(direct(x), places.astype(np.int32), np.empty(0), 0, sums, counts)
-        return cls(present, counts, sums.astype(np.uint32) if x.dtype == np.uint8 else sums)
+        _add_bytes(direct(x), places, sums := np.zeros((len(present), x.shape[1]), np.uint32))
+        return cls(present, np.bincount(places).astype(float), sums)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         present = np.unique(np.concatenate([part.labels for part in parts]))
-        counts, sums = np.zeros(len(present)), np.zeros((len(present), parts[0].sums.shape[1]))
+        counts, sums = np.zeros(len(present)), np.zeros((len(present), parts[0].sums.shape[1]), np.uint32)
         for part in parts:
             places = np.searchsorted(present, part.labels)
             counts[places] += part.counts
@@ -61,7 +60,7 @@ class Sums:
 
     @property
     def means(self) -> Array:
-        return floats(self.sums / self.counts[:, None])
+        return np.divide(self.sums, self.counts[:, None], out=np.empty(self.sums.shape, np.float32))
 
 
 def random_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
@@ -162,6 +161,14 @@ def kmeans(
 ) -> Clustering:
     """Plain k-means, as the quantizers use it."""
     return iterate(x, random_seeds(x, k, rng), rounds, 1e-4, progress=progress)
+
+
+@kernel
+def _add_bytes(x: Array, labels: Array, out: Array) -> None:
+    for row in range(len(x)):
+        sums, point = out[labels[row]], x[row]
+        for column in range(len(sums)):
+            sums[column] += point[column]
 
 
 @kernel

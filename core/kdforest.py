@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from photolode.core.assign import Centers
+from photolode.core.bytesearch import MOST_COLUMNS, ByteCenters
 from photolode.core.checks import direct, floats
 from photolode.core.distance import matmul, squared_distance
 from photolode.core.jit import kernel, subroutine
@@ -75,11 +76,19 @@ class KDForest:
         offsets = np.append(np.sort(self._nodes["first"][is_leaf]), self._members.size)
         leaf_of = np.searchsorted(offsets, self._nodes["first"])
         most = 2 * checks * (len(offsets) - 1) // self._members.size + 1
+        members, in_bytes = self._members.ravel(), None
+        if x.dtype == self.points.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
+            sizes = np.diff(offsets)
+            in_bytes = ByteCenters(self.points[members], np.arange(len(sizes)).repeat(sizes), len(sizes))
 
         def work(rows: Array, queries: Array, places: Array) -> None:
             leaves = np.full((len(rows), most), -1)
             _list_leaves(places, self._nodes, self._roots, leaf_of, checks, leaves)
-            found, nearest = centers.nearest_in_cells(queries, 1, leaves, offsets, self._members.ravel())
+            if in_bytes:
+                found, slots = in_bytes.nearest(x[rows], 1, leaves)
+                nearest = members[slots]
+            else:
+                found, nearest = centers.nearest_in_cells(queries, 1, leaves, offsets, members)
             labels[rows], distances[rows] = nearest[:, 0], found[:, 0]
 
         self._by_leaf(x, work)

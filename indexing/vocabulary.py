@@ -24,6 +24,7 @@ from photolode.core.errors import InputError
 from photolode.core.jit import kernel
 from photolode.core.pca import random_directions
 from photolode.core.simd import bits, load, prefetch, splat
+from photolode.core.threads import serially
 from photolode.core.types import Array, StrPath
 
 FILE_KIND = "vocabulary"
@@ -116,7 +117,8 @@ class Vocabulary:
 
     @cached_property
     def _projected(self) -> Array:
-        return matmul(self.centers, self._arrays["directions"])
+        with serially():  # threads of the pool may be waiting for this property's lock
+            return matmul(self.centers, self._arrays["directions"])
 
     def _nearest_words(self, x: Array, count: int) -> Array:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""

@@ -1,7 +1,9 @@
 """Work on a torch device, in batches that shrink when its memory runs out."""
 
+import re
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +18,23 @@ _MOST_DISTANCES = 1 << 28
 
 
 class Batches:
-    """Many threads may call one. They take turns, so that one batch's memory is all that is needed."""
+    """Many threads may call one. On a device they take turns, so one batch's memory is enough."""
 
     def __init__(self, size: int, device: str | None) -> None:
         self.size, self._device = size, device
-        self._turn = threading.Lock() if device else threading.Semaphore(1 << 20)
+        self._turn = threading.Lock() if device else nullcontext()
 
     def __call__(self, work: Callable[[Tensor], Tensor], rows: Array) -> Array:
         done = 0
         parts: list[Array] = []
-        while done < len(rows) or not parts:
+        while done < len(rows):
             with self._turn, torch.inference_mode():
                 batch = rows[done : done + self.size]
                 try:
                     parts.append(work(torch.tensor(batch, device=self._device)).cpu().numpy())
                     done += len(batch)
                 except RuntimeError as error:  # only CUDA's has a type of its own
-                    if "out of memory" not in str(error) and "allocate memory" not in str(error):
+                    if not re.search("out of memory|allocate memory|ALLOC_FAILED", str(error)):
                         raise
                     if len(batch) <= 1:
                         raise MemoryError(f"the {self._device or 'cpu'} device has too little") from None
@@ -62,9 +64,10 @@ class DeviceCenters:
 
     def nearest(self, x: Array, k: int) -> Array:
         """(n, k) int32, nearest first; fewer columns if there are fewer centres."""
+        k = min(k, len(self._norms))
 
         def work(rows: Tensor) -> Tensor:
             scores = torch.addmm(self._norms, rows.float() - self._origin, self._moved.T, alpha=-2)
-            return scores.topk(min(k, len(self._norms)), largest=False).indices.int()
+            return scores.topk(k, largest=False).indices.int()
 
-        return self._batches(work, x)
+        return self._batches(work, x) if len(x) else np.empty((0, k), np.int32)

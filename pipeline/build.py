@@ -176,6 +176,7 @@ class Builder:
         for part in blocks(len(missing), 65_536):
             self._index.add(corpus.vectors(missing[part]), missing[part])
             self._index_file = None
+        self._index._laid_out()  # once here, and not by every worker
         corpus.global_index = self._index
         return corpus
 

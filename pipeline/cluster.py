@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import distributed
 
@@ -28,6 +28,9 @@ from photolode.pipeline import parcel
 from photolode.pipeline.crew import Crew, J, T
 from photolode.pipeline.store import CACHE
 
+if TYPE_CHECKING:
+    from photolode.clustering.lloyd import Spread
+
 CONNECTING_SECONDS = 10
 _AHEAD = 3  # shards in flight for each of the workers' threads
 _MOST_PARTS = 16  # of a sample: each sends back the sums of nearly every cluster
@@ -38,7 +41,7 @@ _unpacked, _unpacking = lru_cache(2)(parcel.unpack), threading.Lock()
 class Cluster(Crew):
     def __init__(self, address: str, collection: Path, device: str, progress: Progress) -> None:
         super().__init__(device)
-        self._address, self._progress, self._needed = address, progress, [str(collection)]
+        self._address, self._progress = address, progress
         self._folder, self._version = collection / CACHE, version("photolode")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs each error that it raises
         try:
@@ -65,7 +68,7 @@ class Cluster(Crew):
                 packed = packed or parcel.pack(job, path)
                 with self._explaining():
                     most = _AHEAD * self._threads() if number % 32 == 0 else most
-                    task = self._version, self._needed, packed, path, part
+                    task = self._version, packed, path, part
                     running.append(self._client.submit(_work, _Task(task), pure=False, priority=-number))
                 while len(running) >= most:
                     yield from self._result(running.popleft())
@@ -76,18 +79,21 @@ class Cluster(Crew):
             with suppress(OSError):
                 path.unlink()
 
-    def spread(self, work: Callable[[slice], T], rows: int) -> Iterable[T]:
+    def spread(self) -> "Spread":
         with self._explaining():
             parts = min(self._threads(), _MOST_PARTS)
-        return self.map(work, blocks(rows, -(-rows // parts)), 1)
+        return lambda work, rows: self.map(work, blocks(rows, -(-rows // parts)), 1)
 
     def hold(self, array: Array) -> Array:
         """The store sweeps its file away when the run ends."""
         arrayfile.write(path := self._new_file(), parcel.KIND, {"held": array})
         return arrayfile.read(path, parcel.KIND, verify=False).arrays["held"]
 
-    def require(self, folders: Iterable[str]) -> None:
-        self._needed = sorted({*self._needed, *folders})
+    def failed_to_open(self, path: str) -> None:
+        if os.access(path, os.R_OK):
+            raise PhotolodeError(
+                f"a Dask worker cannot open {path}; it needs the photos under the same paths"
+            )
 
     def close(self) -> None:
         with suppress(OSError):
@@ -106,10 +112,18 @@ class Cluster(Crew):
 
     def _result(self, future: distributed.Future) -> list[Any]:
         with self._explaining():
-            while True:
-                with suppress(TimeoutError):
-                    return future.result(timeout=CONNECTING_SECONDS)
-                self._threads()
+            while not future.done():
+                try:
+                    distributed.wait([future], timeout=CONNECTING_SECONDS)
+                except TimeoutError:
+                    self._threads()
+                    workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+                    if workers and all(worker["status"] == "paused" for worker in workers):
+                        raise PhotolodeError(
+                            "Dask has paused every worker for its memory, in which it counts mapped files; "
+                            "start them with --memory-limit 0"
+                        ) from None
+            return future.result()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -134,13 +148,12 @@ class _Task:
 
 
 def _work(task: _Task) -> list[Any]:
-    wanted, folders, packed, path, items = task.parts
+    wanted, packed, path, items = task.parts
     worker = f"a Dask worker on {socket.gethostname()}"
     if (own := version("photolode")) != wanted:
         raise PhotolodeError(f"{worker} has Photolode {own}, and this is {wanted}")
-    for folder in folders:  # or else all its photos would be skipped as unreadable
-        if not (os.path.isdir(folder) and next(os.scandir(folder), None)):
-            raise PhotolodeError(f"{worker} cannot see {folder}; mount it there under the same path")
+    if not os.access(path, os.R_OK):
+        raise PhotolodeError(f"{worker} cannot read {path.parent.parent}; mount it there under the same path")
     with _unpacking:
         job = _unpacked(packed, path)
     with serially():

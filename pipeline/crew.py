@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from photolode.core.threads import imap
 from photolode.core.types import Array
 from photolode.pipeline import devices
+
+if TYPE_CHECKING:
+    from photolode.clustering.lloyd import Spread
 
 J = TypeVar("J")
 T = TypeVar("T")
@@ -15,7 +18,7 @@ T = TypeVar("T")
 class Crew:
     """What it is given may be copied to another process, so it should change nothing and return all."""
 
-    def __init__(self, device: str = "auto") -> None:
+    def __init__(self, device: str) -> None:
         """`device` is one of `options.DEVICES`. Whoever does the work resolves it."""
         self.device = device
 
@@ -32,16 +35,16 @@ class Crew:
     def map(self, work: Callable[[J], T], items: Iterable[J], shard: int) -> Generator[T, None, None]:
         return self.stream(partial(imap, work), items, shard)
 
-    def spread(self, work: Callable[[slice], T], rows: int) -> Iterable[T]:
-        """A `lloyd.Spread`."""
-        return [work(slice(0, rows))]
+    def spread(self) -> "Spread | None":
+        """How training shares out its rows, if it should."""
+        return None
 
     def hold(self, array: Array) -> Array:
         """For an array that many jobs will read."""
         return array
 
-    def require(self, folders: Iterable[str]) -> None:
-        """The jobs will read photos in these."""
+    def failed_to_open(self, path: str) -> None:
+        """Raise if that is the crew's fault, and not the file's."""
 
     def close(self) -> None:
         """Let go of what it holds."""

@@ -34,7 +34,7 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
         return LocalFeatures(**{name: a.copy() for name, a in arrayfile.read(path, _KIND).arrays.items()})
     try:
         local = extract()
-    except (NotFoundError, UnreadablePhoto, OSError):
+    except (NotFoundError, UnreadablePhoto, OSError, MemoryError):
         return NO_FEATURES
     with suppress(OSError):  # a full disk only costs the time to make them again
         path.parent.mkdir(parents=True, exist_ok=True)

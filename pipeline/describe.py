@@ -40,8 +40,6 @@ class DescriberSettings:
         if quality == "high":
             return cls(model, quality, network_area=364 * 364, local=sift.SiftSettings(1024, 4000))
         if quality == "fast":
-            if model == weights.NO_MODEL:
-                raise InputError("--quality fast indexes global vectors alone, and --model none makes none")
             return cls(model, quality, network_area=112 * 112)
         return cls(model, quality)
 

@@ -95,10 +95,13 @@ class Ingest:
         return {path: outcome(entry, digests[path]) for path, entry in files.items()}
 
     def _hashed(self, files: Mapping[str, Entry]) -> Generator[tuple[str, str | Exception], None, None]:
-        self._crew.require({entry.root for entry in files.values()})
         decoder = self._describer.decoder
         job = partial(_attempts, partial(decoder.run, fingerprint), decoder=decoder)
-        return self._crew.stream(job, files, _HASHED_TOGETHER)
+        with closing(self._crew.stream(job, files, _HASHED_TOGETHER)) as hashed:
+            for path, digest in hashed:
+                if isinstance(digest, FileNotFoundError | PermissionError):
+                    self._crew.failed_to_open(path)
+                yield path, digest
 
     def _describe(self, jobs: Iterator[_Job]) -> Generator[tuple[str, Exception | None], None, None]:
         """Describe and store each; yield its digest and what went wrong."""

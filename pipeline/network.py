@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from photolode.core.cpu import PATH
-from photolode.core.errors import InputError
+from photolode.core.errors import InputError, PhotolodeError
 from photolode.core.types import Array
 from photolode.pipeline.dinov2 import Dinov2
 from photolode.pipeline.weights import CONFIG, WEIGHTS, locate
@@ -33,7 +33,7 @@ class Network:
         `device` is torch's. Without one it runs on the CPU, and on our own kernels where they are faster.
         """
         self._area = area
-        with _checking(model):
+        with _checking(model, device):
             self._backbone, self._stride = _load(model, device)
             self(np.zeros((1, 1, 3), np.uint8), 1)  # missing or misshapen weights show only in use
         self.uses_torch = not isinstance(self._backbone, Dinov2)
@@ -69,12 +69,15 @@ def share_of(model: str) -> float:
 
 
 @contextmanager
-def _checking(model: str) -> Iterator[None]:
+def _checking(model: str, device: str | None = None) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except (SafetensorError, KeyError, RuntimeError, ValueError) as error:
+        if device and isinstance(error, RuntimeError):
+            cause = str(error).splitlines()[0]
+            raise PhotolodeError(f"{model} does not run on {device} ({cause}); try --device cpu") from error
         raise InputError(
             f"{model} does not hold whole DINOv2, ResNet-18 or ResNet-50 weights ({type(error).__name__})"
         ) from error

@@ -61,8 +61,16 @@ def choose(global_index: str | None, vocabulary: StrPath | None, words: int | st
     return chosen
 
 
-def check_together(chosen: Mapping[str, Any], options: Options, model: str | None) -> None:
+def check_together(
+    chosen: Mapping[str, Any], options: Options, model: str | None, quality: str | None
+) -> None:
     """`options` are the collection's, with those `chosen` now."""
+    if quality == "fast" and model == NO_MODEL:
+        raise InputError("--quality fast indexes global vectors alone, and --model none makes none")
+    if quality == "fast" and chosen.keys() & {"vocabulary", "words"}:
+        raise InputError(
+            "a collection of the quality fast has no vocabulary; leave --vocabulary and --words out"
+        )
     if chosen.get("global_index") == "lopq" and model == NO_MODEL:
         raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")
     if chosen.get("words") and options.vocabulary_checksum is not None:

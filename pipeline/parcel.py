@@ -19,7 +19,7 @@ from photolode.core.types import Array
 from photolode.pipeline.decoder import Decoder
 
 KIND = "parcel"
-_SMALL = 4096  # bytes that are not worth a reference
+_SMALL = 1024  # bytes that are not worth a reference
 _MADE_ANEW = {type(made()): made for made in (threading.Lock, Decoder)} | {
     type(threading.RLock()): threading.RLock
 }

@@ -84,7 +84,7 @@ def train_vocabulary(
     device = crew.gpu()
     centers = model._learn_centers(
         sample,
-        crew.spread,
+        crew.spread(),
         partial(_assign_on, device) if device else None,
         lambda stage, done, steps: progress(stages[stage], done, steps),
     )

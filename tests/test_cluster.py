@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -108,17 +109,29 @@ def test_an_unreachable_scheduler(photos, album, tmp_path, monkeypatch):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("folder", "cannot see .*empty"), ("version", "this is 0.0")])
-def test_a_worker_that_differs_stops_the_run(cluster, tmp_path, fault, cause):
-    (tmp_path / "empty").mkdir()
-    crew = clustered.Cluster(cluster.address, tmp_path, "cpu", print)
-    if fault == "folder":
-        crew.require([str(tmp_path / "empty")])
-    else:
-        crew._version = "0.0"
-    with pytest.raises(PhotolodeError, match=cause):
-        list(crew.map(abs, [-1], 1))
-    crew.close()
+def test_a_worker_that_differs_stops_the_run(cluster, photos, album, monkeypatch):
+    def index(cause):
+        with pytest.raises(PhotolodeError, match=cause):
+            photos.index(album, model="none", scheduler=cluster.address)
+        monkeypatch.undo()
+
+    monkeypatch.setattr(clustered, "version", lambda name: "0.0")
+    index("has Photolode .*, and this is 0.0")
+    monkeypatch.setattr(parcel, "pack", lambda job, path: b"for a file that the worker does not find")
+    index("cannot read .*test.lode; mount it")
+    monkeypatch.setattr(ingest, "fingerprint", lambda path: open(f"{path} is not mounted").close())
+    index("cannot open .*wall")
+    assert photos.status().photos == 0 == len(photos.status().skipped)
+
+
+def test_a_workers_own_error_reaches_us(cluster, tmp_path):
+    def time_out(item):
+        raise TimeoutError("the disk did not answer")
+
+    with closing(clustered.Cluster(cluster.address, tmp_path, "cpu", print)) as crew:
+        with pytest.raises(TimeoutError, match="the disk"):
+            list(crew.map(time_out, [1], 1))
+        assert list(crew.map(abs, range(-50, 0), 3)) == list(range(50, 0, -1))
 
 
 def test_a_parcel_leaves_arrays_in_files(tmp_path):

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import VIEWS, names, save_tiny_dinov2, scene
+from conftest import VIEWS, names, save_tiny_dinov2, scene, verified
 from PIL import Image
 from sample import photo, write_photos
 
 from photolode.core import InputError, NotFoundError
 from photolode.pipeline import compare, globalindex, search, segment
+from photolode.pipeline.corpus import Corpus
 from photolode.workflows import Collection
 
 
@@ -196,3 +197,23 @@ def test_bad_input_loses_nothing(indexed, query_photo, call, error, message):
         with pytest.raises(error, match=message):
             call(photos, query_photo)
         assert photos.status() == before
+
+
+def test_a_search_reads_no_more_entries_than_its_budget(photos, album, query_photo, monkeypatch):
+    spent, score = [], Corpus.word_scores
+
+    def counting(corpus, bag):
+        spent.append(
+            sum(
+                np.diff(s.postings.offsets)[np.isin(s.postings.words, bag.words)].sum()
+                for s in corpus.segments
+            )
+        )
+        return score(corpus, bag)
+
+    monkeypatch.setattr(Corpus, "word_scores", counting)
+    monkeypatch.setattr(compare, "GRAPH_ENTRIES", 600)
+    monkeypatch.setattr(segment, "MOST_PHOTOS", 2)  # so that the last segment extends the weights
+    photos.index(album, model="none")
+    assert 400 < max(spent) <= 600 and verified(photos, query_photo) == scene(1) and max(spent) > 2000
+    assert [len(landmark.paths) for landmark in photos.mine()] == VIEWS[:4]

@@ -5,7 +5,7 @@ import pytest
 import torch
 from conftest import VIEWS, photolode, scene, verified
 
-from photolode.core import InputError
+from photolode.core import InputError, PhotolodeError
 from photolode.core.assign import nearest
 from photolode.pipeline import accelerator, devices
 from photolode.pipeline.dinov2_torch import TorchDinov2
@@ -89,3 +89,16 @@ def test_a_missing_device_is_refused(photos, album, tmp_path):
     assert not (tmp_path / "new").exists()
     with pytest.raises(InputError, match="device must be one of auto, cpu, cuda, mps"):
         photos.index(album, device="gpu")
+
+
+def test_a_device_that_does_not_work(monkeypatch):
+    def broken(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nand much more")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", broken)
+    monkeypatch.setattr(devices.ctypes.util, "find_library", lambda name: name)
+    with pytest.warns(UserWarning, match=r"cuda device does not work \(CUDA.*available\); using the CPU"):
+        assert devices.resolve.__wrapped__("auto") is None
+    with pytest.raises(PhotolodeError, match="does not work"):
+        devices.resolve.__wrapped__("cuda")

@@ -74,6 +74,9 @@ def test_updates_mining_and_duplicates(fast, folder, query_photo):
     assert fast.mine() == fast.mine(method="iqmeans") != []
     with pytest.raises(InputError, match="graph needs verified matches"):
         fast.mine(method="graph")
+    for refused in (lambda: fast.index(words=100), lambda: fast.export_vocabulary(folder.parent / "words")):
+        with pytest.raises(InputError, match="has no vocabulary"):
+            refused()
     assert not fast.verify().damaged
 
 

@@ -93,14 +93,12 @@ def index(
     Only new photos are described. Without DIR, the folders indexed before are read again.
     """
     if not Store(collection).exists():  # a mistake should leave no empty collection behind
-        from photolode.pipeline.describe import DescriberSettings
         from photolode.workflows.update import hire
 
         resolve_folders(folders)
         as_patterns(exclude)
         chosen = options.choose(**choices)
-        options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model))
-        DescriberSettings.of(weights.canonical(model or weights.DEFAULT_MODEL), quality or "standard")
+        options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model), quality)
         hire(Store(collection), device, scheduler, silent).close()
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
         report = photos.index(

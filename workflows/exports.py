@@ -169,6 +169,8 @@ def _is_listable(name: str) -> bool:
 def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
     if not (corpus := reader.corpus()):
         raise InputError("this collection has no vocabulary yet; index some photos first")
+    if corpus.has_vectors_only:
+        raise InputError("a collection of the quality fast has no vocabulary")
     corpus.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
     return Export([path], len(corpus.vocabulary))
 

@@ -27,7 +27,7 @@ class Revision:
     """It needs the lock. `roots`, `disks`, `excluded`, `options` and `describer` may be changed."""
 
     def __init__(self, store: Store, decoder: Decoder, progress: Progress, crew: Crew | None = None) -> None:
-        self.store, self.decoder, self.progress, self._crew = store, decoder, progress, crew or Crew()
+        self.store, self.decoder, self.progress, self._crew = store, decoder, progress, crew or Crew("cpu")
         with store.transaction() as db:
             self.roots, self.entries = set(catalog.roots(db)), catalog.entries(db)
             self.files = live_files(db, ARRAYS)

@@ -65,7 +65,7 @@ def update(
             f"this collection was made with --quality {settings.quality} and cannot mix in {quality}; "
             "index into a new collection"
         )
-    check_together(chosen, options, settings.model)
+    check_together(chosen, options, settings.model, settings.quality)
     run.describer, run.excluded = Describer(settings, run.decoder), _patterns(run.excluded, exclude, include)
     run.roots.update(folders)
     if not run.files:  # there is no index yet that would have to match them

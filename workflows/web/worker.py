@@ -16,6 +16,7 @@ from photolode.core.errors import NotFoundError, PhotolodeError
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Progress
 from photolode.pipeline.catalog import Entry
+from photolode.pipeline.crew import Crew
 from photolode.pipeline.previews import Previews
 from photolode.pipeline.store import Busy, Store
 from photolode.workflows import mining
@@ -73,7 +74,7 @@ def _index(reader: Reader, order: Order, progress: Progress) -> None:
     rounds = None if reader.corpus() else Rounds()
     while True:
         with reader.store.writing():
-            run = Revision(reader.store, reader.decoder, progress)
+            run = Revision(reader.store, reader.decoder, progress, Crew("auto"))
             update(run, order.folders, order.model, order.quality, {}, [], [], rounds or dict)
         if not (rounds and rounds.held_back):
             return
