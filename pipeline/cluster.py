@@ -114,7 +114,9 @@ class Cluster(Crew):
         with self._explaining():
             while not future.done():
                 try:
-                    distributed.wait([future], timeout=CONNECTING_SECONDS)
+                    future.exception(
+                        CONNECTING_SECONDS
+                    )  # `result` would also raise a TimeoutError of the job
                 except TimeoutError:
                     self._threads()
                     workers = self._client.scheduler_info(n_workers=-1)["workers"].values()

@@ -1,11 +1,13 @@
 """`index` on a real Dask cluster of separate processes."""
 
+import os
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,7 +121,7 @@ def test_a_worker_that_differs_stops_the_run(cluster, photos, album, monkeypatch
     index("has Photolode .*, and this is 0.0")
     monkeypatch.setattr(parcel, "pack", lambda job, path: b"for a file that the worker does not find")
     index("cannot read .*test.lode; mount it")
-    monkeypatch.setattr(ingest, "fingerprint", lambda path: open(f"{path} is not mounted").close())
+    monkeypatch.setattr(ingest, "fingerprint", partial(os.link, "/not/mounted"))
     index("cannot open .*wall")
     assert photos.status().photos == 0 == len(photos.status().skipped)
 

@@ -42,7 +42,7 @@ def test_the_whole_job_through_multi_lopq(photos, folder, tiny_model, query_phot
     for module in (compare, search):
         monkeypatch.setattr(module, "SHORTLIST", 10)
     report = photos.index(folder, model=tiny_model, global_index="lopq")
-    assert report.global_index == "PCA64,IMI2x1,LOPQ64x4" and report.local_share > 0.5
+    assert report.global_index == "PCA128,IMI2x1,LOPQ64x4" and report.local_share > 0.5
 
     assert names(hit.path for hit in photos.query(query_photo, k=5)) == scene(1)
     for n in range(20, 200, 20):

@@ -85,13 +85,13 @@ def refuse(path, decoder):
     ],
 )
 def test_a_mishap_costs_one_file_for_one_run(photos, folder, monkeypatch, mishap, reason):
-    def describe(self, path, real=Describer.__call__):
+    def describe(self, path, real=Describer.begin):
         if path.endswith("wall1-view2.jpg"):
-            mishap(path, self._decoder)
+            mishap(path, self.decoder)
         return real(self, path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Describer, "__call__", describe)
+        patch.setattr(Describer, "begin", describe)
         report = photos.index(folder, model="none")
     assert report.photos == sum(VIEWS) - 1 and [file.reason for file in report.skipped] == [reason]
     report = photos.index()

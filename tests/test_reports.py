@@ -37,7 +37,7 @@ def test_a_report_replaces_no_file_unasked(collection, tmp_path):
     done = photolode("mine", "-c", collection, "--html", report)
     assert done.returncode == 1 and "--overwrite" in done.stderr and report.read_text() == "mine"
     found = photolode_json("mine", "-c", collection, "--html", report, "--overwrite")
-    assert len(pictures(report.read_text())) == sum(len(mark["paths"]) for mark in found)
+    assert len(pictures(report.read_text())) == sum(1 + len(mark["paths"]) for mark in found)
 
 
 def test_a_server_answers_the_command_as_the_collection_does(
@@ -67,7 +67,11 @@ def test_a_server_that_is_not_there(query_photo):
 
 def test_results_show_as_thumbnails_in_a_notebook(collection, query_photo, monkeypatch):
     with Collection.open(collection) as photos:
-        hits, copies = photos.query(query_photo, k=5), photos.duplicates()
+        hits, copies, marks = photos.query(query_photo, k=5), photos.duplicates(), photos.mine()
+    assert [len(pictures(shown._repr_html_())) for shown in (marks, marks[0])] == [
+        len(marks),
+        len(marks[0].paths),
+    ]
     assert pictures(hits._repr_html_()) == [(320, 240)] * 5 and "<img src=x" not in hits._repr_html_()
     assert [len(pictures(shown._repr_html_())) for shown in (hits[0], hits[:2], copies)] == [1, 2, 3]
     assert hits[:0]._repr_html_() is None and hits == list(hits)

@@ -22,13 +22,13 @@ import time
 from photolode.pipeline import describe
 from photolode.workflows.cli import main
 
-def call(self, path, box=None, real=describe.Describer.__call__):
+def call(self, path, real=describe.Describer.begin):
     if "wall1" in path:
         print("hanging", flush=True)
-        self._decoder.run(time.sleep, 100)
-    return real(self, path, box)
+        self.decoder.run(time.sleep, 100)
+    return real(self, path)
 
-describe.Describer.__call__ = call
+describe.Describer.begin = call
 main()
 """
 

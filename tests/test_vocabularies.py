@@ -23,7 +23,7 @@ def test_every_method_is_a_working_vocabulary(photos, tmp_path, query_photo, met
     assert (default.vocabulary, default.words, report.vocabulary, report.described) == ("akm", 150, method, 0)
     assert report.words >= 30
     same = np.array_equal(before, photos._reader.corpus().vocabulary.centers)
-    assert same == (method in ("kmeans", "rakm"))  # with so few words, those three are exact
+    assert same == (method == "kmeans")  # with so few words, akm is exact too
     assert verified(photos, query_photo) == scene(1, 3) and photos.index().vocabulary == method
 
 

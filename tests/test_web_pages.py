@@ -268,3 +268,47 @@ def test_a_new_collection_shows_its_progress_and_then_its_photos(page, folder, t
         page.reload()
         expect(page.locator(".notice")).to_contain_text(f"{folder} is offline")
         page.close()
+
+
+def test_an_empty_page_follows_every_commit(page, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with serving(tmp_path / "empty", "-c", tmp_path / "c.lode", "--model", "none") as own:
+        own.settle()
+        page.goto(own.url)
+        for _ in range(3):
+            expect(page.locator(".empty:not(.old)")).to_contain_text("None was found")
+            page.evaluate("document.querySelector('.empty').classList.add('old')")
+            page.evaluate("dispatchEvent(new Event('commit'))")
+        page.close()
+
+
+def test_a_silent_server_is_named_until_it_answers_again(page, faults):
+    page.goto("/")
+    page.route("**/api/activity", lambda route: route.abort())
+    expect(page.locator("#toast")).to_contain_text("The server does not answer")
+    page.unroute("**/api/activity")
+    expect(page.locator("#toast")).to_be_empty()
+    assert faults and all("ERR_FAILED" in fault for fault in faults)
+    faults.clear()
+
+
+def test_going_back_finds_the_last_photo_and_the_last_place(page):
+    page.set_viewport_size({"width": 700, "height": 400})
+    page.goto("/")
+    tiles = page.locator(".grid a[data-tile]")
+    third = tiles.nth(2).get_attribute("href")
+    tiles.first.click()
+    for _ in range(2):
+        name = page.locator(".viewer h1").text_content()
+        page.keyboard.press("ArrowRight")
+        expect(heading(page)).not_to_have_text(name)
+    page.keyboard.press("Escape")
+    expect(page.locator(".grid a:focus")).to_have_attribute("href", third)
+
+    page.evaluate("scrollTo(0, 333)")
+    page.wait_for_function("() => history.state.scroll === 333")
+    page.go_forward()
+    expect(page.locator(".viewer")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".grid")).to_be_visible()
+    assert page.evaluate("scrollY") == 333

@@ -4,7 +4,7 @@ from base64 import b64encode
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class _Figure:
     box: Sequence[float] | None = None  # in displayed pixels
     photo: int | None = None
     picture: Preview | None = None
+    caption: str | None = None  # instead of the file's name
 
 
 @dataclass
@@ -38,6 +39,7 @@ class _Section:
     note: str
     figures: list[_Figure]
     unshown: list[_Figure] = field(default_factory=list)
+    folded: bool = False
 
 
 def of_answers(
@@ -48,13 +50,18 @@ def of_answers(
 
 
 def of_landmarks(landmarks: Sequence[Landmark], progress: Progress = silent) -> str:
-    return _render("Landmarks", list(map(_of_landmark, landmarks)), REPORT_PICTURES, progress)
+    sections = [replace(_of_landmark(mark), folded=True) for mark in landmarks]
+    return _render(
+        "Landmarks", [_overview(landmarks), *sections] if sections else [], REPORT_PICTURES, progress
+    )
 
 
 def for_notebook(results: Sequence[Any]) -> str | None:
     """None, for which a notebook shows the text, unless all are results with pictures."""
     if not results or not all(isinstance(r, Hit | Answer | Landmark | Duplicates) for r in results):
         return None
+    if len(results) > 1 and all(isinstance(result, Landmark) for result in results):
+        return _render(None, [_overview(results)], NOTEBOOK_PICTURES, silent)
     sections = _of_hits([result for result in results if isinstance(result, Hit)])
     for result in results[:NOTEBOOK_PICTURES]:
         if isinstance(result, Answer):
@@ -86,8 +93,16 @@ def _of_landmark(mark: Landmark) -> _Section:
     note = " · ".join(filter(None, facts))
     view_of = {path: n for n, view in enumerate(mark.views, 1) for path in view.paths}
     paths = dict.fromkeys([mark.iconic, *(view.iconic for view in mark.views), *mark.paths])
-    title = f"Landmark {mark.id}" + (f": {mark.name}" if mark.name else "")
-    return _Section(title, note, [_Figure(path, f"view {view_of[path]}") for path in paths])
+    return _Section(_title(mark), note, [_Figure(path, f"view {view_of[path]}") for path in paths])
+
+
+def _overview(landmarks: Sequence[Landmark]) -> _Section:
+    cards = [_Figure(mark.iconic, f"{len(mark.paths):,} photos", caption=_title(mark)) for mark in landmarks]
+    return _Section("Iconic photos", f"{len(cards):,} in all, the largest landmark first.", cards)
+
+
+def _title(mark: Landmark) -> str:
+    return f"Landmark {mark.id}" + (f": {mark.name}" if mark.name else "")
 
 
 def _of_copies(group: Duplicates) -> _Section:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from photolode.core.errors import NotFoundError
 from photolode.pipeline import catalog, weights
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Store
@@ -55,6 +56,11 @@ def serve(
 
     if (model or quality) and not folders:
         raise click.UsageError("--model and --quality are for indexing; name a folder of photos")
+    if not folders and not Store(collection).exists():
+        raise NotFoundError(
+            f"there is no collection at {Store(collection).folder}; name a folder of photos to make one, "
+            "as in `photolode serve ~/Pictures`"
+        )
     order = Order("index", _checked(folders, collection), model and weights.canonical(model), quality)
 
     def announce(address: str) -> None:

@@ -2,15 +2,22 @@
 
 import { ask, send } from "./api.js";
 import { fill, h } from "./dom.js";
-import { notice, progress } from "./parts.js";
+import { notice, progress, toast } from "./parts.js";
+import { reload } from "./router.js";
 import { sentence } from "./text.js";
 
 export let job = null;
 let version, timer;
+let missed = 0; // looks in a row that got no answer
 
 export async function watch() {
-  const now = document.hidden && version ? null : await ask("/activity").catch(() => null);
+  const now = document.hidden && version ? null : await ask("/activity").catch(lost);
   if (now) {
+    if (missed > 1) {
+      toast(null);
+      reload();
+    }
+    missed = 0;
     const ended = job?.running && !now.job?.running;
     const changed = version && version !== now.version;
     ({ job, version } = now);
@@ -19,6 +26,10 @@ export async function watch() {
   }
   clearTimeout(timer);
   timer = setTimeout(watch, job?.running ? 1000 : 3000);
+}
+
+function lost(error) {
+  if (++missed > 1) toast(error.message, true);
 }
 
 export async function startJob(task) {

@@ -4,6 +4,7 @@ import { ARROWS, clamp, fill, h, svg } from "./dom.js";
 import { picture, rectangle } from "./parts.js";
 
 const GRIP = 14; // pixels on the screen: how near a corner is held, and the smallest box
+const FINGER = 2; // times as far
 
 /** `choose` is called with each new box, in the photo's pixels. */
 export function boxTool({ src, name, width, height }, initial, choose) {
@@ -66,7 +67,9 @@ export function boxTool({ src, name, width, height }, initial, choose) {
   function grab(event) {
     if (event.button) return;
     const [x, y] = pointAt(event);
-    const held = box ? corners(box).findIndex(([u, v]) => Math.hypot(u - x, v - y) < grip()) : -1;
+    const reach = grip() * (event.pointerType === "touch" ? FINGER : 1);
+    const gaps = box ? corners(box).map(([u, v]) => Math.hypot(u - x, v - y)) : [];
+    const held = gaps.findIndex((gap) => gap < reach && gap === Math.min(...gaps));
     const inside = box && x > box[0] && x < box[2] && y > box[1] && y < box[3];
     const anchor = held >= 0 ? corners(box)[(held + 2) % 4] : inside ? null : [x, y];
     drag = { start: [x, y], from: box, anchor };

@@ -139,6 +139,7 @@ export class Grid {
     }
     for (const page of this.#pages.keys()) if (!needed.has(page)) this.#pages.delete(page);
     for (const page of needed) if (!this.#pages.has(page)) this.#load(page);
+    if ([...needed].every((page) => this.#pages.get(page).length)) this.context.filled();
   }
 
   async #load(page) {

@@ -7,13 +7,18 @@ import { h } from "./dom.js";
 const main = document.getElementById("main");
 let [routes, visible, loading] = [[], new AbortController(), new AbortController()];
 
+let shownAt; // the address of what is on the screen
+
 /** The handlers of the visible page's own keys. */
 export let pageKeys = {};
 
 export function start(table) {
   routes = table;
   history.scrollRestoration = "manual";
-  addEventListener("popstate", () => show());
+  addEventListener("popstate", () => show(shownAt));
+  let resting; // the browser's own buttons leave a page without notice
+  const scrolled = () => (clearTimeout(resting), (resting = setTimeout(rememberScroll, 300)));
+  addEventListener("scroll", scrolled, { capture: true });
   addEventListener("pagehide", rememberScroll);
   addEventListener("click", followLink);
   show();
@@ -42,7 +47,8 @@ const here = () => location.pathname + location.search;
 function rememberScroll() {
   if (loading !== visible) return; // what is on the screen belongs to another entry
   const focus = document.activeElement.closest("a")?.getAttribute("href");
-  history.replaceState({ ...history.state, scroll: scrollY, focus }, "");
+  const aside = main.querySelector("aside")?.scrollTop;
+  history.replaceState({ ...history.state, scroll: scrollY, aside, focus }, "");
 }
 
 function followLink(event) {
@@ -59,7 +65,8 @@ function followLink(event) {
   go(href, { replace: link.hasAttribute("data-replace"), state });
 }
 
-async function show() {
+/** `left` is the address that the back button has left: its link gets the focus. */
+async function show(left) {
   if (loading !== visible) loading.abort();
   if (!history.state) history.replaceState({}, "");
   const own = (loading = new AbortController());
@@ -73,7 +80,9 @@ async function show() {
     keys: {},
     shown: [], // to be called once the page is in the document
     get: (path, parameters) => ask(path, parameters, { signal: own.signal }),
-    on: (name, react) => addEventListener(name, react, { signal: own.signal }),
+    // Wrapped, or a listener that the last page also had would count as a repeat, and end with that page.
+    on: (name, react) => addEventListener(name, (event) => react(event), { signal: own.signal }),
+    filled: () => {}, // for a page whose links come later
   };
   document.body.classList.add("loading");
   let page;
@@ -84,7 +93,7 @@ async function show() {
   }
   if (own.signal.aborted) return;
   visible.abort();
-  [visible, pageKeys] = [own, context.keys];
+  [visible, pageKeys, shownAt] = [own, context.keys, here()];
   document.body.classList.remove("loading");
   document.title = context.title ? `${context.title} · Photolode` : "Photolode";
   for (const link of document.querySelectorAll("#nav a.page")) {
@@ -92,12 +101,25 @@ async function show() {
   }
   const field = main.contains(document.activeElement) && document.activeElement.name;
   main.replaceChildren(page);
-  const { scroll = 0, focus } = history.state;
+  const { scroll = 0, aside, focus } = history.state;
   const restore = () => scrollTo(0, scroll);
   restore();
   context.shown.forEach((react) => react(restore));
-  const former = [...main.querySelectorAll("a")].find((link) => link.getAttribute("href") === focus);
-  (former || (field && document.getElementsByName(field)[0]) || main).focus({ preventScroll: true });
+  const linkTo = (href) =>
+    href && [...main.querySelectorAll("a")].find((link) => link.getAttribute("href") === href);
+  const resume = () => {
+    if (aside) main.querySelector("aside")?.scrollTo(0, aside);
+    const stepped = focus && left !== focus && linkTo(left);
+    const former = stepped || linkTo(focus);
+    former?.focus({ preventScroll: !stepped });
+    return former;
+  };
+  if (resume()) return;
+  ((field && document.getElementsByName(field)[0]) || main).focus({ preventScroll: true });
+  context.filled = () => {
+    context.filled = () => {};
+    if (document.activeElement === main) resume();
+  };
 }
 
 const noPage = () =>

@@ -21,7 +21,7 @@ async function search(files) {
     });
   const { max_upload } = await ask("/status");
   if (file.size > max_upload) {
-    throw new Error(`${file.name} has ${bytes(file.size)}, above the limit of ${bytes(max_upload)}`);
+    throw new Error(`the file ${file.name} has ${bytes(file.size)}, above the limit of ${bytes(max_upload)}`);
   }
   const sent = { method: "POST", body: file };
   const { upload } = await ask("/search", { keep: true, k: 1, name: file.name }, sent);

@@ -36,7 +36,8 @@ function nothing(filtered) {
   if (job?.running)
     return empty("grid", "Reading your photos", "The first of them will appear here shortly.");
   const advice = [
-    "Start the server with a folder of them, such as ",
+    job?.task === "index" && "None was found in the folders that were read. ",
+    "To add some, start the server with their folder, as in ",
     h("code", {}, "photolode serve ~/Pictures"),
   ];
   return empty(

@@ -37,6 +37,7 @@ export default async function places(context) {
     const now = JSON.stringify([seen.total, seen.photos, seen.landmarks]);
     if (now !== listed) fill(panel, list(context, seen, more));
     listed = now;
+    context.filled();
   }
 
   function closer(area, deepest) {
