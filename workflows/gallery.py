@@ -50,10 +50,10 @@ def of_answers(
 
 
 def of_landmarks(landmarks: Sequence[Landmark], progress: Progress = silent) -> str:
-    sections = [replace(_of_landmark(mark), folded=True) for mark in landmarks]
-    return _render(
-        "Landmarks", [_overview(landmarks), *sections] if sections else [], REPORT_PICTURES, progress
-    )
+    sections = list(map(_of_landmark, landmarks))
+    if len(sections) > 1:
+        sections = [_overview(landmarks), *(replace(section, folded=True) for section in sections)]
+    return _render("Landmarks", sections, REPORT_PICTURES, progress)
 
 
 def for_notebook(results: Sequence[Any]) -> str | None:
