@@ -15,8 +15,8 @@ from photolode.core.threads import blocks
 from photolode.core.types import Array, Progress
 from photolode.indexing import vectorindex
 from photolode.indexing.factory import restore_index
+from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag, Vocabulary
-from photolode.indexing.wordindex import Postings, Weights, mergeable
 from photolode.pipeline import globalindex, segment
 from photolode.pipeline.cache import DescriptionCache
 from photolode.pipeline.compare import QUERY_WORDS, pairs_by_vector, pairs_of

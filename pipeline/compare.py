@@ -35,10 +35,8 @@ class Comparison:
         self, corpus: Corpus, local: LocalFeatures, words: Array, vector: Array, own_row: int | None = None
     ) -> None:
         """`words`: each descriptor's nearest. `own_row`: the picture's row, if it is in the corpus."""
-        self._corpus, self._vector = corpus, vector
-        self._allowed, self._entries = corpus.live.copy(), QUERY_ENTRIES if own_row is None else GRAPH_ENTRIES
-        if own_row is not None:
-            self._allowed[own_row] = False
+        self._corpus, self._vector, self._own_row = corpus, vector, -1 if own_row is None else own_row
+        self._entries = QUERY_ENTRIES if own_row is None else GRAPH_ENTRIES
         self._compare(local, words)
         for _ in range(_MOST_MARKS):
             kept = ~marks.on_marks(corpus, local, vector, self.matches)
@@ -57,10 +55,9 @@ class Comparison:
         spent = self._corpus.weights.images[scored.T].cumsum().reshape(scored.T.shape).T
         if not np.array_equal(scored := np.where(spent <= self._entries, scored, -1), words):
             assignments = vocabulary._encode(local.descriptors, scored)
-        scores = self._corpus.word_scores(assignments.bag)
-        self.word_scores = np.maximum(
-            scores - np.quantile(scores[:: len(scores) // 4096 + 1], 0.5, method="lower"), 0
-        )
+        rows, scores = self._corpus.word_scores(assignments.bag)
+        allowed = self._corpus.live[rows] & (rows != self._own_row)
+        self._scored, self._scores = rows[allowed], scores[allowed] - _median(scores, len(self._corpus.live))
         self.matches: dict[int, Match] = {}
         self.verify(self.shortlist(SHORTLIST))
 
@@ -77,10 +74,17 @@ class Comparison:
 
     def shortlist(self, count: int) -> Array:
         """The best `count` rows of each index, ascending."""
-        rows = largest(np.where(self._allowed, self.word_scores, -1), count)
+        rows = self._scored[largest(self._scores, count)]
         if len(self._vector):
             rows = np.union1d(rows, self._corpus.nearest(self._vector, count))
-        return np.sort(rows[self._allowed[rows]])
+        return np.sort(rows[rows != self._own_row])
+
+    def word_scores(self, rows: Array) -> Array:
+        """ASMK* above the median of all rows."""
+        if not len(self._scored):
+            return np.zeros(len(rows), np.float32)
+        places = np.searchsorted(self._scored[:-1], rows)
+        return self._scores[places].clip(0) * (self._scored[places] == rows)
 
     def verify(self, rows: Array) -> None:
         self.matches |= self._corpus.matches(self._matcher, np.setdiff1d(rows, self.rows))
@@ -90,7 +94,7 @@ class Comparison:
         return np.array([len(self.matches.get(row, ())) for row in rows.tolist()], np.int32)
 
     def evidence(self, rows: Array) -> Array:
-        words = self.word_scores[rows]
+        words = self.word_scores(rows)
         local = _WORDS_SHARE * words / (words + _HALF_WORDS)
         local = local + (1 - _WORDS_SHARE) * _geometry(self.inliers(rows))
         if not len(self._vector):
@@ -121,6 +125,12 @@ def pairs_by_vector(corpus: Corpus, rows: Array) -> Pairs:
     others, alike = (np.take_along_axis(table, best, axis=1).ravel() for table in (others, alike))
     ends = np.stack([rows.repeat(best.shape[1]), others], axis=1).astype(np.int32)
     return Pairs(ends, np.zeros(len(ends), np.int32), alike.clip(0, 1).astype(np.float32)).subset(alike > 0)
+
+
+def _median(scores: Array, count: int) -> float:
+    """Of a sample, when the rest of `count` are zero."""
+    place, step = (count - 1) // 2 - (count - len(scores)), len(scores) // 4096 + 1
+    return float(np.partition(scores[::step], place // step)[place // step]) if place >= 0 else 0
 
 
 def _geometry(inliers: Array | int) -> Array:

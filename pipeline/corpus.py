@@ -1,6 +1,6 @@
 """A collection's searchable state: its segments under one vocabulary, and what derives from them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,10 +9,13 @@ import numpy as np
 
 from photolode.core.arrayfile import grouped
 from photolode.core.assign import nearest
+from photolode.core.shelf import Shelf
 from photolode.core.topk import largest
 from photolode.core.types import Array
-from photolode.indexing import vectorindex, vocabulary, wordindex
+from photolode.indexing import vectorindex, vocabulary
 from photolode.indexing.factory import restore_index
+from photolode.indexing.postings import Weights
+from photolode.indexing.scoring import Scorer
 from photolode.indexing.vocabulary import Bag
 from photolode.pipeline import globalindex
 from photolode.pipeline.features import FeatureTable
@@ -48,7 +51,7 @@ class Corpus:
             summary.meta["network_weight"],
         )
         corpus.weights, corpus.graph = (
-            summary.group(wordindex.Weights, "weights"),
+            summary.group(Weights, "weights"),
             summary.group(Graph, "graph"),
         )
         corpus.typical_cosine = summary.meta["typical_cosine"]
@@ -70,9 +73,9 @@ class Corpus:
         return Pairs.join([segment.pairs for segment in self.segments])
 
     @cached_property
-    def weights(self) -> wordindex.Weights:
+    def weights(self) -> Weights:
         postings = [segment.postings for segment in self.segments]
-        return wordindex.Weights.of(postings, len(self.vocabulary), _UNRELATED)
+        return Weights.of(postings, len(self.vocabulary), _UNRELATED)
 
     @cached_property
     def graph(self) -> Graph:
@@ -88,9 +91,9 @@ class Corpus:
     def has_vectors_only(self) -> bool:
         return self.network_weight == 1
 
-    def word_scores(self, bag: Bag) -> Array:
-        """ASMK* for every row."""
-        return wordindex.score(bag, [segment.postings for segment in self.segments], self.weights)
+    def word_scores(self, bag: Bag) -> tuple[Array, Array]:
+        """The rows whose ASMK* is above zero, ascending, and those scores."""
+        return self._scorer(bag)
 
     def nearest(self, vector: Array, count: int) -> Array:
         """The `count` live rows of largest cosine, best first."""
@@ -104,17 +107,14 @@ class Corpus:
         if self.global_index is None:
             found = [nearest(vectors, segment.vectors, count + self._dead)[1] for segment in self.segments]
             return np.hstack(
-                [own + (own >= 0) * first for own, first in zip(found, self._firsts, strict=False)]
+                [own + (own >= 0) * first for own, first in zip(found, self._vectors.firsts, strict=False)]
             )
         wanted = globalindex.RERANKED * count * size // max(size - self._dead, 1)
         codes = globalindex.candidates_for(size, wanted)
         return self.global_index.search(vectors, min(wanted, size), candidates=codes)[1]
 
     def vectors(self, rows: Array) -> Array:
-        found = np.empty((len(rows), self.segments[0].vectors.shape[1]), np.float32)
-        for segment, places, own in self._by_segment(rows):
-            found[places] = segment.vectors[own]
-        return found
+        return self._vectors.take(rows)
 
     def cosines(self, vector: Array, rows: Array) -> Array:
         return np.einsum("ij,j->i", self.vectors(rows), vector)
@@ -127,14 +127,11 @@ class Corpus:
         return (cosines - self.typical_cosine) / (1 - self.typical_cosine)
 
     def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
-        found: dict[int, Match] = {}
-        for segment, places, own in self._by_segment(rows):
-            found.update(zip(rows[places].tolist(), matcher.verify(segment.features, own), strict=True))
-        return found
+        return dict(zip(rows.tolist(), matcher.verify(self._features, rows), strict=True))
 
     def features(self, row: int) -> FeatureTable:
-        holder = np.searchsorted(self._firsts, row, "right") - 1
-        return self.segments[holder].features.photo(row - self._firsts[holder])
+        [holder], [own] = self._features.locate(np.array([row]))
+        return self.segments[holder].features.photo(own)
 
     def row_of(self, photo: int) -> int | None:
         """None unless the photo is live."""
@@ -146,12 +143,13 @@ class Corpus:
         return len(self.live) - int(np.count_nonzero(self.live))
 
     @cached_property
-    def _firsts(self) -> Array:
-        return np.cumsum([0] + [len(segment) for segment in self.segments])
+    def _scorer(self) -> Scorer:
+        return Scorer([segment.postings for segment in self.segments], self.weights)
 
-    def _by_segment(self, rows: Array) -> Iterator[tuple[Segment, Array, Array]]:
-        """Each segment that holds some of `rows`: their places in `rows`, and their rows within it."""
-        holders = np.searchsorted(self._firsts, rows, "right") - 1
-        for holder in np.unique(holders):
-            places = np.flatnonzero(holders == holder)
-            yield self.segments[holder], places, rows[places] - self._firsts[holder]
+    @cached_property
+    def _vectors(self) -> Shelf:
+        return Shelf([(segment.vectors,) for segment in self.segments], list(map(len, self.segments)))
+
+    @cached_property
+    def _features(self) -> Shelf:
+        return FeatureTable.shelve([segment.features for segment in self.segments])

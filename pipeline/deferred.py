@@ -10,7 +10,8 @@ from photolode.core import arrayfile
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.threads import imap
 from photolode.core.types import Array
-from photolode.indexing import wordindex
+from photolode.indexing.postings import Postings, Weights
+from photolode.indexing.scoring import Scorer
 from photolode.indexing.vocabulary import Assignments, Bag, Vocabulary
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.corpus import Corpus
@@ -54,26 +55,26 @@ class Detailed(Corpus):
             found = words._encode(local.descriptors, words._nearest_words(local.descriptors, 1))
             return found, FeatureTable.of(local.frames, found)
 
-        assignments, tables = zip(*imap(encode, features.values()), strict=True)
-        self._places, self._table = {row: n for n, row in enumerate(features)}, FeatureTable.join(tables)
-        self._postings = wordindex.Postings.of([own.bag for own in assignments], np.array(list(features)))
-        self.weights = wordindex.Weights.of([self._postings], len(words), unrelated=len(features))
+        self._rows = np.array(sorted(features))
+        assignments, self._tables = zip(*imap(encode, [features[row] for row in self._rows]), strict=True)
+        self._places = {row: n for n, row in enumerate(self._rows.tolist())}
+        postings = [Postings.of([own.bag for own in assignments], self._rows)]
+        self.weights = Weights.of(postings, len(words), unrelated=len(features))
+        self._scorer, self._features = Scorer(postings, self.weights), FeatureTable.shelve(self._tables)
+        self._vectors = whole._vectors
 
-    def word_scores(self, bag: Bag) -> Array:
-        own, scores = (
-            wordindex.score(bag, [self._postings], self.weights),
-            np.zeros(len(self.live), np.float32),
-        )
-        scores[self._postings.ids] = own - (own.min() if len(own) > 1 else 0)  # what chance gives
-        return scores
+    def word_scores(self, bag: Bag) -> tuple[Array, Array]:
+        places, scores = self._scorer(bag)
+        by_chance = scores.min() if len(scores) == len(self._rows) > 1 else 0
+        return self._rows[places], scores - by_chance
 
     def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
         known = [row for row in rows.tolist() if row in self._places]
-        found = matcher.verify(self._table, np.array([self._places[row] for row in known], np.int64))
+        found = matcher.verify(self._features, np.array([self._places[row] for row in known], np.int64))
         return dict.fromkeys(rows.tolist(), _NO_MATCH) | dict(zip(known, found, strict=True))
 
     def features(self, row: int) -> FeatureTable:
-        return self._table.photo(self._places[row])
+        return self._tables[self._places[row]]
 
 
 def _vocabulary(descriptors: Array) -> Vocabulary:

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from photolode.core.shelf import Shelf
 from photolode.core.types import Array
 from photolode.indexing.vocabulary import Assignments, Vocabulary
 from photolode.pipeline.sift import LocalFeatures
@@ -46,6 +47,12 @@ class FeatureTable:
         counts = np.concatenate([np.diff(table.offsets) for table in tables])
         keys, signatures = [table.keys for table in tables], [table.signatures for table in tables]
         return cls(np.append(0, counts.cumsum()), np.concatenate(keys), np.concatenate(signatures))
+
+    @classmethod
+    def shelve(cls, tables: Sequence[Self]) -> Shelf:
+        """Like `join` without a copy, for verification."""
+        parts = [(table.offsets, table.keys, table.signatures) for table in tables]
+        return Shelf(parts, [len(table.offsets) - 1 for table in tables])
 
     def photo(self, row: int) -> Self:
         own = slice(*self.offsets[row : row + 2])

@@ -31,6 +31,8 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     if not corpus.live.any():
         return []
     found, mirrored = _better_way_round(corpus, local, vector, width)
+    if not found.matches:
+        return []
     others = found.shortlist(k) if k > SHORTLIST else found.rows
     rows, diffused = _diffused(corpus, found.rows, found.evidence(found.rows), others)
     source = _source(found)
@@ -42,7 +44,7 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
         blend = blend + (1 - blend) * np.minimum(direct / found.attainable, 1) ** 4
         blend[rows == source] = 1
         # Evidence saturates within a burst of shots. The plain word score is high only for the photo itself.
-        return (1 - _COPY_SHARE) * blend + _COPY_SHARE * np.minimum(found.word_scores[rows], 1)
+        return (1 - _COPY_SHARE) * blend + _COPY_SHARE * np.minimum(found.word_scores(rows), 1)
 
     found.verify(rows[largest(scores(), max(k, SHORTLIST))])  # diffusion finds photos that no shortlist had
     final = scores()
@@ -93,9 +95,9 @@ def _diffused(corpus: Corpus, rows: Array, evidence: Array, others: Array) -> tu
 
 def _source(found: Comparison) -> int:
     """The row that the query was cut from, or -1. To the network, another may look more like the detail."""
-    row = int(found.word_scores.argmax())
-    match = found.matches.get(row)
-    return row if match and len(match) >= 2 * FIRM and placement_of(match) else -1
+    row = int(found.rows[found.word_scores(found.rows).argmax()])
+    match = found.matches[row]
+    return row if len(match) >= 2 * FIRM and placement_of(match) else -1
 
 
 def _better_way_round(
@@ -108,16 +110,20 @@ def _better_way_round(
 
     def promise(features: LocalFeatures, words: Array) -> float:
         bag = corpus.vocabulary._encode(features.descriptors, words[:, :1]).bag
-        return corpus.word_scores(bag)[corpus.live].max()
+        rows, scores = corpus.word_scores(bag)
+        return scores[corpus.live[rows]].max(initial=0)
 
     def most_inliers(found: Comparison) -> int:
-        return found.inliers(found.rows).max()
+        return found.inliers(found.rows).max(initial=0)
+
+    def best_words(found: Comparison) -> float:
+        return found.word_scores(found.rows).max(initial=0)
 
     words, mirror, strongest = words_of(local), local.mirrored(width), slice(_PROBED_FEATURES)
     direct, probe = Comparison(corpus, local, words, vector), mirror.subset(strongest)
     if promise(probe, words_of(probe)) > promise(local.subset(strongest), words[strongest]):
         other = Comparison(corpus, mirror, words_of(mirror), vector)
         firmer = most_inliers(other) >= max(FIRM, 2 * most_inliers(direct))
-        if firmer and other.word_scores.max() > 2 * direct.word_scores.max():
+        if firmer and best_words(other) > 2 * best_words(direct):
             return other, True
     return direct, False

@@ -12,7 +12,7 @@ import numpy as np
 
 from photolode.core.arrayfile import grouped
 from photolode.core.types import Array
-from photolode.indexing.wordindex import Postings
+from photolode.indexing.postings import Postings
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Pairs
 from photolode.pipeline.store import Store, Stored

@@ -7,10 +7,12 @@ each new best is refitted to its inliers as an affine map. A point of either pho
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from photolode.core.jit import kernel, subroutine
+from photolode.core.shelf import Shelf
 from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer, pack
@@ -61,17 +63,17 @@ class Matcher:
         first_of_word = np.append(0, np.bincount(query.keys >> WORD_SHIFT, minlength=words).cumsum())
         self._query = query.keys, query.signatures, first_of_word.astype(np.int32)
 
-    def verify(self, table: FeatureTable, rows: Array) -> list[Match]:
+    def verify(self, tables: Shelf, rows: Array) -> list[Match]:
+        """`tables` are from `FeatureTable.shelve`."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
-        starts, ends = table.offsets[np.stack([rows, rows + 1])].clip(0, len(table.keys))
-        photos = *self._query, table.keys, table.signatures
+        (holders, own), photos = tables.locate(rows), (*self._query, tables.parts)
         for_blocks(
-            lambda i: _verify(*photos, starts[i], ends[i], inliers[i], maps[i], points[i]),
+            lambda i: _verify(*photos, holders[i], own[i], inliers[i], maps[i], points[i]),
             len(rows),
             share(len(rows), 16),
         )
-        return [Match(own[:n].copy(), model) for own, n, model in zip(points, inliers, maps, strict=True)]
+        return list(map(Match, [found[:n].copy() for found, n in zip(points, inliers, strict=True)], maps))
 
 
 @subroutine
@@ -224,10 +226,9 @@ def _verify(
     query_keys: Array,
     query_signatures: Array,
     first_of_word: Array,
-    keys: Array,
-    signatures: Array,
-    starts: Array,
-    ends: Array,
+    tables: Any,
+    holders: Array,
+    rows: Array,
     out_inliers: Array,
     out_maps: Array,
     out_points: Array,
@@ -238,9 +239,11 @@ def _verify(
     shared = np.empty(65_536, np.int64)
     for step in range(256):
         turns[step, 0], turns[step, 1] = math.cos(step * math.pi / 128), math.sin(step * math.pi / 128)
-    for photo in range(len(starts)):
-        own = keys[starts[photo] : ends[photo]]
-        _collect(query_signatures, first_of_word, own, signatures[starts[photo] : ends[photo]], shared, heap)
+    for photo in range(len(rows)):
+        offsets, keys, signatures = tables[holders[photo]]
+        start, end = offsets[rows[photo]], offsets[rows[photo] + 1]
+        own = keys[start:end]
+        _collect(query_signatures, first_of_word, own, signatures[start:end], shared, heap)
         count = _tabulate(heap, query_keys, own, turns, matches, cells)
         out_inliers[photo] = _best_map(
             matches, count, cells, chosen, taken, out_maps[photo], out_points[photo]

@@ -25,7 +25,7 @@ def carried(frames, model):
 
 
 def verify(query, stored, flip=0):
-    [match] = Matcher(table(query), 1000).verify(table(stored, flip), np.array([0]))
+    [match] = Matcher(table(query), 1000).verify(FeatureTable.shelve([table(stored, flip)]), np.array([0]))
     assert np.abs(match.carry(match.points[:, :2]) - match.points[:, 2:]).max(initial=0) < 0.018
     return len(match), match.map
 

@@ -1,0 +1,146 @@
+"""Score inverted lists by tf-idf (Sivic & Zisserman 2003) or by ASMK*.
+
+Both scores are Σ idf_c² · M(X_c, Y_c) over the shared words c, divided by the square roots of the
+two images' self-scores, with idf_c = ln(N / N_c). For tf-idf, M is the product of the counts. For
+ASMK* (Tolias, Avrithis & Jégou 2013), M = max(0, 1 - 2h / 128)³ at Hamming distance h.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from photolode.core.hamming import hamming_distances
+from photolode.core.jit import kernel, subroutine
+from photolode.core.shelf import Shelf
+from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
+from photolode.core.threads import blocks, imap, share
+from photolode.core.types import Array
+from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
+from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag
+
+SCORINGS = ("asmk*", "tf-idf")
+_SELECTIVITY = np.maximum(0, np.linspace(1, -1, SIGNATURE_BITS + 1, dtype=np.float32)) ** 3
+_LANES = 32
+
+
+class Scorer:
+    """A bag's cost follows the entries of its words, and not the number of images."""
+
+    def __init__(self, parts: Sequence[Postings], weights: Weights) -> None:
+        lists = [(part.words, part.offsets, part.rows, part.counts, part.signatures) for part in parts]
+        self._shelf, self._weights = Shelf(lists, [len(part.ids) for part in parts]), weights
+
+    def __call__(self, bag: Bag, scoring: str = "asmk*") -> tuple[Array, Array]:
+        """The images that score above zero, as ascending places among the parts' ids; and their scores."""
+        counted, firsts, parts = scoring == "tf-idf", self._shelf.firsts, self._shelf.parts
+        idf_squared = self._weights.idf_squared[bag.words]
+        factors = idf_squared * bag.counts if counted else idf_squared
+        own = (factors * bag.counts).sum() if counted else factors.sum()
+        entries, query = int(self._weights.images[bag.words].sum()), (bag.words, factors, bag.signatures)
+
+        def work(some: slice) -> tuple[Array, Array]:
+            most = min(entries, firsts[some.stop] - firsts[some.start])
+            rows, sums = np.empty(most, np.int64), np.empty(most, np.float32)
+            count = _sum_parts(parts, firsts, some.start, some.stop, query, counted, rows, sums)
+            norms = own * self._weights.self_scores[SCORINGS.index(scoring)][rows[:count]]
+            return rows[:count], sums[:count] / np.sqrt(np.maximum(norms, 1e-20))
+
+        shares = blocks(len(firsts) - 1, share(len(firsts) - 1, 1))
+        rows, scores = zip(*(imap if len(shares) > 1 else map)(work, shares), strict=True)
+        return np.concatenate(rows), np.concatenate(scores)
+
+
+@kernel
+def _sum_parts(
+    parts: Any,
+    firsts: Array,
+    start: int,
+    stop: int,
+    query: tuple[Array, Array, Array],
+    counted: bool,
+    out_rows: Array,
+    out_sums: Array,
+) -> int:
+    wanted, factors, queries = query
+    sums = np.zeros(MOST_IMAGES, np.float32)  # for any 16-bit row, so that a damaged one is harmless
+    starts, ends = np.empty(len(wanted), np.int64), np.empty(len(wanted), np.int64)
+    distances, count = np.empty(256, np.uint64), 0
+    for part in range(start, stop):
+        words, offsets, rows, counts, signatures = parts[part]
+        if not _find_lists(words, offsets, len(rows), wanted, starts, ends):
+            continue
+        if counted:
+            _add_counts(factors, starts, ends, rows, counts, sums)
+        else:
+            _add_matches(factors, starts, ends, rows, signatures, queries, distances, sums)
+        size = firsts[part + 1] - firsts[part]
+        for top in range(0, size, _LANES):
+            scored = bits(splat(np.float32(0), _LANES) < load(sums, top, _LANES))
+            while scored:
+                row, scored = top + lowest_bit(scored), scored & scored - 1
+                if row < size and count < len(out_rows):
+                    out_rows[count], out_sums[count] = firsts[part] + row, sums[row]
+                    count += 1
+                sums[row] = 0
+    return count
+
+
+@subroutine
+def _find_lists(
+    words: Array, offsets: Array, entries: int, wanted: Array, out_starts: Array, out_ends: Array
+) -> int:
+    """Both kinds of words ascend and are distinct, so each lies at most its own gap beyond the last.
+
+    Return how many were there.
+    """
+    low, last, found = 0, 0, 0
+    for i in range(len(wanted)):
+        word, likely = at(wanted, i), low + at(wanted, min(i + 6, len(wanted) - 1)) - last
+        prefetch(words, likely)
+        prefetch(offsets, likely)
+        high = max(min(low + word - last, len(words)), low)
+        if high > low and at(words, high - 1) < word:  # nearly every part has nearly every word
+            low = high
+        elif high > low + 8 and at(words, high - 8) < word:
+            low = high - 7
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if at(words, middle) < word else (low, middle)
+        out_starts[i] = out_ends[i] = 0
+        if low < len(words) and at(words, low) == word:
+            out_starts[i] = min(max(at(offsets, low), 0), entries)
+            out_ends[i] = min(max(at(offsets, low + 1), 0), entries)
+            found += 1
+        last = word
+    return found
+
+
+@subroutine
+def _add_counts(factors: Array, starts: Array, ends: Array, rows: Array, counts: Array, out: Array) -> None:
+    for word in range(len(factors)):
+        for entry in range(starts[word], ends[word]):
+            out[at(rows, entry)] += factors[word] * at(counts, entry)
+
+
+@subroutine
+def _add_matches(
+    factors: Array,
+    starts: Array,
+    ends: Array,
+    rows: Array,
+    signatures: Array,
+    queries: Array,
+    distances: Array,
+    out: Array,
+) -> None:
+    for word in range(len(factors)):
+        ahead = min(word + 2, len(factors) - 1)
+        prefetch(rows, starts[ahead])
+        for entry in range(starts[ahead], min(ends[ahead], starts[ahead] + 64), 4):
+            prefetch(signatures, 2 * entry)
+        for first in range(starts[word], ends[word], len(distances)):
+            count = min(len(distances), ends[word] - first)
+            hamming_distances(signatures, first, first + count, queries[word], distances)
+            for i in range(count):
+                out[at(rows, first + i)] += factors[word] * at(_SELECTIVITY, at(distances, i))
