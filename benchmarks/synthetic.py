@@ -29,7 +29,7 @@ _SKEW = 0.6  # of the words' log-normal frequencies
 class PlantedWords(vocabulary.Vocabulary):
     """A descriptor's first bytes name its word, so that assignment, a part of describing, costs nothing."""
 
-    def _nearest_words(self, x: Array, count: int) -> Array:
+    def _nearest_words(self, x: Array, count: int, probes: int = 0) -> Array:
         own = np.ascontiguousarray(x[:, :4]).view(np.int32)
         return own % len(self) ^ np.arange(count, dtype=np.int32)  # a mirrored one names any
 

@@ -10,7 +10,7 @@ from photolode.core.checks import direct, floats
 from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, as_floats, at, fma, load, prefetch, splat, store, total
-from photolode.core.threads import for_blocks
+from photolode.core.threads import for_blocks, share
 from photolode.core.topk import new_heaps, offer, pack, results
 from photolode.core.types import Array, Float32
 
@@ -156,7 +156,8 @@ def matmul(x: Array, matrix: Array) -> Array:
     d, width = matrix.shape
     out = np.empty((len(x), width), np.float32)
     matrix = floats(matrix)
-    for_blocks(lambda rows: _matmul(floats(x[rows]), matrix, out[rows], new_block(d)), len(x), 4096)
+    size = min(share(len(x), 512), 4096)
+    for_blocks(lambda rows: _matmul(floats(x[rows]), matrix, out[rows], new_block(d)), len(x), size)
     return out
 
 

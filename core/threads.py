@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
 from typing import TypeVar
@@ -90,6 +90,20 @@ def imap(
             hurry()
 
 
+@contextmanager
+def beside(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Run `function` on the pool during the block. What is yielded gets its result; call that once."""
+    if (count := _available()) == 1:
+        yield function
+        return
+    future = _pool(count, os.getpid()).submit(function)
+    try:
+        yield lambda: function() if future.cancel() else future.result()
+    finally:
+        if not future.cancel():
+            wait([future])
+
+
 def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
@@ -101,6 +115,28 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def for_blocks(function: Callable[[slice], object], length: int, size: int) -> None:
-    """Call `function` on slices of at most `size` that cover `range(length)`."""
-    parts = blocks(length, size)
-    deque(imap(function, parts) if len(parts) > 1 else map(function, parts), maxlen=0)
+    """Call `function` on slices of at most `size` that cover `range(length)`.
+
+    The caller takes its share, since waking a thread can take as long as a query's block.
+    """
+    left = deque(blocks(length, size))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    part = left.popleft()
+                except IndexError:
+                    return
+                function(part)
+        finally:
+            left.clear()  # after an error, the others stop too
+
+    if (helpers := min(len(left), _available()) - 1) < 1:
+        return work()
+    with ExitStack() as running:
+        outcomes = [running.enter_context(beside(work)) for _ in range(helpers)]
+        with serially():
+            work()
+        for outcome in outcomes:
+            outcome()

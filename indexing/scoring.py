@@ -14,7 +14,7 @@ from photolode.core.hamming import hamming_distances
 from photolode.core.jit import kernel, subroutine
 from photolode.core.shelf import Shelf
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
-from photolode.core.threads import blocks, imap, share
+from photolode.core.threads import for_blocks, share
 from photolode.core.types import Array
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
 from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag
@@ -39,15 +39,17 @@ class Scorer:
         own = (factors * bag.counts).sum() if counted else factors.sum()
         entries, query = int(self._weights.images[bag.words].sum()), (bag.words, factors, bag.signatures)
 
-        def work(some: slice) -> tuple[Array, Array]:
+        found: dict[int, tuple[Array, Array]] = {}
+
+        def work(some: slice) -> None:
             most = min(entries, firsts[some.stop] - firsts[some.start])
             rows, sums = np.empty(most, np.int64), np.empty(most, np.float32)
             count = _sum_parts(parts, firsts, some.start, some.stop, query, counted, rows, sums)
             norms = own * self._weights.self_scores[SCORINGS.index(scoring)][rows[:count]]
-            return rows[:count], sums[:count] / np.sqrt(np.maximum(norms, 1e-20))
+            found[some.start] = rows[:count], sums[:count] / np.sqrt(np.maximum(norms, 1e-20))
 
-        shares = blocks(len(firsts) - 1, share(len(firsts) - 1, 1))
-        rows, scores = zip(*(imap if len(shares) > 1 else map)(work, shares), strict=True)
+        for_blocks(work, len(firsts) - 1, share(len(firsts) - 1, 1))
+        rows, scores = zip(*(found[start] for start in sorted(found)), strict=True)
         return np.concatenate(rows), np.concatenate(scores)
 
 

@@ -24,7 +24,7 @@ from photolode.core.errors import InputError
 from photolode.core.jit import kernel
 from photolode.core.pca import random_directions
 from photolode.core.simd import bits, load, prefetch, splat
-from photolode.core.threads import serially
+from photolode.core.threads import for_blocks, share
 from photolode.core.types import Array, StrPath
 
 FILE_KIND = "vocabulary"
@@ -117,26 +117,36 @@ class Vocabulary:
 
     @cached_property
     def _projected(self) -> Array:
-        with serially():  # threads of the pool may be waiting for this property's lock
-            return matmul(self.centers, self._arrays["directions"])
+        return self._project(self.centers)
 
-    def _nearest_words(self, x: Array, count: int) -> Array:
+    def _nearest_words(self, x: Array, count: int, probes: int = _PROBES) -> Array:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
-        probes = min(_PROBES, len(self._arrays["cell_centers"]))
+        probes = min(probes, len(self._arrays["cell_centers"]))
         if x.dtype == self.centers.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
-            coarse, fine = self._byte_finder
-            return fine.nearest(x, count, coarse.nearest(x, probes)[1])[1].astype(np.int32)
+            (coarse, fine), found = self._byte_finder, np.empty((len(x), count), np.int32)
+
+            def work(rows: slice) -> None:
+                found[rows] = fine.nearest(x[rows], count, coarse.nearest(x[rows], probes)[1])[1]
+
+            for_blocks(work, len(x), min(share(len(x), 128), 8192))
+            return found
         cells, words, offsets, members = self._finder
         probed = cells.nearest(x, probes)[1]
         return words.nearest_in_cells(x, count, probed, offsets, members)[1].astype(np.int32)
 
+    def _project(self, x: Array) -> Array:
+        return matmul(x, self._arrays["directions"])
+
     def _encode(self, x: Array, nearest: Array) -> Assignments:
-        flat = nearest.ravel()
-        order = np.argsort(flat, kind="stable")[np.count_nonzero(flat < 0) :]
-        words, rows = flat[order], (order // nearest.shape[1]).astype(np.int32)
+        return self._encode_projected(self._project(x), nearest)
+
+    def _encode_projected(self, x: Array, nearest: Array) -> Assignments:
+        keys = np.sort((nearest.astype(np.int64) << 32 | np.arange(len(x))[:, None]).ravel())
+        keys = keys[np.searchsorted(keys, 0) :]
+        words, rows = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         starts = runs(words)
         single, summed = np.empty((len(words), 2), np.uint64), np.empty((len(starts) - 1, 2), np.uint64)
-        _sign(matmul(x, self._arrays["directions"]), self._projected, words, rows, starts, single, summed)
+        _sign(x, self._projected, words, rows, starts, single, summed)
         counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
         return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
 

@@ -19,7 +19,7 @@ from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag, Vocabulary
 from photolode.pipeline import globalindex, segment
 from photolode.pipeline.cache import DescriptionCache
-from photolode.pipeline.compare import QUERY_WORDS, pairs_by_vector, pairs_of
+from photolode.pipeline.compare import QUERY_WORDS, WORD_CELLS, pairs_by_vector, pairs_of
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.features import FeatureTable
@@ -194,7 +194,7 @@ class _Encoder:
     @cached_property
     def _nearest(self) -> Callable[[Array, int], Array]:
         if not self._device:
-            return self._vocabulary._nearest_words
+            return partial(self._vocabulary._nearest_words, probes=WORD_CELLS)
         from photolode.pipeline.accelerator import DeviceCenters
 
         return DeviceCenters(self._vocabulary.centers, self._device).nearest

@@ -16,6 +16,7 @@ from photolode.pipeline.sift import LocalFeatures
 from photolode.pipeline.verify import VERIFIED, Match, Matcher
 
 QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
+WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gain nothing
 SHORTLIST = 100  # photos from each index
 
 # The most entries of the inverted lists that are read, whatever the collection's size. A query's are
@@ -47,24 +48,21 @@ class Comparison:
 
     def _compare(self, local: LocalFeatures, words: Array) -> None:
         vocabulary, self._features = self._corpus.vocabulary, len(words)
-        assignments = vocabulary._encode(local.descriptors, words)
+        projected = vocabulary._project(local.descriptors)
+        assignments = vocabulary._encode_projected(projected, words)
         self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(vocabulary))
         # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
         scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
         # Nearer words come first, and among them those of stronger features.
         spent = self._corpus.weights.images[scored.T].cumsum().reshape(scored.T.shape).T
         if not np.array_equal(scored := np.where(spent <= self._entries, scored, -1), words):
-            assignments = vocabulary._encode(local.descriptors, scored)
+            assignments = vocabulary._encode_projected(projected, scored)
         rows, scores = self._corpus.word_scores(assignments.bag)
         allowed = self._corpus.live[rows] & (rows != self._own_row)
         self._scored, self._scores = rows[allowed], scores[allowed] - _median(scores, len(self._corpus.live))
         self.matches: dict[int, Match] = {}
+        self.rows, self._inliers = np.empty(0, np.int64), np.empty(0, np.int32)  # verified so far, ascending
         self.verify(self.shortlist(SHORTLIST))
-
-    @property
-    def rows(self) -> Array:
-        """Those that are verified so far, ascending."""
-        return np.array(sorted(self.matches), np.int64)
 
     @property
     def attainable(self) -> float:
@@ -81,25 +79,27 @@ class Comparison:
 
     def word_scores(self, rows: Array) -> Array:
         """ASMK* above the median of all rows."""
-        if not len(self._scored):
-            return np.zeros(len(rows), np.float32)
-        places = np.searchsorted(self._scored[:-1], rows)
-        return self._scores[places].clip(0) * (self._scored[places] == rows)
+        return _look_up(self._scored, self._scores, rows).clip(0)
 
     def verify(self, rows: Array) -> None:
-        self.matches |= self._corpus.matches(self._matcher, np.setdiff1d(rows, self.rows))
+        if new := [row for row in rows.tolist() if row not in self.matches]:
+            self.matches |= self._corpus.matches(self._matcher, np.array(sorted(new)))
+            self.rows = np.array(ascending := sorted(self.matches))
+            self._inliers = np.array([len(self.matches[row].points) for row in ascending], np.int32)
 
     def inliers(self, rows: Array) -> Array:
         """0 for a row that is not verified yet."""
-        return np.array([len(self.matches.get(row, ())) for row in rows.tolist()], np.int32)
+        return _look_up(self.rows, self._inliers, rows)
 
-    def evidence(self, rows: Array) -> Array:
+    def evidence(self, rows: Array, likeness: Array | None = None) -> Array:
+        """`likeness` is the corpus's for these rows, if that is at hand."""
         words = self.word_scores(rows)
         local = _WORDS_SHARE * words / (words + _HALF_WORDS)
         local = local + (1 - _WORDS_SHARE) * _geometry(self.inliers(rows))
         if not len(self._vector):
             return local
-        alike, weight = self._corpus.likeness(self._vector, rows), self._corpus.network_weight
+        alike = self._corpus.likeness(self._vector, rows) if likeness is None else likeness
+        weight = self._corpus.network_weight
         # Below the typical cosine, a slight slope still orders the tail of a long ranking.
         return (1 - weight) * local + weight * np.clip(np.maximum(alike, 1e-3 * np.exp(alike)), 0, 1)
 
@@ -125,6 +125,14 @@ def pairs_by_vector(corpus: Corpus, rows: Array) -> Pairs:
     others, alike = (np.take_along_axis(table, best, axis=1).ravel() for table in (others, alike))
     ends = np.stack([rows.repeat(best.shape[1]), others], axis=1).astype(np.int32)
     return Pairs(ends, np.zeros(len(ends), np.int32), alike.clip(0, 1).astype(np.float32)).subset(alike > 0)
+
+
+def _look_up(ascending: Array, values: Array, rows: Array) -> Array:
+    """0 for a row that is not among them."""
+    if not len(values):
+        return np.zeros(len(rows), values.dtype)
+    places = np.searchsorted(ascending[:-1], rows)
+    return values[places] * (ascending[places] == rows)
 
 
 def _median(scores: Array, count: int) -> float:

@@ -31,15 +31,15 @@ class FeatureTable:
     @classmethod
     def of(cls, frames: Array, assignments: Assignments) -> Self:
         """One photo, from its `LocalFeatures.frames`."""
-        x, y, size, angle = frames[assignments.descriptors].T
+        x, y, size, angle = frames.T
         fields = (
-            (assignments.words, WORD_SHIFT),
             ((x * 4096).clip(0, 4095), 28),
             ((y * 4096).clip(0, 4095), 16),
             ((-16 * np.log2(size)).round().clip(0, 255), 8),
             ((angle * (128 / np.pi)).round() % 256, 0),
         )
-        keys = np.sum([values.astype(np.int64) << shift for values, shift in fields], axis=0)
+        places = np.sum([values.astype(np.int64) << shift for values, shift in fields], axis=0)
+        keys = assignments.words.astype(np.int64) << WORD_SHIFT | places[assignments.descriptors]
         return cls(np.array([0, len(keys)]), keys, assignments.signatures)
 
     @classmethod

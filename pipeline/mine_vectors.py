@@ -1,7 +1,7 @@
 """Landmarks from the global vectors alone, by dynamic IQ-means. It reads no match graph.
 
 The clustering sees centred vectors, and so only how photos differ. The plain cosines then say what it
-cannot: that two clusters show one thing, or that a photo is like none in its cluster.
+cannot: that two clusters show one thing, that one holds several of a kind, or that a photo is like none in it.
 """
 
 import math
@@ -15,7 +15,7 @@ from photolode.core.assign import nearest
 from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
-from photolode.core.threads import blocks
+from photolode.core.threads import blocks, imap
 from photolode.core.types import Array, Progress
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.landmarks import ranked_groups
@@ -25,6 +25,8 @@ _PHOTOS_PER_CENTER, _MOST_CENTERS = 8, 100_000  # at the start
 _MOST_CODEWORDS = 2048
 _TOO_FEW = 64  # photos for a grid; up to here each starts as its own cluster
 _JOINING_COSINE = 0.7  # the mean over the pairs of two clusters
+_LINKING_COSINE, _LINKS = 0.6, 8  # a landmark hangs together by each photo's nearest
+_MOST_LINKED = 8192  # photos of a cluster among which they are sought
 _LEAST_COSINE = 0.25  # the mean from a photo to the others of its landmark
 _BLOCK = 32_768
 
@@ -40,11 +42,12 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Arr
     labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
     view_of[rows] = labels if len(rows) > _TOO_FEW else 0
     labels = _joined(_sums(corpus, rows, labels) / np.bincount(labels)[:, None])[labels]
-    sums, others = _sums(corpus, rows, labels), np.maximum(np.bincount(labels)[labels] - 1, 1)
-    dots = [
-        (corpus.vectors(rows[part]) * sums[labels[part]]).sum(axis=1) for part in blocks(len(rows), _BLOCK)
-    ]
-    cosines = (np.concatenate(dots) - 1) / others
+    clusters, count = ranked_groups(labels, np.zeros(len(rows))), 0
+    cosines = np.zeros(len(rows), np.float32)
+    found = imap(lambda places: _split(corpus.vectors(rows[places])), clusters)
+    for done, (places, (parts, own)) in enumerate(zip(clusters, found, strict=True), 1):
+        labels[places], cosines[places], count = count + parts, own, count + parts.max() + 1
+        progress("Mining", done, len(clusters))
     groups = ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)
     return [rows[group] for group in groups], view_of
 
@@ -64,6 +67,15 @@ def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:
     return np.unique(model.labels_, return_inverse=True)[1]
 
 
+def _split(x: Array) -> tuple[Array, Array]:
+    """A cluster's parts, and each photo's mean cosine to the others of its part."""
+    step = -(-len(x) // _MOST_LINKED)
+    distances, near = nearest(x, x[::step], min(_LINKS + 1, len(x)))
+    parts = _components(near * step, distances <= 2 - 2 * _LINKING_COSINE)
+    sums = sparse.csr_array((np.ones(len(x), np.float32), (parts, np.arange(len(x))))) @ x
+    return parts, (np.einsum("ij,ij->i", x, sums[parts]) - 1) / np.maximum(np.bincount(parts)[parts] - 1, 1)
+
+
 def _sums(corpus: Corpus, rows: Array, labels: Array) -> Array:
     members = sparse.csc_array((np.ones(len(rows), np.float32), (labels, np.arange(len(rows)))))
     return np.asarray(
@@ -75,7 +87,11 @@ def _joined(means: Array) -> Array:
     """Each cluster's landmark."""
     near = nearest(means, means, min(8, len(means)))[1]
     alike = np.stack([(means * means[column]).sum(axis=1) >= _JOINING_COSINE for column in near.T], axis=1)
+    return _components(near, alike)
+
+
+def _components(near: Array, linked: Array) -> Array:
     joins = sparse.csr_array(
-        (np.ones(alike.sum()), (np.nonzero(alike)[0], near[alike])), shape=(len(means),) * 2
+        (np.ones(linked.sum()), (np.nonzero(linked)[0], near[linked])), shape=(len(near),) * 2
     )
     return connected_components(joins, directed=False)[1]

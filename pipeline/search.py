@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from photolode.core.threads import beside
 from photolode.core.topk import largest
 from photolode.core.types import Array
-from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, Comparison
+from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
 from photolode.pipeline.copies import placement_of
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.graph import SHARPNESS
@@ -35,10 +36,10 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
         return []
     others = found.shortlist(k) if k > SHORTLIST else found.rows
     rows, diffused = _diffused(corpus, found.rows, found.evidence(found.rows), others)
-    source = _source(found)
+    source, likeness = _source(found), corpus.likeness(vector, rows)
 
     def scores() -> Array:
-        direct = found.evidence(rows)
+        direct = found.evidence(rows, likeness)
         blend = _DIFFUSED_SHARE * diffused + (1 - _DIFFUSED_SHARE) * direct
         # Diffusion favours a landmark's central photos; a near-certain match must still come first.
         blend = blend + (1 - blend) * np.minimum(direct / found.attainable, 1) ** 4
@@ -106,7 +107,7 @@ def _better_way_round(
     """A symmetric building also matches its mirror image, so that has to win by far."""
 
     def words_of(features: LocalFeatures) -> Array:
-        return corpus.vocabulary._nearest_words(features.descriptors, QUERY_WORDS)
+        return corpus.vocabulary._nearest_words(features.descriptors, QUERY_WORDS, WORD_CELLS)
 
     def promise(features: LocalFeatures, words: Array) -> float:
         bag = corpus.vocabulary._encode(features.descriptors, words[:, :1]).bag
@@ -119,9 +120,17 @@ def _better_way_round(
     def best_words(found: Comparison) -> float:
         return found.word_scores(found.rows).max(initial=0)
 
-    words, mirror, strongest = words_of(local), local.mirrored(width), slice(_PROBED_FEATURES)
-    direct, probe = Comparison(corpus, local, words, vector), mirror.subset(strongest)
-    if promise(probe, words_of(probe)) > promise(local.subset(strongest), words[strongest]):
+    def is_promising() -> bool:
+        strongest = local.subset(slice(_PROBED_FEATURES))
+        probe = strongest.mirrored(width)
+        found = corpus.vocabulary._nearest_words(probe.descriptors, 1, WORD_CELLS)
+        return promise(probe, found) > promise(strongest, words[:_PROBED_FEATURES])
+
+    words = words_of(local)
+    with beside(is_promising) as outcome:
+        direct, promising = Comparison(corpus, local, words, vector), outcome()
+    if promising:
+        mirror = local.mirrored(width)
         other = Comparison(corpus, mirror, words_of(mirror), vector)
         firmer = most_inliers(other) >= max(FIRM, 2 * most_inliers(direct))
         if firmer and best_words(other) > 2 * best_words(direct):

@@ -111,10 +111,15 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[Database]:
         """One consistent view, on a connection of its own."""
+        with self.reading() as db, db.atomic():
+            yield db
+
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        """A connection for several views, each an `atomic` block or one statement."""
         with self._connected() as db:
             db.execute("PRAGMA query_only = ON")
-            with db.atomic():
-                yield db
+            yield db
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -15,8 +15,9 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.shelf import Shelf
 from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import EMPTY, index_of, offer, pack
+from photolode.core.topk import EMPTY, index_of, offer
 from photolode.core.types import Array
+from photolode.indexing.vocabulary import runs
 from photolode.pipeline.features import WORD_SHIFT, FeatureTable
 
 VERIFIED = 9  # inliers from which two photos count as showing one thing
@@ -24,13 +25,15 @@ FIRM = 15  # from which one pair alone is proof
 
 _MAX_HAMMING = 56
 _MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
+_MOST_ENTRIES = 65_535  # of either photo
 _GUESS_TOLERANCE = 0.05  # in shares of a photo's longer side
 _FIT_TOLERANCE = 0.018
 _MAX_TURN_COSINE = math.cos(math.radians(30))  # how far a match's own rotation may differ from the map's
 _MAX_OCTAVES = 0.8  # and its own change of size
 _MAX_STRETCH = 3.0  # of an affine map, along one axis against the other
 _REFITS = 3
-_LANES = 16
+_LANES, _AHEAD = 16, 16
+_TURNS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64).view(np.float32).reshape(-1, 2)
 
 # The rows of the match table: both positions, the match's own rotation and its change of size.
 _X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
@@ -60,45 +63,60 @@ class Matcher:
 
     def __init__(self, query: FeatureTable, words: int) -> None:
         """`query` is one photo, whose features may each appear under several words."""
-        first_of_word = np.append(0, np.bincount(query.keys >> WORD_SHIFT, minlength=words).cumsum())
-        self._query = query.keys, query.signatures, first_of_word.astype(np.int32)
+        own = (query.keys[:_MOST_ENTRIES] >> WORD_SHIFT).clip(0, words - 1)
+        starts, entry_of = runs(own)[:-1], np.zeros(words, np.uint16)  # a word's first, counted from 1
+        entry_of[own[starts]] = starts + 1
+        self._query = query.keys, query.signatures, entry_of, (np.diff(own, append=-1) == 0).view(np.uint8)
 
     def verify(self, tables: Shelf, rows: Array) -> list[Match]:
         """`tables` are from `FeatureTable.shelve`."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
-        (holders, own), photos = tables.locate(rows), (*self._query, tables.parts)
+        (holders, own), photos = tables.locate(rows), (self._query, tables.parts)
         for_blocks(
             lambda i: _verify(*photos, holders[i], own[i], inliers[i], maps[i], points[i]),
             len(rows),
-            share(len(rows), 16),
+            share(len(rows), 32) // 2,
         )
         return list(map(Match, [found[:n].copy() for found, n in zip(points, inliers, strict=True)], maps))
 
 
 @subroutine
 def _collect(
-    query_signatures: Array, first_of_word: Array, keys: Array, signatures: Array, shared: Array, heap: Array
+    query: tuple[Array, ...], keys: Array, signatures: Array, pending: Array, close: Array, heap: Array
 ) -> None:
-    """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each."""
+    """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each.
+
+    Nothing branches on a word or a distance. Each round takes one more entry of every shared word.
+    """
+    _, query_signatures, entry_of, continues = query
     heap[:] = EMPTY
     count = 0
-    for feature in range(min(len(keys), 65_535)):  # without a branch, as most share no word with the query
-        word = min(max(at(keys, feature) >> WORD_SHIFT, 0), len(first_of_word) - 2)
-        shared[count] = word << 16 | feature
-        count += at(first_of_word, word) < at(first_of_word, word + 1)
-    for i in range(count):
-        word, feature = at(shared, i) >> 16, at(shared, i) & 0xFFFF
-        prefetch(signatures, 2 * (at(shared, min(i + 8, count - 1)) & 0xFFFF))
-        for entry in range(at(first_of_word, word), min(at(first_of_word, word + 1), 65_535)):
+    for feature in range(min(len(keys), _MOST_ENTRIES)):
+        word = min(np.uint64(at(keys, feature)) >> np.uint64(WORD_SHIFT), np.uint64(len(entry_of) - 1))
+        entry = np.int64(at(entry_of, np.int64(word)))
+        pending[np.uint64(count)] = entry - 1 << 16 | feature
+        count += entry > 0
+    while count:
+        left = found = 0
+        for i in range(count):
+            pair = at(pending, i)
+            entry, feature = pair >> 16, pair & 0xFFFF
+            prefetch(signatures, 2 * (at(pending, i + _AHEAD) & 0xFFFF))
             low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
             distance = low + popcount(at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1))
-            if distance <= _MAX_HAMMING:
-                offer(heap, pack(distance, entry << 16 | feature))
+            close[np.uint64(found)], pending[np.uint64(left)] = (
+                np.int64(distance) << 32 | pair,
+                pair + 0x1_0000,
+            )
+            found, left = found + (np.int64(distance) <= _MAX_HAMMING), left + at(continues, entry)
+        for i in range(found):
+            offer(heap, at(close, i))
+        count = left
 
 
 @subroutine
-def _tabulate(heap: Array, query_keys: Array, keys: Array, turns: Array, matches: Array, cells: Array) -> int:
+def _tabulate(heap: Array, query_keys: Array, keys: Array, matches: Array, cells: Array) -> int:
     """Fill the match table, and the grid cell of each match's point in either photo; return the count."""
     count = 0
     for key in heap:
@@ -112,8 +130,8 @@ def _tabulate(heap: Array, query_keys: Array, keys: Array, turns: Array, matches
                 )
                 cells[side, count] = x >> 5 << 7 | y >> 5
             matches[_COS, count], matches[_SIN, count] = (
-                turns[theirs - ours & 255, 0],
-                turns[theirs - ours & 255, 1],
+                _TURNS[theirs - ours & 255, 0],
+                _TURNS[theirs - ours & 255, 1],
             )
             matches[_OCTAVES, count] = ((ours >> 8 & 255) - (theirs >> 8 & 255)) / 16
             count += 1
@@ -223,9 +241,7 @@ def _best_map(
 
 @kernel
 def _verify(
-    query_keys: Array,
-    query_signatures: Array,
-    first_of_word: Array,
+    query: tuple[Array, ...],
     tables: Any,
     holders: Array,
     rows: Array,
@@ -235,16 +251,14 @@ def _verify(
 ) -> None:
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
     matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
-    taken, turns = np.zeros((2, 128 * 128), np.bool_), np.empty((256, 2), np.float32)
-    shared = np.empty(65_536, np.int64)
-    for step in range(256):
-        turns[step, 0], turns[step, 1] = math.cos(step * math.pi / 128), math.sin(step * math.pi / 128)
+    taken = np.zeros((2, 128 * 128), np.bool_)
+    pending, close = np.empty(_MOST_ENTRIES + _AHEAD, np.int64), np.empty(_MOST_ENTRIES, np.int64)
     for photo in range(len(rows)):
         offsets, keys, signatures = tables[holders[photo]]
         start, end = offsets[rows[photo]], offsets[rows[photo] + 1]
         own = keys[start:end]
-        _collect(query_signatures, first_of_word, own, signatures[start:end], shared, heap)
-        count = _tabulate(heap, query_keys, own, turns, matches, cells)
+        _collect(query, own, signatures[start:end], pending, close, heap)
+        count = _tabulate(heap, query[0], own, matches, cells)
         out_inliers[photo] = _best_map(
             matches, count, cells, chosen, taken, out_maps[photo], out_points[photo]
         )

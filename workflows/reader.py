@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from sqlite_utils import Database
 
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.threads import imap
@@ -46,16 +47,8 @@ class Reader:
 
     def corpus(self) -> "Corpus | None":
         """The state of the last commit."""
-        from photolode.pipeline.corpus import Corpus
-
-        with self._lock:
-            while (files := self._search_files()) != self._loaded[0]:
-                try:
-                    self._loaded = files, Corpus.read(self.store, files)
-                except Damaged:
-                    if files == self._search_files():  # else a writer replaced the file: take the list again
-                        raise
-            return self._loaded[1]
+        with self.store.reading() as db:
+            return self._current(db)
 
     def photos(self, ids: Sequence[int]) -> dict[int, Photo]:
         """Without those that a writer has dropped since."""
@@ -70,13 +63,14 @@ class Reader:
     def search(self, description: "Description", k: int) -> list[Hit]:
         from photolode.pipeline.search import rank
 
-        if not (corpus := self.corpus()):
-            return []
-        k = min(k, len(corpus.live))
-        corpus = self.detailed(corpus, description)
-        ranking = rank(corpus, description.local, description.vector, description.extent[0], k)
-        ids = corpus.ids[[found.row for found in ranking]].tolist()
-        photos = self.photos(ids)
+        with self.store.reading() as db:
+            if not (corpus := self._current(db)):
+                return []
+            k, corpus = min(k, len(corpus.live)), self.detailed(corpus, description)
+            ranking = rank(corpus, description.local, description.vector, description.extent[0], k)
+            ids = corpus.ids[[found.row for found in ranking]].tolist()
+            with db.atomic():
+                photos = catalog.photos(db, ids)
         return [
             as_hit(photos[photo], found, description.extent)
             for photo, found in zip(ids, ranking, strict=True)
@@ -132,9 +126,19 @@ class Reader:
                 self._describer = Describer(settings, self.decoder)
             return self._describer
 
-    def _search_files(self) -> list[Stored]:
-        with self.store.transaction() as db:
-            return live_files(db, ARRAYS)
+    def _current(self, db: Database) -> "Corpus | None":
+        from photolode.pipeline.corpus import Corpus
+
+        with self._lock:
+            while (files := live_files(db, ARRAYS)) != self._loaded[0]:
+                try:
+                    self._loaded = files, Corpus.read(self.store, files)
+                except Damaged:
+                    if files == live_files(
+                        db, ARRAYS
+                    ):  # else a writer replaced the file: take the list again
+                        raise
+            return self._loaded[1]
 
 
 @contextmanager
@@ -173,10 +177,12 @@ def files_of(image: StrPath, progress: Progress) -> list[Path]:
 def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
     region = outline = None
     if found.verified:
-        side, size = max(photo.width, photo.height), (photo.width, photo.height)
-        points = (side * found.match.points[:, 2:]).clip(0, size)
-        region = tuple(int(edge) for edge in (*np.floor(points.min(axis=0)), *np.ceil(points.max(axis=0))))
-        corners = found.match.carry(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * extent)
+        side, (width, height) = max(photo.width, photo.height), extent
+        points = side * found.match.points[:, 2:]
+        (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        edges = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+        region = tuple(map(min, edges, (photo.width, photo.height) * 2))
+        corners = found.match.carry(np.array([(0, 0), (width, 0), (width, height), (0, height)]))
         outline = [(round(x), round(y)) for x, y in (side * corners).tolist()]
     offline = not os.path.exists(photo.paths[0])
     return Hit(
