@@ -1,24 +1,29 @@
 """`make bench-scale`: synthetic collections of 10,000 to a million photos, and ten million vectors."""
 
 import argparse
+import json
 import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
-from measures import machine, show
+from measures import machine, mean_average_precision, mining_scores, show
+from sets import data_folder, distinct_queries, read_truths
 from synthetic import PlantedWords, World, build
 
 from photolode.clustering import IQMeans
-from photolode.core.threads import blocks
+from photolode.core.threads import blocks, imap
 from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
+from photolode.pipeline import compare
 from photolode.pipeline.describe import Description
 from photolode.pipeline.search import rank_by_vector
+from photolode.pipeline.training import MOST_WORDS
 from photolode.workflows import Collection
 
 QUERIES, HITS = 100, 20
@@ -128,8 +133,34 @@ def streaming(out: Path, share: float) -> None:
         IQMeans(10_000, random_state=0).fit(x)
 
 
+def budgets(out: Path, share: float) -> None:
+    """Real photos, whose searches use as few of their words as those of a large collection can."""
+    oxford = data_folder("oxford") / "oxford"
+    truths, groups = read_truths(oxford), list(json.loads((oxford / "groups.json").read_bytes()).values())
+    shutil.rmtree(out / "budgets.lode", ignore_errors=True)
+    with Collection.open(out / "budgets.lode", create=True) as collection:
+        collection.index(oxford / "photos")
+        reader, queries, status = collection._reader, distinct_queries(truths), collection.status()
+        described = list(imap(lambda query: reader.describe(*query), queries))
+        for count in (status.photos, 100_000, 1_000_000):
+            shorter = status.photos / status.words / (count / MOST_WORDS)  # its inverted lists
+            cut = {name: getattr(compare, name) * shorter for name in ("QUERY_ENTRIES", "GRAPH_ENTRIES")}
+            with patch.multiple(compare, **cut):
+                if count > status.photos:
+                    collection.index(words=collection.status().words + 1)  # which builds all again
+                found = imap(
+                    lambda asked: [h.path.name for h in reader.search(asked, status.photos)], described
+                )
+                ranked = dict(zip(queries, found, strict=True))
+            scores = {name: mean_average_precision(truth, ranked) for name, truth in truths.items()}
+            scores |= mining_scores(groups, [[p.name for p in own.paths] for own in collection.mine(2)])
+            show(
+                f"oxford as if among {count:,}", ", ".join(f"{n} {value:.3f}" for n, value in scores.items())
+            )
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (streaming, vectors, photos)}
+    parts = {part.__name__: part for part in (streaming, vectors, photos, budgets)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
     parser.add_argument("--share", type=float, default=1, help="of the full sizes")

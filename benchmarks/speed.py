@@ -164,14 +164,14 @@ def commands(oxford: Path, out: Path) -> None:
 def workers(oxford: Path, out: Path) -> None:
     """The scheduler and the driver get the cores of the workers, and no others."""
     paths, times = sorted((oxford / "photos").iterdir()), []
-    few, many = linked(paths[:32], out / "few"), linked(paths[: 3 * FEW], out / "many")
+    few, many = linked(paths[:32], out / "few"), oxford / "photos"
     cores = sorted(os.sched_getaffinity(0))
     for count in (1, 2):
         with local_cluster(count, cores) as cluster:
             index(few, out / "few.lode", "--scheduler", cluster.address)  # each worker loads its kernels
             os.sched_setaffinity(0, cores[:2])
             times.append(index(many, out / "few.lode", "--scheduler", cluster.address))
-    show(f"{3 * FEW} photos on one worker and on two, s", "{:.0f}, {:.0f}".format(*times))
+    show(f"{len(paths)} photos on one worker and on two, s", "{:.0f}, {:.0f}".format(*times))
     show("two against one", f"{times[0] / times[1]:.2f}×")
 
 

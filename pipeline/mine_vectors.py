@@ -1,7 +1,7 @@
 """Landmarks from the global vectors alone, by dynamic IQ-means. It reads no match graph.
 
 The clustering sees centred vectors, and so only how photos differ. The plain cosines then say what it
-cannot: that two clusters show one thing, that one holds several of a kind, or that a photo is like none in it.
+cannot: that two clusters show one thing, that one holds several of a kind, or that a photo is a stray.
 """
 
 import math

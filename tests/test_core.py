@@ -1,8 +1,10 @@
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from photolode.core.jit import kernel
 from photolode.core.kdforest import KDForest
 from photolode.core.multisequence import visit_cells
 from photolode.core.pca import allocate_eigenvalues, fit_pca, procrustes, random_directions
+from photolode.core.shelf import Shelf
 
 
 @pytest.fixture
@@ -100,6 +103,59 @@ def test_nested_work_keeps_its_order_on_one_pool(two_threads):
     ]
     assert [n for n, _ in found] == np.arange(20).repeat(2).tolist()
     assert {name for _, name in found} <= {"photolode_0", "photolode_1"}
+
+
+def test_blocks_run_once_each_on_the_caller_and_the_pool(two_threads):
+    both, seen = threading.Barrier(2, timeout=30), []
+
+    def work(part):
+        if part.start < 6:
+            both.wait()
+        seen.append((part.start, part.stop, threading.current_thread()))
+
+    threads.for_blocks(work, 100, 3)
+    assert sorted(own[:2] for own in seen) == [(n, min(n + 3, 100)) for n in range(0, 100, 3)]
+    assert len({own[2] for own in seen} - {threading.current_thread()}) == 1
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_in_a_block_is_raised_once_the_others_have_stopped(two_threads, in_caller):
+    both, caller, ended = threading.Barrier(2, timeout=30), threading.current_thread(), []
+
+    def work(part):
+        both.wait()
+        if (threading.current_thread() is caller) == in_caller:
+            raise KeyError
+        time.sleep(0.3)
+        ended.append(part)
+
+    with pytest.raises(KeyError):
+        threads.for_blocks(work, 100, 1)
+    assert len(ended) == 1
+
+
+def test_work_beside_a_busy_pool_is_done_by_its_caller(two_threads):
+    begun, done = threading.Barrier(3, timeout=30), threading.Event()
+
+    def occupy():
+        begun.wait()
+        done.wait(30)
+
+    with threads.beside(occupy), threads.beside(occupy), threads.beside(threading.current_thread) as outcome:
+        begun.wait()
+        assert outcome() is threading.current_thread()
+        done.set()
+
+
+def test_a_shelf_takes_rows_from_its_parts_also_after_pickling():
+    whole = np.arange(60, dtype=np.float32).reshape(20, 3)
+    parts, rows = np.split(whole, [7, 7, 8]), np.array([19, 0, 7, 8, 6, 7])
+    parts[0].setflags(write=False)
+    shelf = Shelf([(part,) for part in parts], list(map(len, parts)))
+    np.testing.assert_array_equal(shelf.take(rows), whole[rows])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(shelf)).take(rows), whole[rows])
+    with pytest.raises(IndexError):
+        shelf.take(np.array([20]))
 
 
 def _assign_many():

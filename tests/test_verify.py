@@ -8,10 +8,10 @@ from photolode.pipeline.verify import VERIFIED, Matcher
 PLANTED = np.array([[0.62, -0.33, 0.35], [0.28, 0.75, 0.02]])
 
 
-def table(frames, flip=0):
+def table(frames, flip=0, burst=1):
     n = len(frames)
     rows = np.arange(n, dtype=np.int32)
-    return FeatureTable.of(frames, Assignments(rows, rows, np.full((n, 2), flip, np.uint64), None))
+    return FeatureTable.of(frames, Assignments(rows // burst, rows, np.full((n, 2), flip, np.uint64), None))
 
 
 def random_frames(n, rng):
@@ -51,6 +51,14 @@ def test_shuffled_positions_fail(seed):
     query, stored = planted_case(seed)
     stored[:, :2] = np.random.default_rng(0).permutation(stored[:, :2])
     assert verify(query, stored)[0] < VERIFIED - 2
+
+
+def test_every_feature_of_a_repeated_word_is_matched_in_every_table():
+    frames = random_frames(40, np.random.default_rng(0))
+    same, other = (table(own, burst=4) for own in (carried(frames, PLANTED), frames[::-1]))
+    tables = FeatureTable.shelve([other, FeatureTable.join([other, same]), same])
+    matches = Matcher(table(frames, burst=4), 10).verify(tables, np.array([3, 0, 2, 1]))
+    assert [len(match) >= 38 for match in matches] == [True, False, True, False]
 
 
 def test_distant_signatures_do_not_match():

@@ -70,6 +70,16 @@ def test_wrong_choices(photos, album, tmp_path):
         photos.export_vocabulary(tmp_path / "words.bin")
 
 
+def mined_from(vectors):
+    vectors = np.float32(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    corpus = SimpleNamespace(
+        segments=[SimpleNamespace(vectors=vectors)],
+        live=np.ones(len(vectors), bool),
+        vectors=vectors.__getitem__,
+    )
+    return sorted(mine_vectors.find_landmarks(corpus, silent)[0], key=min)
+
+
 @pytest.mark.parametrize(
     "sizes", [[1], [1, 1], [10], [300], [4, 4, 4], [5, 5, 1], [150, 80, 40, 30] + [1] * 50]
 )
@@ -77,15 +87,19 @@ def test_iq_means_finds_planted_groups_from_vectors_alone(sizes):
     rng = np.random.default_rng(0)
     truth = np.arange(len(sizes)).repeat(sizes)
     vectors = 2 * rng.normal(size=(len(sizes), 384))[truth] + rng.normal(size=(len(truth), 384))
-    vectors = np.float32(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-    corpus = SimpleNamespace(
-        segments=[SimpleNamespace(vectors=vectors)],
-        live=np.ones(len(truth), bool),
-        vectors=vectors.__getitem__,
-    )
-    found = sorted(mine_vectors.find_landmarks(corpus, silent)[0], key=min)
+    found = mined_from(vectors)
     assert [set(truth[rows]) for rows in found] == [{n} for n, size in enumerate(sizes) if size > 1]
     assert sum(map(len, found)) >= 0.9 * sum(size for size in sizes if size > 1)
+
+
+@pytest.mark.parametrize("most_linked", [8192, 100])
+def test_iq_means_tells_groups_of_one_kind_apart(monkeypatch, most_linked):
+    monkeypatch.setattr(mine_vectors, "_MOST_LINKED", most_linked)
+    rng, truth = np.random.default_rng(0), np.arange(600).repeat([10] * 200 + [1] * 400)
+    kinds, things = rng.normal(size=(10, 384)), rng.normal(size=(600, 384))
+    found = mined_from(0.9 * kinds[truth % 10] + things[truth] + 0.6 * rng.normal(size=(len(truth), 384)))
+    assert all(len(set(truth[rows])) == 1 for rows in found)
+    assert sum(map(len, found)) >= 1800 and len(found) <= 220
 
 
 def test_mining_a_collection_by_iq_means(photos, tmp_path, tiny_model):
