@@ -25,7 +25,7 @@ _LANES = 32
 
 
 class Scorer:
-    """A bag's cost follows the entries of its words, and not the number of images."""
+    """A bag's cost follows the entries of its words: a part without any is passed over."""
 
     def __init__(self, parts: Sequence[Postings], weights: Weights) -> None:
         lists = [(part.words, part.offsets, part.rows, part.counts, part.signatures) for part in parts]

@@ -5,6 +5,7 @@ cannot: that two clusters show one thing, that one holds several of a kind, or t
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +26,9 @@ _PHOTOS_PER_CENTER, _MOST_CENTERS = 8, 100_000  # at the start
 _MOST_CODEWORDS = 2048
 _TOO_FEW = 64  # photos for a grid; up to here each starts as its own cluster
 _JOINING_COSINE = 0.7  # the mean over the pairs of two clusters
-_LINKING_COSINE, _LINKS = 0.6, 8  # a landmark hangs together by each photo's nearest
-_MOST_LINKED = 8192  # photos of a cluster among which they are sought
+_LINKING_COSINE = 0.6  # the same, for the photos and then the parts by which a cluster hangs together
+_MOST_LINKED = 8192  # photos whose cosines are all measured
+_NEIGHBOURS = 8
 _LEAST_COSINE = 0.25  # the mean from a photo to the others of its landmark
 _BLOCK = 32_768
 
@@ -41,15 +43,12 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Arr
         return [], view_of
     labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
     view_of[rows] = labels if len(rows) > _TOO_FEW else 0
-    labels = _joined(_sums(corpus, rows, labels) / np.bincount(labels)[:, None])[labels]
-    clusters, count = ranked_groups(labels, np.zeros(len(rows))), 0
-    cosines = np.zeros(len(rows), np.float32)
-    found = imap(lambda places: _split(corpus.vectors(rows[places])), clusters)
-    for done, (places, (parts, own)) in enumerate(zip(clusters, found, strict=True), 1):
-        labels[places], cosines[places], count = count + parts, own, count + parts.max() + 1
+    labels = _joined(_sums(corpus, rows, labels), np.bincount(labels), _JOINING_COSINE)[labels]
+    clusters, groups = [rows[places] for places in ranked_groups(labels, np.zeros(len(rows)))], []
+    for done, found in enumerate(imap(partial(_landmarks_in, corpus), clusters), 1):
+        groups += found
         progress("Mining", done, len(clusters))
-    groups = ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)
-    return [rows[group] for group in groups], view_of
+    return groups, view_of
 
 
 def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:
@@ -67,31 +66,61 @@ def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:
     return np.unique(model.labels_, return_inverse=True)[1]
 
 
-def _split(x: Array) -> tuple[Array, Array]:
-    """A cluster's parts, and each photo's mean cosine to the others of its part."""
-    step = -(-len(x) // _MOST_LINKED)
-    distances, near = nearest(x, x[::step], min(_LINKS + 1, len(x)))
-    parts = _components(near * step, distances <= 2 - 2 * _LINKING_COSINE)
-    sums = sparse.csr_array((np.ones(len(x), np.float32), (parts, np.arange(len(x))))) @ x
-    return parts, (np.einsum("ij,ij->i", x, sums[parts]) - 1) / np.maximum(np.bincount(parts)[parts] - 1, 1)
+def _landmarks_in(corpus: Corpus, cluster: Array) -> list[Array]:
+    rows, labels = _parts(corpus, cluster)
+    if not len(rows):
+        return []
+    sums, others = _sums(corpus, rows, labels), np.bincount(labels)[labels] - 1
+    dots = [
+        np.einsum("ij,ij->i", corpus.vectors(rows[part]), sums[labels[part]])
+        for part in blocks(len(rows), _BLOCK)
+    ]
+    cosines = (np.concatenate(dots) - 1) / others
+    return [rows[group] for group in ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)]
+
+
+def _parts(corpus: Corpus, rows: Array) -> tuple[Array, Array]:
+    """The rows that are linked to another, and the part of each. Too many are halved, and joined again."""
+    if len(rows) <= _MOST_LINKED:
+        labels = _joined(corpus.vectors(rows), np.ones(len(rows)), _LINKING_COSINE)
+        linked = np.bincount(labels)[labels] > 1
+        return rows[linked], np.unique(labels[linked], return_inverse=True)[1]
+    axis = fit_pca(corpus.vectors(rows[:: len(rows) // 2048 + 1])).axes[:, :1]
+    along = np.concatenate([matmul(corpus.vectors(rows[part]), axis) for part in blocks(len(rows), _BLOCK)])
+    (low, ours), (high, theirs) = (
+        _parts(corpus, rows[half]) for half in np.array_split(along[:, 0].argsort(), 2)
+    )
+    rows, labels = np.r_[low, high], np.r_[ours, theirs + ours.max(initial=-1) + 1]
+    if not len(rows):
+        return rows, labels
+    return rows, _joined(_sums(corpus, rows, labels), np.bincount(labels), _LINKING_COSINE)[labels]
 
 
 def _sums(corpus: Corpus, rows: Array, labels: Array) -> Array:
-    members = sparse.csc_array((np.ones(len(rows), np.float32), (labels, np.arange(len(rows)))))
+    members = _members(labels)
     return np.asarray(
         sum(members[:, part] @ corpus.vectors(rows[part]) for part in blocks(len(rows), _BLOCK))
     )
 
 
-def _joined(means: Array) -> Array:
-    """Each cluster's landmark."""
-    near = nearest(means, means, min(8, len(means)))[1]
-    alike = np.stack([(means * means[column]).sum(axis=1) >= _JOINING_COSINE for column in near.T], axis=1)
-    return _components(near, alike)
+def _joined(sums: Array, counts: Array, least: float) -> Array:
+    """New labels for groups of photos, of which those with a mean cosine of `least` are one.
+
+    A burst of shots fills its members' lists of neighbours, so what was just joined looks again.
+    """
+    labels = askers = np.arange(len(sums))
+    while len(askers):
+        means = np.divide(sums, counts[:, None], dtype=np.float32)
+        asking = means[askers]
+        near = nearest(asking, means, min(_NEIGHBOURS, len(means)))[1]
+        alike = np.stack([np.einsum("ij,ij->i", asking, means[own]) >= least for own in near.T], axis=1)
+        ends = askers[np.nonzero(alike)[0]], near[alike]
+        joins = sparse.csr_array((np.ones(alike.sum()), ends), shape=(len(means),) * 2)
+        joined = connected_components(joins, directed=False)[1]
+        sums, counts = _members(joined) @ sums, np.bincount(joined, counts)
+        labels, askers = joined[labels], np.flatnonzero(np.bincount(joined) > 1)
+    return labels
 
 
-def _components(near: Array, linked: Array) -> Array:
-    joins = sparse.csr_array(
-        (np.ones(linked.sum()), (np.nonzero(linked)[0], near[linked])), shape=(len(near),) * 2
-    )
-    return connected_components(joins, directed=False)[1]
+def _members(labels: Array) -> sparse.csc_array:
+    return sparse.csc_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))

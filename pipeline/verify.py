@@ -94,9 +94,9 @@ def _collect(
     count = 0
     for feature in range(min(len(keys), _MOST_ENTRIES)):
         word = min(np.uint64(at(keys, feature)) >> np.uint64(WORD_SHIFT), np.uint64(len(entry_of) - 1))
-        entry = np.int64(at(entry_of, np.int64(word)))
-        pending[np.uint64(count)] = entry - 1 << 16 | feature
-        count += entry > 0
+        first = at(entry_of, int(word)) - 1
+        pending[np.uint64(count)] = first << 16 | feature
+        count += first >= 0
     while count:
         left = found = 0
         for i in range(count):
@@ -105,11 +105,9 @@ def _collect(
             prefetch(signatures, 2 * (at(pending, i + _AHEAD) & 0xFFFF))
             low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
             distance = low + popcount(at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1))
-            close[np.uint64(found)], pending[np.uint64(left)] = (
-                np.int64(distance) << 32 | pair,
-                pair + 0x1_0000,
-            )
-            found, left = found + (np.int64(distance) <= _MAX_HAMMING), left + at(continues, entry)
+            close[np.uint64(found)] = np.int64(distance) << 32 | pair
+            pending[np.uint64(left)] = pair + 0x1_0000
+            found, left = found + (distance <= _MAX_HAMMING), left + at(continues, entry)
         for i in range(found):
             offer(heap, at(close, i))
         count = left

@@ -102,6 +102,14 @@ def test_iq_means_tells_groups_of_one_kind_apart(monkeypatch, most_linked):
     assert sum(map(len, found)) >= 1800 and len(found) <= 220
 
 
+@pytest.mark.parametrize(("landmarks", "shots"), [(2, 9), (10, 12)])
+def test_iq_means_keeps_a_landmarks_bursts_together(landmarks, shots):
+    rng, bursts = np.random.default_rng(0), np.arange(3 * landmarks).repeat(shots)
+    things, views = rng.normal(size=(landmarks, 384)), rng.normal(size=(3 * landmarks, 384))
+    found = mined_from(things[bursts // 3] + 0.4 * views[bursts] + 0.1 * rng.normal(size=(len(bursts), 384)))
+    assert [sorted(rows) for rows in found] == np.arange(len(bursts)).reshape(landmarks, -1).tolist()
+
+
 def test_mining_a_collection_by_iq_means(photos, tmp_path, tiny_model):
     write_photos(tmp_path / "few", [4])
     photos.index(tmp_path / "few", model=tiny_model)
