@@ -73,6 +73,9 @@ class Comparison:
     def shortlist(self, count: int) -> Array:
         """The best `count` rows of each index, ascending."""
         rows = self._scored[largest(self._scores, count)]
+        # A word that every photo has weighs nothing, so in a tiny collection even a copy may not score.
+        if len(rows) < count and np.count_nonzero(self._corpus.live) <= count:
+            rows = np.flatnonzero(self._corpus.live)
         if len(self._vector):
             rows = np.union1d(rows, self._corpus.nearest(self._vector, count))
         return np.sort(rows[rows != self._own_row])

@@ -89,6 +89,8 @@ def test_an_enlarged_crop_is_a_copy(photos, tmp_path):
     photo(0, 0).crop((60, 40, 380, 280)).resize((480, 360)).save(folder / "zoomed.jpg", quality=85)
     photos.index(folder, model="none")
     assert listed(photos) == [{"whole.png": "best", "zoomed.jpg": "cropped"}]
+    hits = photos.query(folder / "whole.png")
+    assert [(hit.path.name, hit.verified) for hit in hits] == [("whole.png", True), ("zoomed.jpg", True)]
 
 
 def test_forms_that_differ_in_a_few_digits(photos, tmp_path):
