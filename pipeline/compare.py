@@ -20,8 +20,8 @@ WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gai
 SHORTLIST = 100  # photos from each index
 
 # The most entries of the inverted lists that are read, whatever the collection's size. A query's are
-# enough for all its words up to 150,000 photos. The graph has many other paths, and can do with fewer.
-QUERY_ENTRIES, GRAPH_ENTRIES = 32_000_000, 1_500_000
+# enough for all its words up to 75,000 photos. The graph has many other paths, and can do with fewer.
+QUERY_ENTRIES, GRAPH_ENTRIES = 16_000_000, 1_500_000
 
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
 _HALF_WORDS = 0.001  # the ASMK* score above the median that counts half
