@@ -9,14 +9,12 @@ from sets import Query, Truth
 
 from photolode.core.cpu import PATH
 from photolode.core.threads import thread_count
+from photolode.workflows import metrics
 
 
 def average_precision(ranked: list[str], positives: list[str], ignore: list[str]) -> float:
-    """Oxford's: ignored photos are deleted first, and precision is averaged over both sides of each hit."""
-    ranks = np.flatnonzero(np.isin([name for name in ranked if name not in ignore], positives))
-    earlier = np.arange(len(ranks))
-    before = np.divide(earlier, ranks, out=np.ones(len(ranks)), where=ranks > 0)
-    return float((before + (earlier + 1) / (ranks + 1)).sum() / (2 * len(positives)))
+    wanted = set(positives)
+    return metrics.average_precision(metrics.ranks_of(ranked, wanted, set(ignore)), len(wanted))
 
 
 def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> float:
@@ -24,20 +22,8 @@ def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> floa
 
 
 def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[str, float]:
-    """Over the labelled photos, for disjoint clusters. docs/benchmarks.md defines the figures."""
-    last = {name: n for n, group in enumerate(groups) for name in group}  # a few show two landmarks
-    groups = [[name for name in group if last[name] == n] for n, group in enumerate(groups)]
-    shared = np.array([[len({*group} & {*cluster}) for cluster in clusters] for group in groups])
-    sizes, labelled = np.array([len(group) for group in groups]), shared.sum(axis=0)
-    f1 = (2 * shared / (sizes[:, None] + labelled)).max(axis=1, initial=0)
-    right = (shared * (shared - 1)).sum()
-    members = sum(len(cluster) for cluster, count in zip(clusters, labelled, strict=True) if count)
-    return {
-        "group F1": f1[sizes > 1].mean(),
-        "pair precision": right / max((labelled * (labelled - 1)).sum(), 1),
-        "pair recall": right / (sizes * (sizes - 1)).sum(),
-        "labelled share": labelled.sum() / max(members, 1),
-    }
+    """By the names that docs/evaluate.md defines."""
+    return metrics.by_title(metrics.mining_scores(groups, clusters))
 
 
 def show(name: str, value: str) -> None:

@@ -1,0 +1,304 @@
+"""Score a collection's rankings and landmarks on a user's ground truth. The collection is not changed."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from photolode.core.arrayfile import replacing
+from photolode.core.checks import as_count
+from photolode.core.errors import InputError, NotFoundError
+from photolode.core.threads import imap
+from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.pipeline import catalog
+from photolode.pipeline.decode import UnreadablePhoto, fingerprint
+from photolode.pipeline.previews import Previews
+from photolode.workflows import metrics, outputs
+from photolode.workflows.metrics import MiningScores
+from photolode.workflows.photo_names import LeftOut, PhotoNames
+from photolode.workflows.reader import Reader
+
+if TYPE_CHECKING:
+    from photolode.pipeline.corpus import Corpus
+    from photolode.pipeline.describe import Description
+    from photolode.workflows.truth import Question, Truth
+
+NAMINGS = ("holidays", "ukbench")
+SAMPLE, DEPTH = 1000, 2000
+_PLOTS = (".png", ".svg", ".pdf")
+_PLOTTED = 3  # of the worst queries
+
+
+@dataclass(frozen=True)
+class QueryScore:
+    query: Path
+    box: tuple[float, float, float, float] | None
+    label: str | None  # its classes, or Oxford's name for it
+    average_precision: float
+    positives: int
+    found: int  # of those, anywhere in its ranking
+    first_wrong: Path | None  # the best photo that is no positive, if it stands above one
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    format: str  # how the truth was read
+    available: int  # the queries that the truth has, of which `queries` may be a sample
+    mean_average_precision: float | None  # None without queries
+    precision_at: dict[int, float]  # the mean, for each k
+    curve: list[float]  # the mean interpolated precision at the recalls 0, 0.01, ... 1
+    mining: MiningScores | None  # None if the truth has no groups
+    queries: list[QueryScore]  # the worst first
+    left_out: list[LeftOut]  # names and queries that are in no score
+
+
+class _Outcome(NamedTuple):
+    score: QueryScore
+    precisions: list[float]
+    curve: Array
+    offline: bool
+    self_is_wrong: bool
+
+
+def evaluate(
+    reader: Reader,
+    truth: StrPath | None = None,
+    *,
+    naming: str | None = None,
+    query_photos: StrPath | None = None,
+    columns: Sequence[str | int] | None = None,
+    k: int | Iterable[int] | None = None,
+    depth: int | None = None,
+    sample: int = SAMPLE,
+    seed: int = 0,
+    method: str | None = None,
+    plot: StrPath | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score searching and mining against ground truth. Landmarks and their names stay as they are.
+
+    Args:
+        truth: a folder with a subfolder for each class, a folder of Oxford's text files, JSON, or a CSV file.
+        naming: instead of `truth`, "holidays" or "ukbench": the photos' names tell their groups.
+        query_photos: a folder with the query photos that are not in the collection.
+        columns: a CSV file's photo and label, or its query and positive; by header, or by number from 1.
+        k: the ranks at which precision is taken; by default 1, 5 and 10, and for UKBench 1, 4 and 10.
+        depth: the photos ranked for a query; by default 2,000, or more for one with very many positives.
+        sample: the most queries to ask, drawn by `seed`. With 0, only mining is scored.
+        method: as for `mine`.
+        plot: a .png, .svg or .pdf file for precision against recall; `overwrite` lets it replace one.
+    """
+    usual = (1, 4 if naming == "ukbench" else 5, 10)
+    ks = sorted({as_count(n, "k") for n in (usual if k is None else k if isinstance(k, Iterable) else [k])})
+    depth = None if depth is None else as_count(depth, "depth", max(ks, default=1))
+    sample, seed = as_count(sample, "sample", 0), as_count(seed, "seed", 0)
+    picture = None if plot is None else outputs.target(plot, overwrite, reader.store)
+    if picture and (picture.suffix.lower() not in _PLOTS or not sample):
+        raise InputError(
+            f"the name {picture} must end in .png, .svg or .pdf" if sample else "a plot needs queries"
+        )
+    if method not in (None, "graph", "iqmeans"):
+        raise InputError(f"method must be graph or iqmeans, got {method!r}")
+    if not (corpus := reader.corpus()) or not corpus.live.any():
+        raise InputError("the collection holds no photos; run `photolode index` first")
+    known, names = _read(reader, truth, naming, query_photos, columns)
+    if not known.questions and not any(len(group) > 1 for group in known.groups):
+        raise InputError(f"the truth has no query with a positive in the collection{_cause(names)}")
+    mining = _mining(corpus, known.groups, method, progress) if known.groups else None
+    if not sample and not mining:
+        raise InputError("a sample of 0 scores mining alone, and this truth has no groups")
+    drawn = np.sort(np.random.default_rng(seed).permutation(len(known.questions))[:sample])
+    asker = _Asker(reader, names, ks, depth, counts_itself=naming == "ukbench")
+    outcomes = asker.ask_all([known.questions[n] for n in drawn], progress)
+    if len(drawn) and not outcomes:
+        raise InputError(f"no query could be asked{_cause(names, -1)}")
+    _warn(outcomes, names)
+    outcomes.sort(key=lambda own: own.score.average_precision)
+    scores, precisions, curves, *_ = zip(*outcomes, strict=True) if outcomes else ((), (), ())
+    result = Evaluation(
+        format=known.format,
+        available=len(known.questions),
+        mean_average_precision=float(np.mean([own.average_precision for own in scores])) if scores else None,
+        precision_at=dict(zip(ks, np.mean(precisions, axis=0).tolist(), strict=True)) if scores else {},
+        curve=np.mean(curves, axis=0).tolist() if scores else [],
+        mining=mining,
+        queries=list(scores),
+        left_out=list(names.left_out),
+    )
+    if picture and scores:
+        _draw(result, curves, picture)
+    return result
+
+
+def _read(
+    reader: Reader,
+    typed: StrPath | None,
+    naming: str | None,
+    query_photos: StrPath | None,
+    columns: Sequence[str | int] | None,
+) -> tuple["Truth", PhotoNames]:
+    from photolode.workflows.truth import read_naming, read_truth
+
+    if (typed is None) == (naming is None) or (typed is not None and not os.fspath(typed)):
+        raise InputError("name the truth, a folder or a file; or else --naming holidays or ukbench")
+    if naming not in (None, *NAMINGS):
+        raise InputError(f"naming must be holidays or ukbench, got {naming!r}")
+    if naming and (columns is not None or query_photos is not None):
+        raise InputError("--naming takes neither --columns nor --query-photos")
+    chosen = None if columns is None else [str(column).strip() for column in columns]
+    if chosen is not None and (
+        isinstance(columns, str) or len(set(chosen)) != len(chosen) or len(chosen) != 2
+    ):
+        raise InputError(f"columns are two, the photo and its label or positive; got {columns!r}")
+
+    @cache
+    def by_content(file: str) -> int | None:
+        query = "SELECT id FROM photos WHERE sha256 = ? AND id IN (SELECT photo FROM files)"
+        with suppress(UnreadablePhoto, OSError):
+            digest = reader.decoder.run(fingerprint, file)
+            with reader.store.transaction() as db:
+                return next((photo for (photo,) in db.execute(query, [digest])), None)
+        return None
+
+    with reader.store.transaction() as db:
+        entries = catalog.entries(db)
+    if typed is None:
+        names = PhotoNames(entries, Path(), by_content)
+        return read_naming(str(naming), names), names
+    path, outside = (Path(os.path.realpath(os.path.expanduser(own))) for own in (typed, query_photos or ""))
+    names = PhotoNames(entries, path.parent if path.is_file() else path, by_content)
+    return read_truth(path, names, None if query_photos is None else outside, chosen), names
+
+
+def _cause(names: PhotoNames, which: int = 0) -> str:
+    if not (left_out := list(names.left_out)):
+        return "; a class needs two different photos"
+    return f"; {len(left_out):,} left out, such as {left_out[which].name}: {left_out[which].reason}"
+
+
+def _mining(
+    corpus: "Corpus", groups: Sequence[frozenset[int]], method: str | None, progress: Progress
+) -> MiningScores | None:
+    """Of the landmarks that `mine --min-size 2` would find now."""
+    if method == "graph" and corpus.has_vectors_only:
+        raise InputError("the method graph needs verified matches, and --quality fast keeps none")
+    if method == "iqmeans" or corpus.has_vectors_only:
+        from photolode.pipeline.mine_vectors import find_landmarks
+    else:
+        from photolode.pipeline.mine import find_landmarks
+    found, _ = find_landmarks(corpus, progress)
+    return metrics.mining_scores(groups, (corpus.ids[rows].tolist() for rows in found))
+
+
+@dataclass
+class _Asker:
+    reader: Reader
+    names: PhotoNames
+    ks: Sequence[int]
+    depth: int | None
+    counts_itself: bool  # in the precision at k
+
+    def ask_all(self, questions: Sequence["Question"], progress: Progress) -> list[_Outcome]:
+        """Only scores are kept, so memory does not grow with the rankings."""
+        outcomes: list[_Outcome] = []
+        if not questions:
+            return outcomes
+        with self.reader.describer().one_thread_each():
+            for done, outcome in enumerate(imap(self._ask, questions), 1):
+                if isinstance(outcome, LeftOut):
+                    self.names.leave_out(outcome.name, outcome.reason)
+                else:
+                    outcomes.append(outcome)
+                progress("Searching", done, len(questions))
+        return outcomes
+
+    def _ask(self, question: "Question") -> _Outcome | LeftOut:
+        image, positives, ignored = question.image, question.positives, question.ignored
+        photo = self.reader.photos([image]).get(image) if isinstance(image, int) else None
+        if isinstance(image, int) and not photo:
+            return LeftOut(f"photo {image}", "has left the collection meanwhile")
+        path = photo.paths[0] if photo else Path(str(image))
+        try:
+            description, offline = self._described(photo, path, question)
+        except (InputError, OSError) as error:
+            return LeftOut(str(path), str(error))
+        depth = self.depth or max(DEPTH, 2 * len(positives), *self.ks)
+        hits = self.reader.search(description, depth + len(ignored))
+        kept = [hit for hit in hits if hit.id not in ignored][:depth]
+        ranks = metrics.ranks_of((hit.id for hit in kept), positives, ())
+        own = photo.id if photo else self.names.photo_at(str(path))
+        counted = (
+            metrics.ranks_of((hit.id for hit in hits), positives | {own}, ()) if self.counts_itself else ranks
+        )
+        wrong = next((hit.path for hit in kept[: len(positives)] if hit.id not in positives), None)
+        average = metrics.average_precision(ranks, len(positives))
+        return _Outcome(
+            QueryScore(path, question.box, question.label, average, len(positives), len(ranks), wrong),
+            [metrics.precision_at(counted, k) for k in self.ks],
+            metrics.precision_curve(ranks, len(positives)),
+            offline,
+            self_is_wrong=own is not None and own not in positives and own not in ignored,
+        )
+
+    def _described(
+        self, photo: catalog.Photo | None, path: Path, question: "Question"
+    ) -> tuple["Description", bool]:
+        """From the file, as `query` would; or, and then with True, from what the index keeps of it."""
+        if photo:
+            previews = Previews(self.reader.store, self.reader.decoder)
+            try:
+                path = previews.source(photo)
+            except NotFoundError:
+                from photolode.workflows.web.queries import Queries, Query
+
+                return Queries(self.reader, previews)._description(
+                    Query(photo, question.box, path.name)
+                ), True
+        return self.reader.describe(path, question.box), False
+
+
+def _warn(outcomes: Sequence[_Outcome], names: PhotoNames) -> None:
+    if names.left_out:
+        warnings.warn(f"the scores do not cover all of the truth{_cause(names)}", stacklevel=4)
+    if count := sum(own.offline for own in outcomes):
+        warnings.warn(
+            f"{count:,} of the queries are offline or have changed; they were asked by what the index keeps "
+            "of them, which may score a little differently",
+            stacklevel=4,
+        )
+    if count := sum(own.self_is_wrong for own in outcomes):
+        warnings.warn(
+            f"{count:,} of the queries are in the collection but in none of their own lists, so that finding "
+            "themselves counts as wrong; list each among those to ignore",
+            stacklevel=4,
+        )
+
+
+def _draw(result: Evaluation, curves: Sequence[Array], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 5), layout="constrained")
+    axes = figure.subplots(
+        subplot_kw={"xlabel": "recall", "ylabel": "precision", "xlim": (0, 1), "ylim": (0, 1.02)}
+    )
+    recalls = np.linspace(0, 1, len(result.curve))
+    lines = axes.plot(recalls, result.curve, "k", linewidth=2, zorder=3)
+    labels = [f"mean of {len(result.queries):,} queries: mAP {result.mean_average_precision:.3f}"]
+    for score, curve in zip(result.queries[:_PLOTTED], curves, strict=False):
+        if score.average_precision < 1:
+            lines += axes.plot(recalls, curve, linewidth=1, drawstyle="steps-pre")
+            name = "".join(c if c.isprintable() else "?" for c in score.query.name[-60:])
+            labels.append(f"AP {score.average_precision:.3f}: {name}")
+    axes.grid(alpha=0.25)
+    for text in figure.legend(lines, labels, loc="outside lower left", frameon=False).get_texts():
+        text.set_parse_math(False)
+    with replacing(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
