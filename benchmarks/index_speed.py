@@ -1,7 +1,7 @@
 """`make bench-indexes`: the vector indexes on a million SIFT descriptors, against Faiss and ScaNN.
 
 Every index is built on all threads and trained on the base vectors. Searches are timed on one thread,
-for all the queries as a batch, as the best of several turns. Distortion is measured on the queries.
+for all the queries as a batch, as the best of several turns.
 """
 
 import argparse
@@ -16,27 +16,15 @@ from typing import Any
 import faiss
 import numpy as np
 from measures import machine, peer
-from sets import read_sift
-from threadpoolctl import threadpool_limits
+from timing import one_thread
+from vector_sets import sift_set
 
-from photolode.core import set_threads
 from photolode.core.threads import thread_count
 from photolode.indexing import VectorIndex, create_index, load_index
 from photolode.workflows import console, contenders, recall
 
-BASE, QUERIES, TRUTH = (
-    read_sift(),
-    read_sift("query.bvecs").astype(np.float32),
-    read_sift("groundtruth.ivecs"),
-)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    set_threads(1)
-    with threadpool_limits(1):
-        yield
-    set_threads(None)
+SIFT = sift_set()
+BASE, QUERIES, TRUTH = SIFT.base, SIFT.queries, SIFT.truth
 
 
 def timed(work: Callable[[], Any], turns: int = 1) -> float:
@@ -76,17 +64,13 @@ def best_level(index: Any) -> Iterator[str]:
     config.set_level(widest)
 
 
-def recalls(ids: np.ndarray) -> str:
-    hits = ids == TRUTH[: len(ids), :1]
-    return " / ".join(f"{hits[:, :r].any(axis=1).mean():.3f}" for r in (1, 10, 100) if r <= ids.shape[1])
-
-
 def report(name: str, fit: float, add: float, search: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
     """Print a row; return its speeds, for a batch and for single queries."""
-    quality = recalls(search(QUERIES)[1])
+    recalls = SIFT.recalls(search(QUERIES)[1])
     with one_thread():
         batch = count / timed(lambda: search(QUERIES[:count]), 3)
         single = 100 / timed(lambda: [search(QUERIES[q : q + 1]) for q in range(100)], 3)
+    quality = f"{recalls[0]:.3f} / {recalls[9]:.3f}"
     print(f"| {name} | {fit:.1f} | {add:.1f} | {quality} | {batch:,.0f} | {single:,.0f} |", flush=True)
     return np.array([batch, single])
 
@@ -126,29 +110,6 @@ def same_spec(options: argparse.Namespace) -> None:
             print(f"  model {index.model_bytes / 1e6:.1f} MB, local share {index.local_share}")
 
 
-def accuracy(options: argparse.Namespace) -> None:
-    print("| index | fit, s | distortion | recall@1 / 10 / 100 | model, MB | cells that fall back |")
-    for spec in options.spec or [
-        *("LSH64c", "SH64", "ITQ64", "OKM64", "PQ8", "OPQ8p,PQ8", "OPQ8,PQ8"),
-        *("IVF256,PQ8", "OPQ8,IVF256,PQ8", "IVF256,LOPQ8", "IVF256,PQ8+8", "IVF256,LOPQ8+8"),
-        *("IMI2x8,PQ16", "OPQ16,IMI2x8,PQ16", "IMI2x8,LOPQ16"),
-    ]:
-        index, fit, _ = ours(spec)
-        takes = index._method.traits.options
-        rankings = [{"symmetric": False}, {"symmetric": True}] if "symmetric" in takes else [{}]
-        quality = "; symmetric ".join(recalls(index.search(QUERIES, 100, **how)[1]) for how in rankings)
-        distortion = "" if spec.startswith(("LSH", "SH")) else f"{held_out_distortion(index):,.0f}"
-        shared = "" if index.local_share is None else f"{1 - index.local_share:.1%}"
-        print(
-            f"| `{spec}` | {fit:.0f} | {distortion} | {quality} | {index.model_bytes / 1e6:.1f} | {shared} |"
-        )
-
-
-def held_out_distortion(index: VectorIndex) -> float:
-    ids = len(BASE) + np.arange(len(QUERIES))
-    return float(np.square(index.add(QUERIES, ids).reconstruct(ids) - QUERIES).sum(axis=1).mean())
-
-
 def fastest(options: argparse.Namespace) -> None:
     """The peers' specs are the best of those that docs/benchmarks.md lists."""
     entrants = [
@@ -174,10 +135,9 @@ def fastest(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (same_spec, accuracy, fastest)}
+    parts = {part.__name__: part for part in (same_spec, fastest)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
-    parser.add_argument("--spec", action="append", help="for accuracy, instead of its own list")
     parser.add_argument("--plot", type=Path, default=Path("build/bench/indexes.png"))
     options = parser.parse_args()
     faiss.omp_set_num_threads(thread_count())

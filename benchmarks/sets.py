@@ -5,10 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from photolode.core.vectorfile import read_vectors
-
 Query = tuple[Path, tuple[float, ...] | None]  # an image and its box
 Truth = list[tuple[Query, list[str], list[str]]]  # each query, its positives, and the photos to ignore
 
@@ -36,8 +32,3 @@ def read_truths(folder: Path) -> dict[str, Truth]:
 
 def distinct_queries(truths: dict[str, Truth]) -> list[Query]:
     return list(dict.fromkeys(query for truth in truths.values() for query, _, _ in truth))
-
-
-def read_sift(name: str = "base.bvecs") -> np.ndarray:
-    """The first million rows of a file in the folder sift."""
-    return np.array(read_vectors(data_folder("sift") / "sift" / name)[:1_000_000])
