@@ -12,9 +12,11 @@ import numpy as np
 
 from photolode.core.types import Array, silent
 from photolode.indexing import vocabulary
+from photolode.indexing.matchkernel import MatchKernel
 from photolode.pipeline.build import Builder
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import DescriberSettings, Description
+from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.metadata import Metadata
 from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
 from photolode.pipeline.store import Change, Store, set_setting
@@ -99,10 +101,10 @@ def build(world: World, path: Path) -> None:
     settings = DescriberSettings.of("dinov2-small", "standard" if world.features else "fast")
     settings = replace(settings, network_weight=0.4)
     with store.writing():
-        builder = Builder(store, world.words, set(ids), "auto", 0.4 if world.features else 1, Crew("cpu"))
+        encoding = Encoding(MatchKernel(world.words))
+        builder = Builder(store, encoding, set(ids), "auto", 0.4 if world.features else 1, Crew("cpu"))
         builder.add(ids, world, silent)
-        meta = {"words": len(world.words), "trained_on": 0, "choice": ["akm", None]}
-        files = [store.write(vocabulary.FILE_KIND, world.words._arrays, meta), *builder.finish()]
+        files = [encoding.write(store, {"trained_on": 0, "choice": ["akm", None]}), *builder.finish()]
         with store.commit(Change(files)) as db:
             set_setting(db, "describer", asdict(settings))
             db.execute("INSERT INTO roots VALUES (1, '/synthetic')")

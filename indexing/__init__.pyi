@@ -1,3 +1,5 @@
+from .aggregation import VLAD as VLAD
+from .aggregation import FisherVector as FisherVector
 from .factory import create_index as create_index
 from .factory import load_index as load_index
 from .vectorindex import VectorIndex as VectorIndex

@@ -11,6 +11,7 @@ from photolode.core.jit import kernel
 from photolode.core.simd import at
 from photolode.core.threads import imap
 from photolode.core.types import Array
+from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import Bag, runs
 
 MOST_IMAGES = 65_536  # in one `Postings`, whose rows are 16-bit
@@ -25,7 +26,7 @@ class Postings:
     offsets: Array  # int64
     rows: Array  # (entries,) uint16 indices into `ids`
     counts: Array  # (entries,) uint16
-    signatures: Array  # (entries, 2) uint64
+    signatures: Array  # (entries, width) uint64
 
     @classmethod
     def invert(cls, ids: Array, words: Array, rows: Array, counts: Array, signatures: Array) -> Self:
@@ -71,34 +72,38 @@ class Weights:
 
     images: Array  # (words,) int32: how many have each
     idf_squared: Array  # (words,) float32; 0 for a word that no image has
-    self_scores: Array  # (2, images) float32, in the order of `scoring.SCORINGS`
+    self_scores: Array  # (images,) float32
 
     @classmethod
-    def of(cls, parts: Sequence[Postings], words: int, unrelated: int = 0) -> Self:
+    def of(cls, parts: Sequence[Postings], match: MatchKernel, unrelated: int = 0) -> Self:
         """As if there were also so many `unrelated` images, which share no word."""
-        images = _images(parts, words)
+        images = _images(parts, match)
         total = max(unrelated + sum(len(part.ids) for part in parts), 1)
         idf_squared = ((np.log(total / np.maximum(images, 1)) * (images > 0)) ** 2).astype(np.float32)
-        found = imap(partial(_self_scores, idf_squared), parts)
-        return cls(images, idf_squared, np.hstack([np.empty((2, 0), np.float32), *found]))
+        found = imap(partial(_self_scores, idf_squared, match), parts)
+        return cls(images, idf_squared, np.concatenate([np.empty(0, np.float32), *found]))
 
-    def extended(self, part: Postings) -> Self:
+    def extended(self, part: Postings, match: MatchKernel) -> Self:
         """With more images, under the idf of the earlier ones. That spares a pass over those."""
-        scores = np.hstack([self.self_scores, _self_scores(self.idf_squared, part)])
-        return type(self)(self.images + _images([part], len(self.images)), self.idf_squared, scores)
+        scores = np.r_[self.self_scores, _self_scores(self.idf_squared, match, part)]
+        return type(self)(self.images + _images([part], match), self.idf_squared, scores)
 
 
-def _images(parts: Sequence[Postings], words: int) -> Array:
-    images = np.zeros(words, np.int32)
+def _images(parts: Sequence[Postings], match: MatchKernel) -> Array:
+    images = np.zeros(len(match.vocabulary), np.int32)
     for part in parts:
-        images[part.words] += np.diff(part.offsets)
+        if match.name == "he":
+            images[part.words] += np.add.reduceat(part.counts > 0, part.offsets[:-1], dtype=np.int32)
+        else:
+            images[part.words] += np.diff(part.offsets)
     return images
 
 
-def _self_scores(idf_squared: Array, part: Postings) -> Array:
-    sums, offsets = np.zeros((MOST_IMAGES, 2)), part.offsets.clip(0, len(part.rows))
-    _add_self_scores(idf_squared[part.words], offsets, part.rows, part.counts, sums)
-    return sums[: len(part.ids)].T.astype(np.float32, order="C")
+def _self_scores(idf_squared: Array, match: MatchKernel, part: Postings) -> Array:
+    sums, offsets = np.zeros(MOST_IMAGES), part.offsets.clip(0, len(part.rows))
+    own = match.own_matches(part.counts, part.signatures)
+    _add_self_scores(idf_squared[part.words], offsets, part.rows, own, sums)
+    return sums[: len(part.ids)].astype(np.float32)
 
 
 def mergeable(sizes: Sequence[int], most: int) -> int:
@@ -114,8 +119,7 @@ def mergeable(sizes: Sequence[int], most: int) -> int:
 
 
 @kernel
-def _add_self_scores(factors: Array, offsets: Array, rows: Array, counts: Array, out: Array) -> None:
+def _add_self_scores(factors: Array, offsets: Array, rows: Array, own: Array, out: Array) -> None:
     for word in range(len(factors)):
         for entry in range(offsets[word], offsets[word + 1]):
-            out[at(rows, entry), 0] += factors[word]
-            out[at(rows, entry), 1] += factors[word] * at(counts, entry) * at(counts, entry)
+            out[at(rows, entry)] += factors[word] * (at(own, entry) if len(own) else 1)

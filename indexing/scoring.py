@@ -1,9 +1,4 @@
-"""Score inverted lists by tf-idf (Sivic & Zisserman 2003) or by ASMK*.
-
-Both scores are Σ idf_c² · M(X_c, Y_c) over the shared words c, divided by the square roots of the
-two images' self-scores, with idf_c = ln(N / N_c). For tf-idf, M is the product of the counts. For
-ASMK* (Tolias, Avrithis & Jégou 2013), M = max(0, 1 - 2h / 128)³ at Hamming distance h.
-"""
+"""Score inverted lists by any of the kernels in `matchkernel`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,27 +11,28 @@ from photolode.core.shelf import Shelf
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import Array
+from photolode.indexing.matchkernel import SELECTIVITY, UNIT, MatchKernel
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
-from photolode.indexing.vocabulary import SIGNATURE_BITS, Bag
+from photolode.indexing.vocabulary import Bag
 
-SCORINGS = ("asmk*", "tf-idf")
-_SELECTIVITY = np.maximum(0, np.linspace(1, -1, SIGNATURE_BITS + 1, dtype=np.float32)) ** 3
 _LANES = 32
 
 
 class Scorer:
     """A bag's cost follows the entries of its words: a part without any is passed over."""
 
-    def __init__(self, parts: Sequence[Postings], weights: Weights) -> None:
+    def __init__(self, parts: Sequence[Postings], weights: Weights, match: MatchKernel) -> None:
         lists = [(part.words, part.offsets, part.rows, part.counts, part.signatures) for part in parts]
-        self._shelf, self._weights = Shelf(lists, [len(part.ids) for part in parts]), weights
+        self._shelf = Shelf(lists, [len(part.ids) for part in parts])
+        self._weights, self._match = weights, match
 
-    def __call__(self, bag: Bag, scoring: str = "asmk*") -> tuple[Array, Array]:
+    def __call__(self, bag: Bag) -> tuple[Array, Array]:
         """The images that score above zero, as ascending places among the parts' ids; and their scores."""
-        counted, firsts, parts = scoring == "tf-idf", self._shelf.firsts, self._shelf.parts
+        firsts, parts, selectivity = self._shelf.firsts, self._shelf.parts, SELECTIVITY[self._match.name]
         idf_squared = self._weights.idf_squared[bag.words]
-        factors = idf_squared * bag.counts if counted else idf_squared
-        own = (factors * bag.counts).sum() if counted else factors.sum()
+        factors = idf_squared * bag.counts if self._match.name == "bow" else idf_squared
+        matches = self._match.own_matches(bag.counts, bag.signatures)
+        own = (idf_squared * matches if len(matches) else idf_squared).sum()
         entries, query = int(self._weights.images[bag.words].sum()), (bag.words, factors, bag.signatures)
 
         found: dict[int, tuple[Array, Array]] = {}
@@ -44,8 +40,8 @@ class Scorer:
         def work(some: slice) -> None:
             most = min(entries, firsts[some.stop] - firsts[some.start])
             rows, sums = np.empty(most, np.int64), np.empty(most, np.float32)
-            count = _sum_parts(parts, firsts, some.start, some.stop, query, counted, rows, sums)
-            norms = own * self._weights.self_scores[SCORINGS.index(scoring)][rows[:count]]
+            count = _sum_parts(parts, firsts, some.start, some.stop, query, selectivity, rows, sums)
+            norms = own * self._weights.self_scores[rows[:count]]
             found[some.start] = rows[:count], sums[:count] / np.sqrt(np.maximum(norms, 1e-20))
 
         for_blocks(work, len(firsts) - 1, share(len(firsts) - 1, 1))
@@ -60,7 +56,7 @@ def _sum_parts(
     start: int,
     stop: int,
     query: tuple[Array, Array, Array],
-    counted: bool,
+    selectivity: Array,
     out_rows: Array,
     out_sums: Array,
 ) -> int:
@@ -72,10 +68,12 @@ def _sum_parts(
         words, offsets, rows, counts, signatures = parts[part]
         if not _find_lists(words, offsets, len(rows), wanted, starts, ends):
             continue
-        if counted:
-            _add_counts(factors, starts, ends, rows, counts, sums)
+        if len(selectivity):
+            _add_matches(factors, starts, ends, rows, signatures, queries, selectivity, distances, sums)
+        elif queries.shape[1]:
+            _add_cosines(factors, starts, ends, rows, signatures.view(np.int16), queries.view(np.int16), sums)
         else:
-            _add_matches(factors, starts, ends, rows, signatures, queries, distances, sums)
+            _add_counts(factors, starts, ends, rows, counts, sums)
         size = firsts[part + 1] - firsts[part]
         for top in range(0, size, _LANES):
             scored = bits(splat(np.float32(0), _LANES) < load(sums, top, _LANES))
@@ -92,9 +90,8 @@ def _sum_parts(
 def _find_lists(
     words: Array, offsets: Array, entries: int, wanted: Array, out_starts: Array, out_ends: Array
 ) -> int:
-    """Both kinds of words ascend and are distinct, so each lies at most its own gap beyond the last.
-
-    Return how many were there.
+    """Both kinds of words ascend and the stored ones are distinct, so each lies at most its own gap beyond
+    the last. Return how many were there.
     """
     low, last, found = 0, 0, 0
     for i in range(len(wanted)):
@@ -126,6 +123,19 @@ def _add_counts(factors: Array, starts: Array, ends: Array, rows: Array, counts:
 
 
 @subroutine
+def _add_cosines(
+    factors: Array, starts: Array, ends: Array, rows: Array, residuals: Array, queries: Array, out: Array
+) -> None:
+    width = queries.shape[1]
+    for word in range(len(factors)):
+        for entry in range(starts[word], ends[word]):
+            dot = np.float32(0)
+            for i in range(width):
+                dot += np.float32(at(residuals, entry * width + i)) * at(queries, word * width + i)
+            out[at(rows, entry)] += factors[word] * (max(dot, 0) / UNIT**2) ** 3
+
+
+@subroutine
 def _add_matches(
     factors: Array,
     starts: Array,
@@ -133,6 +143,7 @@ def _add_matches(
     rows: Array,
     signatures: Array,
     queries: Array,
+    selectivity: Array,
     distances: Array,
     out: Array,
 ) -> None:
@@ -140,9 +151,9 @@ def _add_matches(
         ahead = min(word + 2, len(factors) - 1)
         prefetch(rows, starts[ahead])
         for entry in range(starts[ahead], min(ends[ahead], starts[ahead] + 64), 4):
-            prefetch(signatures, 2 * entry)
+            prefetch(signatures, signatures.shape[1] * entry)
         for first in range(starts[word], ends[word], len(distances)):
             count = min(len(distances), ends[word] - first)
             hamming_distances(signatures, first, first + count, queries[word], distances)
             for i in range(count):
-                out[at(rows, first + i)] += factors[word] * at(_SELECTIVITY, at(distances, i))
+                out[at(rows, first + i)] += factors[word] * at(selectivity, at(distances, i))

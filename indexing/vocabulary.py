@@ -8,6 +8,7 @@ cells, and only the nearest cells are searched.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -18,7 +19,7 @@ from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
 from photolode.core.assign import Centers
 from photolode.core.bytesearch import MOST_COLUMNS, ByteCenters
-from photolode.core.checks import as_count, as_vectors
+from photolode.core.checks import as_vectors
 from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.jit import kernel
@@ -29,6 +30,7 @@ from photolode.core.types import Array, StrPath
 
 FILE_KIND = "vocabulary"
 SIGNATURE_BITS = 128
+_ARRAYS = "centers", "cell_centers", "cell_of", "directions"
 _PROBES = 16
 _EXACT_UP_TO = 2048  # words
 
@@ -38,13 +40,20 @@ def runs(words: Array) -> Array:
     return np.append(np.flatnonzero(np.diff(words, prepend=-1)), len(words))
 
 
+def each_image(images: Iterable[Any]) -> Iterable[Any]:
+    """Refuse one image's descriptors where several images are due."""
+    if isinstance(images, np.ndarray) and images.ndim == 2:
+        raise InputError("expected a list of images; pass one as [descriptors]")
+    return images
+
+
 @dataclass(frozen=True)
 class Bag:
-    """An image, as the word index sees it."""
+    """An image's entries in the inverted lists: one a word, or for Hamming embedding one a descriptor."""
 
-    words: Array  # (n,) int32, ascending and distinct
-    counts: Array  # (n,) uint16, the descriptors of each
-    signatures: Array  # (n, 2) uint64
+    words: Array  # (n,) int32, ascending
+    counts: Array  # (n,) uint16: the word's descriptors, at its first entry; 0 at any others
+    signatures: Array  # (n, width) uint64, as the match kernel makes them
 
 
 @dataclass(frozen=True)
@@ -54,13 +63,13 @@ class Assignments:
     words: Array  # (n,) int32
     descriptors: Array  # (n,) int32 row numbers
     signatures: Array  # (n, 2) uint64, of each pair's own residual
-    bag: Bag
+    bag: Bag  # for ASMK*
 
 
 class Vocabulary:
     """Word i is `centers[i]`: for instance the `cluster_centers_` of an `AKM`."""
 
-    def __init__(self, centers: Any, seed: int = 0) -> None:
+    def __init__(self, centers: Any, *, seed: int = 0) -> None:
         centers = as_vectors(centers, name="centers")
         if not len(centers):
             raise InputError("a vocabulary needs at least one word")
@@ -81,13 +90,9 @@ class Vocabulary:
     def centers(self) -> Array:
         return self._arrays["centers"]
 
-    def bag(self, descriptors: Any, assignments: int = 1) -> Bag:
-        """One image's (n, d) descriptors, each given to its `assignments` nearest words.
-
-        The paper gives a database image's descriptors to 1 word and a query's to 5.
-        """
-        x = as_vectors(descriptors, self.centers.shape[1], "descriptors")
-        return self._encode(x, self._nearest_words(x, as_count(assignments, "assignments"))).bag
+    def predict(self, descriptors: Any) -> Array:
+        """The int32 word of each of (n, d) descriptors."""
+        return self._nearest_words(as_vectors(descriptors, self.centers.shape[1], "descriptors"), 1)[:, 0]
 
     def save(self, path: StrPath) -> None:
         arrayfile.write(path, FILE_KIND, self._arrays)
@@ -99,7 +104,7 @@ class Vocabulary:
     @classmethod
     def _restore(cls, file: arrayfile.ArrayFile) -> Self:
         vocabulary = cls.__new__(cls)
-        vocabulary._arrays = file.arrays
+        vocabulary._arrays = {name: file.arrays[name] for name in _ARRAYS}
         return vocabulary
 
     @cached_property

@@ -16,12 +16,13 @@ from photolode.core.types import Array, Progress
 from photolode.indexing import vectorindex
 from photolode.indexing.factory import restore_index
 from photolode.indexing.postings import Postings, Weights, mergeable
-from photolode.indexing.vocabulary import Bag, Vocabulary
+from photolode.indexing.vocabulary import Bag
 from photolode.pipeline import globalindex, segment
 from photolode.pipeline.cache import DescriptionCache
 from photolode.pipeline.compare import QUERY_WORDS, WORD_CELLS, pairs_by_vector, pairs_of
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.crew import Crew
+from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Pairs
 from photolode.pipeline.segment import Segment
@@ -37,7 +38,7 @@ class Builder:
     def __init__(
         self,
         store: Store,
-        vocabulary: Vocabulary,
+        encoding: Encoding,
         live: set[int],
         global_index: str,
         network_weight: float,
@@ -46,7 +47,7 @@ class Builder:
         """`live` are the photos that some file shows. A `network_weight` of 1 indexes their vectors alone."""
         self._crew, self._most = crew, segment.MOST_VECTORS if network_weight == 1 else segment.MOST_PHOTOS
         self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
-        self._vocabulary, self._network_weight = vocabulary, network_weight
+        self._encoding, self._network_weight = encoding, network_weight
         self._files: list[Stored] = []
         self._segments: list[Segment] = []
         self._index: vectorindex.VectorIndex | None = None
@@ -114,7 +115,7 @@ class Builder:
         return [*self._files, *filter(None, [self._index_file]), corpus.write_summary(self._store)]
 
     def _add_segment(self, photos: Sequence[int], cache: DescriptionCache, step: Callable[[], None]) -> None:
-        encode, first_row = _Encoder(self._vocabulary, cache, self._crew.gpu()), sum(map(len, self._segments))
+        encode, first_row = _Encoder(self._encoding, cache, self._crew.gpu()), sum(map(len, self._segments))
         encoded = _stepping(self._crew.map(encode, photos, _ENCODED_TOGETHER), step)
         words, bags, tables, vectors = zip(*encoded, strict=True)
         new = Segment(
@@ -125,8 +126,7 @@ class Builder:
 
         def match(job: tuple[int, int, Array]) -> Pairs:
             row, photo, own_words = job
-            local, vector = cache[photo]
-            return pairs_of(corpus, row, local, own_words, vector)
+            return pairs_of(corpus, row, cache[photo][0], own_words, corpus.vectors(np.array([row]))[0])
 
         jobs = zip(itertools.count(first_row), photos, words)
         found = _stepping(self._crew.map(match, jobs, _MATCHED_TOGETHER), step)
@@ -146,7 +146,7 @@ class Builder:
         corpus = self._corpus([*self._segments, new])
         # Weighing all photos anew for each segment would be quadratic.
         if self._weights and len(corpus.live) <= _REWEIGHING * self._weighed:
-            corpus.weights = self._weights.extended(new.postings)
+            corpus.weights = self._weights.extended(new.postings, self._encoding.kernel)
         else:
             self._weighed = len(corpus.live)
         self._weights = corpus.weights
@@ -164,7 +164,7 @@ class Builder:
     def _corpus(self, segments: list[Segment]) -> Corpus:
         """With a global index that covers `segments`, retrained each time that they double."""
         size = sum(map(len, segments))
-        corpus = Corpus(self._vocabulary, segments, None, np.ones(size, bool), self._network_weight)
+        corpus = Corpus(self._encoding, segments, None, np.ones(size, bool), self._network_weight)
         scan = self._choice == "scan" or (self._choice == "auto" and size <= globalindex.SCAN_UP_TO)
         if scan or not segments[0].vectors.shape[1]:
             self._index = self._index_file = None
@@ -182,14 +182,16 @@ class Builder:
 
 
 class _Encoder:
-    def __init__(self, vocabulary: Vocabulary, cache: DescriptionCache, device: str | None) -> None:
-        self._vocabulary, self._cache, self._device = vocabulary, cache, device
+    def __init__(self, encoding: Encoding, cache: DescriptionCache, device: str | None) -> None:
+        self._encoding, self._vocabulary = encoding, encoding.kernel.vocabulary
+        self._cache, self._device = cache, device
 
     def __call__(self, photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
         local, vector = self._cache[photo]
         words = self._nearest(local.descriptors, QUERY_WORDS)
         assignments = self._vocabulary._encode(local.descriptors, words[:, :1])
-        return words, assignments.bag, FeatureTable.of(local.frames, assignments), vector
+        bag = self._encoding.kernel.bag(local.descriptors, assignments)
+        return words, bag, FeatureTable.of(local.frames, assignments), self._encoding.vector(local, vector)
 
     @cached_property
     def _nearest(self) -> Callable[[Array, int], Array]:

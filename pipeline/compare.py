@@ -24,7 +24,8 @@ SHORTLIST = 100  # photos from each index
 QUERY_ENTRIES, GRAPH_ENTRIES = 16_000_000, 1_500_000
 
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
-_HALF_WORDS = 0.001  # the ASMK* score above the median that counts half
+# The score above the median that counts half. It follows how widely each scoring spreads unrelated photos.
+_HALF_WORDS = {"asmk*": 0.001, "asmk": 0.001, "he": 0.001, "bow": 0.03}
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
 _MOST_MARKS = 3  # one match shows one mark, so each takes a round
 
@@ -36,28 +37,31 @@ class Comparison:
         self, corpus: Corpus, local: LocalFeatures, words: Array, vector: Array, own_row: int | None = None
     ) -> None:
         """`words`: each descriptor's nearest. `own_row`: the picture's row, if it is in the corpus."""
-        self._corpus, self._vector, self._own_row = corpus, vector, -1 if own_row is None else own_row
+        self._corpus, self._own_row = corpus, -1 if own_row is None else own_row
+        self.vector = corpus.encoding.vector(local, vector)
         self._entries = QUERY_ENTRIES if own_row is None else GRAPH_ENTRIES
         self._compare(local, words)
         for _ in range(_MOST_MARKS):
-            kept = ~marks.on_marks(corpus, local, vector, self.matches)
+            kept = ~marks.on_marks(corpus, local, self.vector, self.matches)
             if kept.all():
                 break
             local, words = local.subset(kept), words[kept]
             self._compare(local, words)
 
     def _compare(self, local: LocalFeatures, words: Array) -> None:
-        vocabulary, self._features = self._corpus.vocabulary, len(words)
+        kernel, vocabulary, self._features = self._corpus.encoding.kernel, self._corpus.vocabulary, len(words)
         projected = vocabulary._project(local.descriptors)
         assignments = vocabulary._encode_projected(projected, words)
         self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(vocabulary))
         # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
         scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
+        if kernel.name == "bow":  # with no signature to reject them, further words add only noise
+            scored = scored[:, :1]
         # Nearer words come first, and among them those of stronger features.
         spent = self._corpus.weights.images[scored.T].cumsum().reshape(scored.T.shape).T
         if not np.array_equal(scored := np.where(spent <= self._entries, scored, -1), words):
             assignments = vocabulary._encode_projected(projected, scored)
-        rows, scores = self._corpus.word_scores(assignments.bag)
+        rows, scores = self._corpus.word_scores(kernel.bag(local.descriptors, assignments))
         allowed = self._corpus.live[rows] & (rows != self._own_row)
         self._scored, self._scores = rows[allowed], scores[allowed] - _median(scores, len(self._corpus.live))
         self.matches: dict[int, Match] = {}
@@ -76,12 +80,12 @@ class Comparison:
         # A word that every photo has weighs nothing, so in a tiny collection even a copy may not score.
         if len(rows) < count and np.count_nonzero(self._corpus.live) <= count:
             rows = np.flatnonzero(self._corpus.live)
-        if len(self._vector):
-            rows = np.union1d(rows, self._corpus.nearest(self._vector, count))
+        if len(self.vector):
+            rows = np.union1d(rows, self._corpus.nearest(self.vector, count))
         return np.sort(rows[rows != self._own_row])
 
     def word_scores(self, rows: Array) -> Array:
-        """ASMK* above the median of all rows."""
+        """The words' score above the median of all rows."""
         return _look_up(self._scored, self._scores, rows).clip(0)
 
     def verify(self, rows: Array) -> None:
@@ -97,11 +101,11 @@ class Comparison:
     def evidence(self, rows: Array, likeness: Array | None = None) -> Array:
         """`likeness` is the corpus's for these rows, if that is at hand."""
         words = self.word_scores(rows)
-        local = _WORDS_SHARE * words / (words + _HALF_WORDS)
+        local = _WORDS_SHARE * words / (words + _HALF_WORDS[self._corpus.encoding.kernel.name])
         local = local + (1 - _WORDS_SHARE) * _geometry(self.inliers(rows))
-        if not len(self._vector):
+        if not len(self.vector):
             return local
-        alike = self._corpus.likeness(self._vector, rows) if likeness is None else likeness
+        alike = self._corpus.likeness(self.vector, rows) if likeness is None else likeness
         weight = self._corpus.network_weight
         # Below the typical cosine, a slight slope still orders the tail of a long ranking.
         return (1 - weight) * local + weight * np.clip(np.maximum(alike, 1e-3 * np.exp(alike)), 0, 1)

@@ -16,8 +16,9 @@ from photolode.indexing import vectorindex, vocabulary
 from photolode.indexing.factory import restore_index
 from photolode.indexing.postings import Weights
 from photolode.indexing.scoring import Scorer
-from photolode.indexing.vocabulary import Bag
+from photolode.indexing.vocabulary import Bag, Vocabulary
 from photolode.pipeline import globalindex
+from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.graph import Graph, Pairs
 from photolode.pipeline.segment import Segment, in_order
@@ -30,7 +31,7 @@ _UNRELATED = 10  # photos that are counted in, for collections of a few that sha
 
 @dataclass
 class Corpus:
-    vocabulary: vocabulary.Vocabulary
+    encoding: Encoding
     segments: list[Segment]
     global_index: vectorindex.VectorIndex | None  # its ids are rows; None for the plain scan
     live: Array  # (rows,) bool: whether a file still shows the photo
@@ -44,7 +45,7 @@ class Corpus:
             return None
         summary, index = store.read(single[SUMMARY]), single.get(vectorindex.FILE_KIND)
         corpus = cls(
-            vocabulary.Vocabulary._restore(store.read(single[vocabulary.FILE_KIND])),
+            Encoding.restore(store.read(single[vocabulary.FILE_KIND])),
             [Segment.read(store, stored, verify=False) for stored in in_order(files)],
             restore_index(store.read(index)) if index else None,
             summary.arrays["live"],
@@ -75,7 +76,7 @@ class Corpus:
     @cached_property
     def weights(self) -> Weights:
         postings = [segment.postings for segment in self.segments]
-        return Weights.of(postings, len(self.vocabulary), _UNRELATED)
+        return Weights.of(postings, self.encoding.kernel, _UNRELATED)
 
     @cached_property
     def graph(self) -> Graph:
@@ -88,11 +89,20 @@ class Corpus:
         return float(np.square(total).sum() / (len(self.live) + _UNRELATED) ** 2)
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self.encoding.kernel.vocabulary
+
+    @property
+    def has_network(self) -> bool:
+        """Only then are the global vectors a second opinion on what the local features say."""
+        return self.network_weight > 0 and not self.encoding.aggregator
+
+    @property
     def has_vectors_only(self) -> bool:
         return self.network_weight == 1
 
     def word_scores(self, bag: Bag) -> tuple[Array, Array]:
-        """The rows whose ASMK* is above zero, ascending, and those scores."""
+        """The rows that score above zero, ascending, and those scores."""
         return self._scorer(bag)
 
     def nearest(self, vector: Array, count: int) -> Array:
@@ -144,7 +154,7 @@ class Corpus:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer([segment.postings for segment in self.segments], self.weights)
+        return Scorer([segment.postings for segment in self.segments], self.weights, self.encoding.kernel)
 
     @cached_property
     def _vectors(self) -> Shelf:

@@ -10,12 +10,14 @@ from photolode.core import arrayfile
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.threads import imap
 from photolode.core.types import Array
+from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.scoring import Scorer
 from photolode.indexing.vocabulary import Assignments, Bag, Vocabulary
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.decode import UnreadablePhoto
+from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
 from photolode.pipeline.store import Store
@@ -48,7 +50,8 @@ class Detailed(Corpus):
 
     def __init__(self, whole: Corpus, features: Mapping[int, LocalFeatures], network_weight: float) -> None:
         words = _vocabulary(np.concatenate([local.descriptors for local in features.values()]))
-        super().__init__(words, whole.segments, whole.global_index, whole.live, network_weight)
+        kernel = MatchKernel(words)
+        super().__init__(Encoding(kernel), whole.segments, whole.global_index, whole.live, network_weight)
         self.graph, self.typical_cosine, self.ids = whole.graph, whole.typical_cosine, whole.ids
 
         def encode(local: LocalFeatures) -> tuple[Assignments, FeatureTable]:
@@ -59,8 +62,11 @@ class Detailed(Corpus):
         assignments, self._tables = zip(*imap(encode, [features[row] for row in self._rows]), strict=True)
         self._places = {row: n for n, row in enumerate(self._rows.tolist())}
         postings = [Postings.of([own.bag for own in assignments], self._rows)]
-        self.weights = Weights.of(postings, len(words), unrelated=len(features))
-        self._scorer, self._features = Scorer(postings, self.weights), FeatureTable.shelve(self._tables)
+        self.weights = Weights.of(postings, kernel, unrelated=len(features))
+        self._scorer, self._features = (
+            Scorer(postings, self.weights, kernel),
+            FeatureTable.shelve(self._tables),
+        )
         self._vectors = whole._vectors
 
     def word_scores(self, bag: Bag) -> tuple[Array, Array]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _NO_VECTOR = np.empty(0, np.float32)
 _GLANCE = 200  # pixels on the longer side, for the network of the quality "fast" alone
 _BATCH = 64
+_AGGREGATED_WEIGHT = 0.12  # as a ResNet's: they add little to the words that they are made from
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class DescriberSettings:
         """Whether a photo's local features wait until a query needs them."""
         return self.quality == "fast"
 
+    @property
+    def vector_weight(self) -> float:
+        """The global vectors' share of the evidence, as the index is built."""
+        if self.model in weights.AGGREGATED:
+            return _AGGREGATED_WEIGHT
+        return 1 if self.defers_features else self.network_weight
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return replace(cls(**stored), local=sift.SiftSettings(**stored["local"]))
@@ -55,7 +63,8 @@ class DescriberSettings:
     def with_model(self, model: str) -> Self:
         """The same weights under another name or folder."""
         if model != self.model and (
-            weights.NO_MODEL in (model, self.model) or weights.digest(model) != self.weights_sha256
+            {model, self.model}.intersection(weights.WITHOUT_WEIGHTS)
+            or weights.digest(model) != self.weights_sha256
         ):
             raise InputError(
                 f"this collection was made with the model {self.model} and cannot mix in {model}; "
@@ -70,7 +79,7 @@ class Description:
     height: int
     extent: tuple[float, float]  # the width and height of the part described, in shares of its longer side
     local: sift.LocalFeatures
-    vector: Array  # float32 of unit length; empty without a model
+    vector: Array  # float32 of unit length; empty without a network
     metadata: Metadata
 
 
@@ -86,7 +95,7 @@ class Describer:
         """`device` is one of `options.DEVICES`."""
         self.settings, self.decoder, self._device = settings, decoder, device
         self._network: Network | None = None
-        self._lock, self._settled = threading.RLock(), settings.model == weights.NO_MODEL
+        self._lock, self._settled = threading.RLock(), settings.model in weights.WITHOUT_WEIGHTS
 
     def settle(self) -> None:
         """Check the weights against the settings, or record them there. They are downloaded if need be."""
@@ -148,7 +157,7 @@ class Describer:
 
     def _loaded(self) -> "Network | None":
         with self._lock:
-            if not self._network and self.settings.model != weights.NO_MODEL:
+            if not self._network and self.settings.model not in weights.WITHOUT_WEIGHTS:
                 from photolode.pipeline.network import Network
 
                 self.settle()

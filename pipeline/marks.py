@@ -32,7 +32,7 @@ def on_marks(corpus: Corpus, local: LocalFeatures, vector: Array, matches: Mappi
     """A mask of the features in `local`, from their `matches` with rows of the corpus."""
     positions = np.ascontiguousarray(local.frames[:, :2], np.float64)
     rows = [row for row, match in matches.items() if len(match.points) >= _LEAST_INLIERS]
-    likeness = corpus.likeness(vector, np.array(rows, int)) if len(vector) else np.full(len(rows), 0.5)
+    likeness = corpus.likeness(vector, np.array(rows, int)) if corpus.has_network else np.full(len(rows), 0.5)
     against, backing = np.zeros((2, _CELLS, _CELLS), np.int16)
     for row, alike in zip(rows, likeness.tolist(), strict=True):
         match, votes = matches[row], 0

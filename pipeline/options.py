@@ -9,11 +9,12 @@ from photolode.core import arrayfile
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError
 from photolode.core.types import StrPath
-from photolode.pipeline.weights import NO_MODEL
+from photolode.pipeline.weights import NO_MODEL, WITHOUT_WEIGHTS
 
 QUALITIES = ("fast", "standard", "high")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
+SCORINGS = ("asmk*", "asmk", "he", "bow")
 VOCABULARIES = (
     "akm",
     "rakm",
@@ -36,6 +37,7 @@ class Options:
     vocabulary: str = "akm"  # a method, or the absolute path of a saved vocabulary
     vocabulary_checksum: int | None = None  # of that file
     words: int | None = None  # None follows the collection's size
+    scoring: str = "asmk*"
 
     @property
     def vocabulary_choice(self) -> list[Any]:
@@ -43,13 +45,19 @@ class Options:
         return [self.vocabulary, self.vocabulary_checksum or self.words]
 
 
-def choose(global_index: str | None, vocabulary: StrPath | None, words: int | str | None) -> dict[str, Any]:
+def choose(
+    global_index: str | None, vocabulary: StrPath | None, words: int | str | None, scoring: str | None
+) -> dict[str, Any]:
     """Check a caller's arguments; return the fields of `Options` that they set."""
     chosen: dict[str, Any] = {}
-    if global_index is not None:
-        if global_index not in GLOBAL_INDEXES:
-            raise InputError(f"global_index must be one of {', '.join(GLOBAL_INDEXES)}, got {global_index!r}")
-        chosen["global_index"] = global_index
+    for name, value, known in (
+        ("global_index", global_index, GLOBAL_INDEXES),
+        ("scoring", scoring, SCORINGS),
+    ):
+        if value is not None:
+            if value not in known:
+                raise InputError(f"{name} must be one of {', '.join(known)}, got {value!r}")
+            chosen[name] = value
     if words is not None:
         chosen["words"] = None if words == "auto" else as_count(words, "words")
         if (chosen["words"] or 0) > MAX_WORDS:
@@ -65,11 +73,11 @@ def check_together(
     chosen: Mapping[str, Any], options: Options, model: str | None, quality: str | None
 ) -> None:
     """`options` are the collection's, with those `chosen` now."""
-    if quality == "fast" and model == NO_MODEL:
-        raise InputError("--quality fast indexes global vectors alone, and --model none makes none")
-    if quality == "fast" and chosen.keys() & {"vocabulary", "words"}:
+    if quality == "fast" and model in WITHOUT_WEIGHTS:
+        raise InputError(f"--quality fast needs a network, and --model {model} has none")
+    if quality == "fast" and chosen.keys() & {"vocabulary", "words", "scoring"}:
         raise InputError(
-            "a collection of the quality fast has no vocabulary; leave --vocabulary and --words out"
+            "a collection of the quality fast has no vocabulary; leave --vocabulary, --words and --scoring out"
         )
     if chosen.get("global_index") == "lopq" and model == NO_MODEL:
         raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")

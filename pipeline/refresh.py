@@ -12,6 +12,7 @@ from photolode.pipeline.build import Builder
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import DescriberSettings
+from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.ingest import Ingest
 from photolode.pipeline.landmarks import RECONSTRUCTION, named_photos
 from photolode.pipeline.options import Options
@@ -84,12 +85,13 @@ def refresh(
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
         words = _new_vocabulary(store, words_file, described, counts, options, crew, progress)
-        meta = {"words": len(words), "trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
-        words_file = store.write(vocabulary.FILE_KIND, words._arrays, meta)
+        learnt = training.train_encoding(words, described, counts, options.scoring, settings.model)
+        words_file = learnt.write(
+            store, {"trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
+        )
     assert words_file
-    words = vocabulary.Vocabulary._restore(store.read(words_file))
-    network_weight = 1 if settings.defers_features else settings.network_weight
-    builder = Builder(store, words, live, options.global_index, network_weight, crew)
+    encoding = Encoding.restore(store.read(words_file))
+    builder = Builder(store, encoding, live, options.global_index, settings.vector_weight, crew)
     builder.take_over([] if rebuild else files, damaged, compact, progress)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish(), *models]
@@ -135,12 +137,15 @@ def _new_vocabulary(
 def _needs_another(words_file: Stored | None, options: Options, descriptors: int) -> bool:
     if not words_file or words_file.meta["choice"] != options.vocabulary_choice:
         return True
+    if words_file.meta["scoring"] != options.scoring:
+        return True
     return training.is_outgrown(_learnt_from(words_file, options, descriptors), descriptors)
 
 
 def _learnt_from(words_file: Stored, options: Options, descriptors: int) -> int:
-    """A vocabulary that was given counts as learnt from all there is, and so is never outgrown."""
-    return words_file.meta["trained_on"] if options.vocabulary_checksum is None else descriptors
+    """A vocabulary that was given, with nothing learnt around it, is never outgrown."""
+    learns = options.vocabulary_checksum is None or options.scoring == "he" or words_file.meta["aggregator"]
+    return words_file.meta["trained_on"] if learns else descriptors
 
 
 def _state(store: Store) -> tuple[list[Stored], dict[int, int]]:

@@ -36,7 +36,7 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
         return []
     others = found.shortlist(k) if k > SHORTLIST else found.rows
     rows, diffused = _diffused(corpus, found.rows, found.evidence(found.rows), others)
-    source, likeness = _source(found), corpus.likeness(vector, rows)
+    source, likeness = _source(found), corpus.likeness(found.vector, rows)
 
     def scores() -> Array:
         direct = found.evidence(rows, likeness)
@@ -52,7 +52,7 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
     best = largest(final, k)
     best = best[final[best] > 0]
     found.verify(rows[best])
-    verified = are_verified(corpus, vector, rows[best], found.inliers(rows[best])).tolist()
+    verified = are_verified(corpus, found.vector, rows[best], found.inliers(rows[best])).tolist()
     return [
         Found(row, score, found.matches[row].mirrored(width) if mirrored else found.matches[row], sure)
         for row, score, sure in zip(rows[best].tolist(), final[best].tolist(), verified, strict=True)
@@ -75,13 +75,13 @@ def explain(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, r
     found, mirrored = _better_way_round(corpus, local, vector, width)
     found.verify(rows := np.array([row]))
     match = found.matches[row].mirrored(width) if mirrored else found.matches[row]
-    verified = are_verified(corpus, vector, rows, found.inliers(rows)).item()
+    verified = are_verified(corpus, found.vector, rows, found.inliers(rows)).item()
     return Found(row, found.evidence(rows).item(), match, verified)
 
 
 def are_verified(corpus: Corpus, vector: Array, rows: Array, inliers: Array) -> Array:
     """Railings and print reach a few inliers by chance, in photos that the network finds quite unlike."""
-    return inliers >= np.where(corpus.likeness(vector, rows) < 0, FIRM, VERIFIED)
+    return inliers >= np.where(corpus.has_network & (corpus.likeness(vector, rows) < 0), FIRM, VERIFIED)
 
 
 def _diffused(corpus: Corpus, rows: Array, evidence: Array, others: Array) -> tuple[Array, Array]:
@@ -110,8 +110,8 @@ def _better_way_round(
         return corpus.vocabulary._nearest_words(features.descriptors, QUERY_WORDS, WORD_CELLS)
 
     def promise(features: LocalFeatures, words: Array) -> float:
-        bag = corpus.vocabulary._encode(features.descriptors, words[:, :1]).bag
-        rows, scores = corpus.word_scores(bag)
+        found = corpus.vocabulary._encode(features.descriptors, words[:, :1])
+        rows, scores = corpus.word_scores(corpus.encoding.kernel.bag(features.descriptors, found))
         return scores[corpus.live[rows]].max(initial=0)
 
     def most_inliers(found: Comparison) -> int:

@@ -1,4 +1,4 @@
-"""A vocabulary trained on the collection itself, and sized to it."""
+"""A vocabulary trained on the collection itself and sized to it, and what else its encoding learns."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -9,9 +9,12 @@ import numpy as np
 import photolode.clustering as clustering
 from photolode.core.distance import distances_to
 from photolode.core.types import Array, Progress
+from photolode.indexing.aggregation import SAMPLES_PER_WORD, Aggregator
+from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import Vocabulary
 from photolode.pipeline.cache import DescriptionCache
 from photolode.pipeline.crew import Crew
+from photolode.pipeline.encoding import AGGREGATORS, Encoding
 from photolode.pipeline.options import Options
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ MOST_WORDS = 131_072  # unless the user asks for more
 _MOST_SAMPLES = 10_000_000
 _MOST_EGM_WORDS = 2048  # its rounds are quadratic
 _SPREAD = 25.0  # of a descriptor's bytes about their mean, roughly
+_SAMPLES_PER_MEDIAN = 40
+AGGREGATED_WORDS, AGGREGATED_DIM, _PCA_PHOTOS = 64, 256, 4096
 
 
 def words_for(descriptors: int) -> int:
@@ -60,9 +65,7 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
             return clustering.RankedRetrieval(words), 20 * words
         case "iqmeans":
             return clustering.IQMeans(words), 64 * words
-        case (
-            "dynamic-iqmeans"
-        ):  # on SIFT its purging feeds on itself, so it gets a small window and few rounds
+        case "dynamic-iqmeans":  # on SIFT its purging feeds on itself, hence a small window and few rounds
             return clustering.DynamicIQMeans(words, window=4, max_iter=3), 64 * words
         case _:
             return clustering.CellKMeans(words, max_iter=6), 20 * words
@@ -80,7 +83,7 @@ def train_vocabulary(
     model, wanted = clusterer_for(options.vocabulary, words)
     model.random_state = 0
     stages = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
-    sample = crew.hold(_sample(cache, features, min(total, wanted, _MOST_SAMPLES)))
+    sample = crew.hold(_sample(cache, features, wanted))
     device = crew.gpu()
     centers = model._learn_centers(
         sample,
@@ -91,6 +94,24 @@ def train_vocabulary(
     return Vocabulary(centers.round().clip(0, 255).astype(np.uint8))
 
 
+def train_encoding(
+    words: Vocabulary, cache: DescriptionCache, features: Mapping[int, int], scoring: str, model: str
+) -> Encoding:
+    """Around a vocabulary. `features` is as for `train_vocabulary`."""
+    kernel = MatchKernel(words, scoring)
+    if kernel.needs_fit:
+        kernel = kernel.fitted(_sample(cache, features, _SAMPLES_PER_MEDIAN * len(words)))
+    return Encoding(kernel, _aggregator(model, cache, features) if model in AGGREGATORS else None)
+
+
+def _aggregator(model: str, cache: DescriptionCache, features: Mapping[int, int]) -> Aggregator:
+    sample = _sample(cache, features, SAMPLES_PER_WORD * AGGREGATED_WORDS)
+    sample = np.resize(sample, (max(len(sample), AGGREGATED_WORDS), 128))  # photos of fog have next to none
+    photos = np.sort(np.random.default_rng(0).permutation(list(features))[:_PCA_PHOTOS]).tolist()
+    aggregator = AGGREGATORS[model](AGGREGATED_WORDS, dim=AGGREGATED_DIM)
+    return aggregator._fit(sample, (cache[photo][0].descriptors for photo in photos))
+
+
 def _assign_on(device: str, x: Array, centers: Array) -> tuple[Array, Array]:
     from photolode.pipeline.accelerator import DeviceCenters
 
@@ -98,8 +119,9 @@ def _assign_on(device: str, x: Array, centers: Array) -> tuple[Array, Array]:
     return labels, distances_to(x, centers, labels)
 
 
-def _sample(cache: DescriptionCache, features: Mapping[int, int], size: int) -> Array:
+def _sample(cache: DescriptionCache, features: Mapping[int, int], most: int) -> Array:
     starts = np.cumsum([0, *features.values()])
+    size = min(most, starts[-1], _MOST_SAMPLES)
     chosen = np.sort(np.random.default_rng(0).choice(starts[-1], size, replace=False))
     cuts = np.searchsorted(chosen, starts)
     sample = np.empty((size, 128), np.uint8)

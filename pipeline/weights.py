@@ -7,6 +7,8 @@ from pathlib import Path
 from photolode.core.errors import InputError, NotFoundError
 
 NO_MODEL = "none"
+AGGREGATED = ("vlad", "fisher")  # their vectors come from the local features
+WITHOUT_WEIGHTS = (*AGGREGATED, NO_MODEL)
 DEFAULT_MODEL = "dinov2-small"
 REPOSITORIES = {
     "dinov2-small": "facebook/dinov2-small",
@@ -18,11 +20,12 @@ WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
 def canonical(model: str) -> str:
     """A model's name as a collection records it: a known name, or a folder's absolute path."""
-    if model.lower() in (NO_MODEL, *REPOSITORIES):
+    if model.lower() in (*REPOSITORIES, *WITHOUT_WEIGHTS):
         return model.lower()
     folder = Path(os.path.expanduser(model))
     if not model or not folder.is_dir():
-        raise InputError(f"unknown model {model!r}; choose {', '.join(REPOSITORIES)}, {NO_MODEL} or a folder")
+        names = ", ".join([*REPOSITORIES, *WITHOUT_WEIGHTS])
+        raise InputError(f"unknown model {model!r}; choose {names} or a folder")
     return str(folder.resolve())
 
 

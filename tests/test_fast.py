@@ -91,5 +91,5 @@ def test_the_web_app_searches_and_explains(fast):
 
 def test_it_needs_a_network(album, tmp_path):
     done = photolode("index", album, "-c", tmp_path / "c", "--quality", "fast", "--model", "none")
-    assert done.returncode == 1 and "--model none makes none" in done.stderr
+    assert done.returncode == 1 and "needs a network" in done.stderr
     assert not (tmp_path / "c").exists()

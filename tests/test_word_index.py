@@ -4,72 +4,97 @@ import pytest
 from photolode.core import InputError
 from photolode.core.assign import assign
 from photolode.indexing import Vocabulary, WordIndex
+from photolode.indexing.matchkernel import SELECTIVITY
+from photolode.pipeline.options import SCORINGS
 
 RNG = np.random.default_rng(0)
-VOCABULARY = Vocabulary(RNG.normal(size=(60, 24)))
-IMAGES = [RNG.normal(size=(n, 24)).astype(np.float32) for n in [0, *RNG.integers(1, 50, 700)]]
-BAGS = [VOCABULARY.bag(image) for image in IMAGES]
+VOCABULARY = Vocabulary(RNG.normal(size=(60, 22)))
+CENTERS, DIRECTIONS = VOCABULARY.centers, VOCABULARY._arrays["directions"]
+IMAGES = [RNG.normal(size=(n, 22)).astype(np.float32) for n in [0, *RNG.integers(1, 50, 700)]]
+SAMPLE = RNG.normal(size=(3000, 22)).astype(np.float32)
 
 
-def dense(bag):
-    counts, signs = np.zeros(60), np.zeros((60, 128))
-    counts[bag.words] = bag.counts
-    signs[bag.words] = np.unpackbits(bag.signatures.view(np.uint8), axis=1, bitorder="little") * 2.0 - 1
-    return counts, signs
+def fitted(scoring):
+    return WordIndex(VOCABULARY, scoring=scoring).fit(SAMPLE)
 
 
-def all_scores(index, bag, scoring):
-    scores, ids = index.search(bag, k=len(index), scoring=scoring)
+def by_word(x, assignments=1):
+    nearest = np.square(x[:, None] - CENTERS).sum(axis=2).argsort(axis=1)[:, :assignments]
+    return {word: x[(nearest == word).any(axis=1)] for word in np.unique(nearest)}
+
+
+MEDIANS = {word: np.median(x @ DIRECTIONS[:, :64], axis=0) for word, x in by_word(SAMPLE).items()}
+
+
+def match(scoring, word, x, y):
+    """M(X_c, Y_c), as the papers write it."""
+    if scoring == "bow":
+        return len(x) * len(y)
+    if scoring == "he":
+        median = MEDIANS.get(word, CENTERS[word] @ DIRECTIONS[:, :64])
+        ours, theirs = (own @ DIRECTIONS[:, :64] >= median for own in (x, y))
+        h = (ours[:, None] != theirs).sum(axis=2)
+        return (np.exp(-(h**2) / 16**2) * (h <= 24)).sum()
+    a, b = ((own - CENTERS[word]).sum(axis=0) for own in (x, y))
+    if scoring == "asmk*":
+        a, b = np.sign(a @ DIRECTIONS), np.sign(b @ DIRECTIONS)
+    return max(a @ b / np.linalg.norm(a) / np.linalg.norm(b), 0) ** 3
+
+
+def all_scores(index, image, assignments=1):
+    scores, ids = index.search(image, k=len(index), assignments=assignments)
     assert (np.diff(scores) <= 0).all()
     return np.bincount(ids, scores, len(index))
 
 
-def test_signatures_are_the_signs_of_summed_residuals():
-    x = IMAGES[5].repeat(2, axis=0)[:-1] + np.float32(0.01)
-    nearest = np.square(x[:, None] - VOCABULARY.centers).sum(axis=2).argsort(axis=1)[:, :3]
-    sums = np.zeros((60, 24))
-    np.add.at(sums, nearest, x[:, None] - VOCABULARY.centers[nearest])
-    counts, signs = dense(VOCABULARY.bag(x, assignments=3))
-    np.testing.assert_array_equal(counts, np.bincount(nearest.ravel(), minlength=60))
-    np.testing.assert_array_equal(signs, np.sign(sums @ VOCABULARY._arrays["directions"]))
+def test_the_commands_offer_every_scoring():
+    assert set(SCORINGS) == set(SELECTIVITY)
 
 
-@pytest.mark.parametrize("scoring", ["tf-idf", "asmk*"])
-def test_scores_equal_the_dense_formulas(scoring):
-    index = WordIndex(60)
-    for batch in np.array_split(np.arange(len(BAGS)), [500, 650, 660, 665, 666]):
-        index.add([BAGS[i] for i in batch])
-    counts, signs = map(np.array, zip(*map(dense, BAGS), strict=True))
-    idf = np.log(len(BAGS) / np.maximum((counts > 0).sum(axis=0), 1)) * counts.any(axis=0)
-    query = VOCABULARY.bag(IMAGES[7] + 0.3, assignments=2)
-    own_counts, own_signs = dense(query)
-    if scoring == "tf-idf":
-        products, norms, own = counts * own_counts, counts**2, own_counts**2
-    else:
-        products, norms, own = (
-            np.maximum((signs * own_signs).mean(axis=2), 0) ** 3,
-            counts > 0,
-            own_counts > 0,
-        )
-    expected = products @ idf**2 / np.sqrt(np.maximum((norms @ idf**2) * (own @ idf**2), 1e-20))
-    np.testing.assert_allclose(all_scores(index, query, scoring), expected, atol=1e-5)
+@pytest.mark.parametrize("scoring", SCORINGS)
+def test_scores_equal_the_formulas(scoring):
+    index = fitted(scoring)
+    for batch in np.array_split(np.arange(len(IMAGES)), [500, 650, 660, 665, 666]):
+        index.add(IMAGES[i] for i in batch)
+    images, query = list(map(by_word, IMAGES)), by_word(IMAGES[7] + np.float32(0.3), 2)
+    holders = np.bincount([word for image in images for word in image], minlength=60)
+    idf = np.log(len(images) / np.maximum(holders, 1)) * (holders > 0)
+
+    def total(a, b):
+        return sum(idf[word] ** 2 * match(scoring, word, a[word], b[word]) for word in a.keys() & b.keys())
+
+    own = total(query, query)
+    expected = [total(query, image) / max(np.sqrt(own * total(image, image)), 1e-10) for image in images]
+    assert np.count_nonzero(expected) > 50
+    np.testing.assert_allclose(all_scores(index, IMAGES[7] + np.float32(0.3), 2), expected, atol=3e-5)
 
 
-@pytest.mark.parametrize("scoring", ["tf-idf", "asmk*"])
-def test_an_image_scores_one_against_itself(scoring):
-    scores, ids = WordIndex(60).add(BAGS, ids=np.arange(len(BAGS)) + 1000).search(BAGS[9], 3, scoring)
-    assert ids[0] == 1009 and scores[0] == pytest.approx(1, abs=1e-5) and scores[1] < 0.9
+@pytest.mark.parametrize("scoring", SCORINGS)
+@pytest.mark.parametrize("image", [IMAGES[9], CENTERS[:20]], ids=["any", "without residuals"])
+def test_an_image_scores_one_against_itself(scoring, image):
+    scores, ids = fitted(scoring).add(IMAGES[10:]).add([image], ids=[5000]).search(image, 3)
+    assert ids[0] == 5000 and scores[0] == pytest.approx(1, abs=2e-4) and scores[1] < 0.9
 
 
-def test_bursts_do_not_change_asmk():
-    index, burst = WordIndex(60).add(BAGS), VOCABULARY.bag(IMAGES[3].repeat(4, axis=0))
-    np.testing.assert_array_equal(all_scores(index, burst, "asmk*"), all_scores(index, BAGS[3], "asmk*"))
+@pytest.mark.parametrize("scoring", ["asmk", "asmk*"])
+def test_asmk_keeps_one_entry_a_word_and_ignores_bursts(scoring):
+    index = fitted(scoring).add(IMAGES)
+    assert len(index._parts[0].rows) == sum(len(by_word(image)) for image in IMAGES)
+    first, *others = by_word(IMAGES[3]).values()
+    burst = np.vstack([first.repeat(4, axis=0), *others])
+    np.testing.assert_allclose(all_scores(index, burst), all_scores(index, IMAGES[3]), atol=1e-6)
+
+
+def test_hamming_embedding_halves_each_words_sample_with_every_bit():
+    [lists] = fitted("he").add([SAMPLE])._parts
+    signs = np.unpackbits(lists.signatures.view(np.uint8), axis=1).astype(int) * 2 - 1
+    assert signs.shape == (len(SAMPLE), 64) and np.abs(np.add.reduceat(signs, lists.offsets[:-1])).max() <= 1
 
 
 def test_many_small_batches_stay_few_parts():
-    index = WordIndex(60)
-    for bag in BAGS[:200]:
-        index.add([bag])
+    index = WordIndex(VOCABULARY)
+    for image in IMAGES[:200]:
+        index.add([image])
     assert len(index) == 200 and len(index._parts) <= 8
 
 
@@ -77,30 +102,35 @@ def test_a_large_vocabulary_finds_nearly_every_nearest_word():
     rng = np.random.default_rng(0)
     mixing = rng.normal(size=(8, 32))
     centers, x = (rng.normal(size=(n, 8)) @ mixing for n in (5000, 1000))
-    assert (Vocabulary(centers)._nearest_words(x, 1)[:, 0] == assign(x, centers)[0]).mean() > 0.98
+    assert (Vocabulary(centers).predict(x) == assign(x, centers)[0]).mean() > 0.98
 
 
-def test_empty_things_find_nothing():
-    assert not len(WordIndex(60).search(BAGS[1])[1]) and not len(WordIndex(60).add(BAGS).search(BAGS[0])[1])
-    assert Vocabulary(np.eye(2)).bag(np.eye(2), assignments=5).counts.tolist() == [2, 2]
+@pytest.mark.parametrize("scoring", SCORINGS)
+def test_empty_things_find_nothing(scoring):
+    assert not len(fitted(scoring).search(IMAGES[1])[1])
+    assert not len(fitted(scoring).add(IMAGES[:1]).search(IMAGES[1], assignments=100)[1])
+    assert not len(fitted(scoring).add(IMAGES[:9]).search(IMAGES[0])[1])
 
 
-def test_saving(tmp_path):
-    index = WordIndex(60).add(BAGS[:600]).add(BAGS[600:])
+@pytest.mark.parametrize("scoring", SCORINGS)
+def test_saving(scoring, tmp_path):
+    index = fitted(scoring).add(IMAGES[:60]).add(IMAGES[60:70])
     index.save(tmp_path / "index")
-    VOCABULARY.save(tmp_path / "words")
-    query = Vocabulary.load(tmp_path / "words").bag(IMAGES[4])
-    np.testing.assert_array_equal(WordIndex.load(tmp_path / "index").search(query), index.search(BAGS[4]))
+    loaded = WordIndex.load(tmp_path / "index").add(IMAGES[70:80])
+    assert loaded.scoring == scoring
+    np.testing.assert_array_equal(loaded.search(IMAGES[4]), index.add(IMAGES[70:80]).search(IMAGES[4]))
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: VOCABULARY.bag(np.zeros((3, 5))), "24 columns, got 5"),
-        (lambda: VOCABULARY.bag(np.full((3, 24), np.nan)), "holds NaN"),
-        (lambda: WordIndex(5).add(BAGS), "this index is for 5 words"),
-        (lambda: WordIndex(60).search(IMAGES[1]), "expected an image from Vocabulary.bag"),
-        (lambda: WordIndex(60).search(BAGS[1], scoring="bm25"), r"one of asmk\*, tf-idf"),
+        (lambda: VOCABULARY.predict(np.zeros((3, 5))), "22 columns, got 5"),
+        (lambda: WordIndex(VOCABULARY).add([np.full((3, 22), np.nan)]), "holds NaN"),
+        (lambda: WordIndex(VOCABULARY).add(IMAGES[1]), "pass one as"),
+        (lambda: WordIndex(60), "expected a Vocabulary"),
+        (lambda: WordIndex(VOCABULARY, scoring="he").add(IMAGES), "call fit"),
+        (lambda: fitted("he").add(IMAGES[:3]).fit(SAMPLE), "already holds images"),
+        (lambda: WordIndex(VOCABULARY, scoring="bm25"), r"one of asmk\*, he, asmk, bow"),
     ],
 )
 def test_bad_input(call, message):

@@ -16,7 +16,9 @@ from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Store
 from photolode.workflows import (
+    classify_cli,
     console,
+    evaluate_cli,
     export_cli,
     groups_cli,
     search_cli,
@@ -60,6 +62,12 @@ def photolode() -> None:
 )
 @click.option(
     "--words", metavar="N", callback=_parse_words, help="The vocabulary's size, or auto. It is remembered."
+)
+@click.option(
+    "--scoring",
+    type=click.Choice(options.SCORINGS, case_sensitive=False),
+    help="How shared words are scored: by ASMK* (the default), full ASMK, Hamming embedding or a plain "
+    "bag of words. The choice is remembered.",
 )
 @click.option(
     "--exclude",
@@ -136,6 +144,7 @@ for command in (
     *(search_cli.query, search_cli.identify, search_cli.locate),
     *(groups_cli.mine, groups_cli.name, groups_cli.reconstruct, groups_cli.duplicates),
     *(upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify),
+    *(classify_cli.classify, evaluate_cli.evaluate),
     *(serve_cli.serve, export_cli.commands, vectors_cli.commands),
 ):
     photolode.add_command(command)

@@ -80,6 +80,7 @@ class Collection:
         global_index: str | None = None,
         vocabulary: StrPath | None = None,
         words: int | str | None = None,
+        scoring: str | None = None,
         exclude: StrPath | Iterable[StrPath] = (),
         include: StrPath | Iterable[StrPath] = (),
         device: str = "auto",
@@ -89,13 +90,14 @@ class Collection:
         """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
 
         Args:
-            model: "dinov2-small" (the default), "resnet18", "resnet50", a folder with such weights, or
-                "none" for local features alone. A collection keeps its model.
+            model: "dinov2-small" (the default), "resnet18", "resnet50" or a folder with such weights;
+                "vlad" or "fisher", which need none; or "none" for local features alone. It is kept.
             quality: "standard" (the default); "high", for more features and pixels; or "fast", which leaves
                 local features until a query needs them. A collection keeps it.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
-            words: the vocabulary's size, or "auto" (the default). These three choices are remembered.
+            words: the vocabulary's size, or "auto" (the default).
+            scoring: of the words: "asmk*" (the default), "asmk", "he" or "bow". These four are remembered.
             exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
             include: such patterns to take back.
             device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.
@@ -107,7 +109,7 @@ class Collection:
         name = None if model is None else weights.canonical(os.fspath(model))
         if quality not in (None, *options.QUALITIES):
             raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
-        chosen = options.choose(global_index, vocabulary, words)
+        chosen = options.choose(global_index, vocabulary, words, scoring)
         crew = hire(self._store, device, scheduler, progress)
         with closing(crew), self._revision(progress, crew) as run:
             counts = update(run, folders, name, quality, chosen, as_patterns(exclude), as_patterns(include))

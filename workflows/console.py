@@ -39,8 +39,9 @@ json_option = click.option(
 model_option = click.option(
     "--model",
     metavar="NAME",
-    help=f"The network: {', '.join(weights.REPOSITORIES)}, a folder of such weights, or {weights.NO_MODEL}, "
-    f"which needs no download. By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+    help=f"What makes the global vector: {', '.join(weights.REPOSITORIES)} or a folder of such weights; or, "
+    f"with no download, {', '.join(weights.WITHOUT_WEIGHTS)}. "
+    f"By default the collection's own, or else {weights.DEFAULT_MODEL}.",
 )
 quality_option = click.option(
     "--quality",
@@ -94,6 +95,7 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         ("model", status.model or "-"),
         ("quality", status.quality or "-"),
         ("vocabulary", f"{status.words:,} words, from {status.vocabulary}" if status.vocabulary else "-"),
+        ("scoring", status.scoring or "-"),
         ("global index", f"{status.global_index or '-'}{local}"),
         ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
     ]

@@ -163,6 +163,7 @@ class Status:
     quality: str | None
     vocabulary: str | None  # the method, or the file that it was given
     words: int  # in the vocabulary
+    scoring: str | None  # of the words; None without any
     global_index: str | None  # "scan" or multi-LOPQ's spec; None without global vectors
     local_share: float | None  # of multi-LOPQ's rows and columns that have models of their own
     landmarks: int  # of any size, as last mined

@@ -32,6 +32,7 @@ def read_status(store: Store) -> Status:
             quality=quality,
             vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],
             words=meta.get("vocabulary", {}).get("words", 0),
+            scoring=None if quality == "fast" else meta.get("vocabulary", {}).get("scoring"),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),
             landmarks=db.table("landmarks").count_where("NOT dormant"),

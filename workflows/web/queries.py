@@ -54,12 +54,13 @@ class Queries:
         x1, y1, x2, y2 = _region(query, seen)
         sides = np.repeat([max(x2 - x1, y2 - y1), max(photo.width, photo.height)], 2)
         hit = as_hit(photo, found, seen.extent)
+        vector = corpus.encoding.vector(seen.local, seen.vector)
         return schemas.Match(
             verified=found.verified,
             points=(found.match.points.astype(float) * sides + (x1, y1, 0, 0)).round(1).tolist(),
             region=hit.region,
             outline=hit.outline,
-            likeness=corpus.likeness(seen.vector, np.array([row])).item() if len(seen.vector) else None,
+            likeness=corpus.likeness(vector, np.array([row])).item() if len(vector) else None,
         )
 
     def _description(self, query: Query) -> Description:
