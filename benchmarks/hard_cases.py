@@ -106,7 +106,7 @@ def edited_queries(bench: Bench) -> None:
             for label, edit in edits.QUERY_EDITS.items():
                 originals = bench.photos(name, 100)
                 answers = photos.query_many(
-                    *(bench.edited(path, edit, folder / path.name) for path in originals), k=1
+                    [bench.edited(path, edit, folder / path.name) for path in originals], k=1
                 )
                 first = [answer.query.name in [hit.path.name for hit in answer.hits] for answer in answers]
                 show(f"{name}, {label}: original first", f"{np.mean(first):.0%}")
@@ -115,7 +115,7 @@ def edited_queries(bench: Bench) -> None:
 def foreign_queries(bench: Bench) -> None:
     with bench.clean() as photos:
         foreign = bench.photos("holidays", 100) + bench.photos("ukbench", 50)
-        refused = [not any(hit.verified for hit in answer.hits) for answer in photos.query_many(*foreign)]
+        refused = [not any(hit.verified for hit in answer.hits) for answer in photos.query_many(foreign)]
         show("foreign photos with no verified hit", f"{np.mean(refused):.1%} of {len(foreign)}")
         marks = {mark.id: mark for mark in photos.mine()}
         show(
@@ -130,7 +130,7 @@ def foreign_queries(bench: Bench) -> None:
                 if np.isin([path.name for path in mark.paths], positives + ignored).mean() >= 0.5
             }
             seen = photos.identify(*query)
-            answer = "none" if not seen else "right" if seen.id in shown else "wrong"
+            answer = "none" if not seen else "right" if seen.landmark in shown else "wrong"
             outcomes[f"{answer}, {'with' if shown else 'without'} a mined landmark"] += 1
         show("oxford's queries identified", str(dict(outcomes)))
 

@@ -18,6 +18,7 @@ from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import DescriberSettings, Description
 from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.metadata import Metadata
+from photolode.pipeline.options import Options
 from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
 from photolode.pipeline.store import Change, Store, set_setting
 from photolode.pipeline.training import MOST_WORDS
@@ -104,7 +105,10 @@ def build(world: World, path: Path) -> None:
         encoding = Encoding(MatchKernel(world.words))
         builder = Builder(store, encoding, set(ids), "auto", 0.4 if world.features else 1, Crew("cpu"))
         builder.add(ids, world, silent)
-        files = [encoding.write(store, {"trained_on": 0, "choice": ["akm", None]}), *builder.finish()]
+        files = [
+            encoding.write(store, {"trained_on": 0, "choice": Options().vocabulary_choice}),
+            *builder.finish(),
+        ]
         with store.commit(Change(files)) as db:
             set_setting(db, "describer", asdict(settings))
             db.execute("INSERT INTO roots VALUES (1, '/synthetic')")

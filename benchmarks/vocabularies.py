@@ -13,7 +13,7 @@ from measures import machine, mean_average_precision
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.core.assign import assign
-from photolode.pipeline.options import VOCABULARIES
+from photolode.pipeline.options import CLUSTERERS
 from photolode.workflows import Collection
 
 
@@ -29,7 +29,7 @@ def retrain(photos: Collection, method: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=VOCABULARIES)
+    parser.add_argument("methods", nargs="*", default=CLUSTERERS)
     parser.add_argument("--out", type=Path, default=Path("build/bench/vocabularies.lode"))
     options = parser.parse_args()
     folder = data_folder("oxford") / "oxford"

@@ -7,10 +7,8 @@ import json
 import math
 import os
 import struct
-import uuid
 import zlib
-from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
+from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.types import Array, StrPath
 
@@ -44,7 +43,10 @@ class ArrayFile:
 
 
 def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
-    """Flatten dataclasses of arrays for `write`, as "prefix/field"."""
+    """Flatten dataclasses of arrays for `write`, as "prefix/field".
+
+    Their fields' names are thus part of a stored format.
+    """
     return {f"{prefix}/{field}": a for prefix, record in records.items() for field, a in vars(record).items()}
 
 
@@ -74,22 +76,6 @@ def write(
     with replacing(path) as partial, partial.open("xb") as file:
         file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
     return checksum
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A name to write under. When the block ends, that file is synced and takes the place of `path`."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-        _sync_folder(path.parent)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk's error names no file
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(path: StrPath, kind: str, verify: bool = True, trusted: Container[str] = ()) -> ArrayFile:
@@ -140,12 +126,3 @@ def _unpack(path: Path, kind: str, header: Any, data: Array, checksum: int, chec
         if xxhash.xxh3_64_hexdigest(data[at["offset"] :][:size].data) != at["xxh3"]:
             raise FormatError(f"{path} is damaged: its array {name!r} fails its checksum")
     return ArrayFile(path, kind, header["meta"], arrays, checksum)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,5 +1,7 @@
 """What public methods check at the door, so that kernels need not."""
 
+import os
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks
-from photolode.core.types import Array
+from photolode.core.types import Array, StrPath, StrPaths
 
 LARGEST_VALUE = 1e15  # squared distances then stay finite in float32
 
@@ -55,6 +57,16 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return int(value)
+
+
+def as_paths(given: StrPaths) -> list[StrPath]:
+    paths = (
+        [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else list(given)
+    )
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"expected a path, got {type(path).__name__}")
+    return paths
 
 
 def as_ids(ids: Any, count: int, first: int = 0) -> Array:

@@ -1,4 +1,6 @@
-"""Errors whose message is one line that a user can act on."""
+"""Errors and warnings, whose message is one line that a user can act on."""
+
+import warnings
 
 
 class PhotolodeError(Exception):
@@ -15,3 +17,15 @@ class NotFoundError(PhotolodeError, FileNotFoundError):
 
 class FormatError(PhotolodeError, ValueError):
     """A stored file is damaged, or comes from a newer Photolode."""
+
+
+class BusyError(PhotolodeError):
+    """Another run is writing to the collection. Try again later."""
+
+
+class PhotolodeWarning(UserWarning):
+    """The job was done, but not all of it as asked."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PhotolodeWarning, stacklevel=2)

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
+from numbers import Integral
 from typing import TypeVar
 
 from photolode.core.errors import InputError
@@ -22,8 +23,8 @@ _local = threading.local()
 def set_threads(count: int | None) -> None:
     """Use `count` threads from now on. None means `PHOTOLODE_THREADS`, or else every available core."""
     global _chosen
-    if count is not None and count < 1:
-        raise InputError(f"the thread count must be at least 1, got {count}")
+    if count is not None and not (isinstance(count, Integral) and count >= 1):
+        raise InputError(f"the thread count must be a whole number of at least 1, got {count!r}")
     _chosen = count
 
 
@@ -45,7 +46,7 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
 
 @contextmanager
 def serially() -> Iterator[None]:
-    """For a thread of another pool than ours."""
+    """Run the block's pool calls in this thread, as a thread of another pool than ours should."""
     before, _local.pooled = getattr(_local, "pooled", False), True
     try:
         yield

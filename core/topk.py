@@ -19,6 +19,11 @@ def new_heaps(rows: int, k: int) -> Array:
     return np.full((rows, k), EMPTY, np.int64)
 
 
+def keys(distances: Array, indices: Array) -> Array:
+    """Of non-negative float32 distances."""
+    return distances.view(np.int32).astype(np.int64) << 32 | indices
+
+
 def results(heaps: Array) -> tuple[Array, Array]:
     """Sort `heaps` in place; return float32 distances and int64 indices, inf and -1 in empty slots."""
     heaps.sort(axis=1)

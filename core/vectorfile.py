@@ -9,7 +9,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from photolode.core.arrayfile import replacing
+from photolode.core.atomic import replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.threads import blocks
 from photolode.core.types import Array, StrPath

@@ -89,7 +89,7 @@ class Aggregator(ABC):
             raise InputError(f"dim is {self.dim}, but the whole vector has only {length} values")
         from sklearn.utils.extmath import randomized_svd  # the covariance has up to 16,384² entries
 
-        whole = np.fromiter(imap(self._whole, images), np.dtype((np.float32, length)))
+        whole: Array = np.fromiter(imap(self._whole, images), np.dtype((np.float32, length)))
         whole -= (mean := whole.mean(axis=0))
         axes, rank = np.zeros((self.dim, length), np.float32), min(self.dim, len(whole))
         axes[:rank] = randomized_svd(whole, rank, n_iter=4, random_state=self.seed)[2]

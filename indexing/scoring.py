@@ -10,7 +10,7 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.shelf import Shelf
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
 from photolode.core.threads import for_blocks, share
-from photolode.core.types import Array
+from photolode.core.types import Array, Float32
 from photolode.indexing.matchkernel import SELECTIVITY, UNIT, MatchKernel
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
 from photolode.indexing.vocabulary import Bag
@@ -129,7 +129,7 @@ def _add_cosines(
     width = queries.shape[1]
     for word in range(len(factors)):
         for entry in range(starts[word], ends[word]):
-            dot = np.float32(0)
+            dot: Float32 = np.float32(0)
             for i in range(width):
                 dot += np.float32(at(residuals, entry * width + i)) * at(queries, word * width + i)
             out[at(rows, entry)] += factors[word] * (max(dot, 0) / UNIT**2) ** 3

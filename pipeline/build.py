@@ -174,7 +174,7 @@ class Builder:
             self._index, self._trained_on = globalindex.train(corpus.vectors(rows)), len(rows)
         missing = np.arange(len(self._index), size)
         for part in blocks(len(missing), 65_536):
-            self._index.add(corpus.vectors(missing[part]), missing[part])
+            self._index.add(corpus.vectors(missing[part]), ids=missing[part])
             self._index_file = None
         self._index._laid_out()  # once here, and not by every worker
         corpus.global_index = self._index

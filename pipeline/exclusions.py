@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from photolode.core.checks import as_paths
 from photolode.core.errors import InputError
+from photolode.core.types import StrPaths
 
 _CLUTTER = frozenset(
     {
@@ -23,10 +25,10 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or lower in _CLUTTER or lower.endswith(_PREVIEWS)
 
 
-def as_patterns(typed: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+def as_patterns(typed: StrPaths) -> list[str]:
     """One pattern or several, as a collection records them."""
     patterns = []
-    for given in [typed] if isinstance(typed, str | os.PathLike) else typed:
+    for given in as_paths(typed):
         pattern = PurePath(os.path.expanduser(given))
         if not pattern.name:
             raise InputError(f"the pattern {os.fspath(given)!r} names no file or folder")

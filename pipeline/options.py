@@ -15,19 +15,19 @@ QUALITIES = ("fast", "standard", "high")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
 SCORINGS = ("asmk*", "asmk", "he", "bow")
-VOCABULARIES = (
-    "akm",
-    "rakm",
-    "kmeans",
-    "hkm",
-    "agm",
-    "egm",
-    "drvq",
-    "ranked",
-    "iqmeans",
-    "dynamic-iqmeans",
-    "cellkm",
-)
+CLUSTERERS = {  # the classes of `photolode.clustering`, by the names that the commands take
+    "kmeans": "KMeans",
+    "akm": "AKM",
+    "rakm": "RAKM",
+    "hkm": "HKM",
+    "agm": "AGM",
+    "egm": "EGM",
+    "drvq": "DRVQ",
+    "ranked": "RankedRetrieval",
+    "iqmeans": "IQMeans",
+    "dynamic-iqmeans": "DynamicIQMeans",
+    "cellkm": "CellKMeans",
+}
 MAX_WORDS = 1 << 20
 
 
@@ -40,9 +40,10 @@ class Options:
     scoring: str = "asmk*"
 
     @property
-    def vocabulary_choice(self) -> list[Any]:
+    def vocabulary_choice(self) -> dict[str, Any]:
         """What a stored vocabulary records, to tell whether it is still the one that is asked for."""
-        return [self.vocabulary, self.vocabulary_checksum or self.words]
+        words = self.words if self.vocabulary_checksum is None else None
+        return {"vocabulary": self.vocabulary, "checksum": self.vocabulary_checksum, "words": words}
 
 
 def choose(
@@ -62,7 +63,7 @@ def choose(
         chosen["words"] = None if words == "auto" else as_count(words, "words")
         if (chosen["words"] or 0) > MAX_WORDS:
             raise InputError(f"a vocabulary has at most {MAX_WORDS:,} words, not {words:,}")
-    if isinstance(vocabulary, str) and vocabulary.lower() in VOCABULARIES:
+    if isinstance(vocabulary, str) and vocabulary.lower() in CLUSTERERS:
         chosen |= {"vocabulary": vocabulary.lower(), "vocabulary_checksum": None}
     elif vocabulary is not None:
         chosen |= _saved_vocabulary(os.path.realpath(os.path.expanduser(vocabulary)), os.fspath(vocabulary))
@@ -77,7 +78,7 @@ def check_together(
         raise InputError(f"--quality fast needs a network, and --model {model} has none")
     if quality == "fast" and chosen.keys() & {"vocabulary", "words", "scoring"}:
         raise InputError(
-            "a collection of the quality fast has no vocabulary; leave --vocabulary, --words and --scoring out"
+            "a collection of the quality fast has no words; leave --vocabulary, --words and --scoring out"
         )
     if chosen.get("global_index") == "lopq" and model == NO_MODEL:
         raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")
@@ -89,7 +90,7 @@ def check_together(
 
 def _saved_vocabulary(path: str, typed: str) -> dict[str, Any]:
     if not os.path.isfile(path):
-        raise InputError(f"unknown vocabulary {typed!r}; choose {', '.join(VOCABULARIES)} or a saved file")
+        raise InputError(f"unknown vocabulary {typed!r}; choose {', '.join(CLUSTERERS)} or a saved file")
     file = arrayfile.read(path, "vocabulary")
     words, dim = file.arrays["centers"].shape
     if dim != 128 or words > MAX_WORDS:

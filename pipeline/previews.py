@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from photolode.core.arrayfile import replacing
+from photolode.core.atomic import replacing
 from photolode.core.errors import NotFoundError
 from photolode.pipeline import catalog
 from photolode.pipeline.catalog import Photo

@@ -1,10 +1,9 @@
 """Bring the searchable files up to date with the photos: extend them, or retrain and rebuild them all."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 from photolode.core import arrayfile
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.types import Progress
 from photolode.indexing import vocabulary
 from photolode.pipeline import cache, catalog, segment, training
@@ -57,9 +56,7 @@ def refresh(
         )
     if waiting := missing & indexed:
         cause = _unreachable(waiting, entries)
-        warnings.warn(
-            f"the vocabulary is due for retraining, but {cause}; it waits until they are back", stacklevel=2
-        )
+        warn(f"the vocabulary is due for retraining, but {cause}; it waits until they are back")
         rebuild = False
     missing -= indexed
     for path in [path for path, entry in entries.items() if entry.photo in missing]:

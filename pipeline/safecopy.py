@@ -18,6 +18,7 @@ import xxhash
 from sqlite_utils import Database
 
 from photolode.core import arrayfile
+from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
 
 NAME = "collection.copy"
@@ -85,7 +86,7 @@ def opened(copy: arrayfile.ArrayFile) -> sqlite3.Connection:
 
 def restore(copy: arrayfile.ArrayFile, database: Path) -> None:
     """Put the copy in the database's place, and keep what was there under the ending `.damaged`."""
-    with arrayfile.replacing(database) as partial:
+    with replacing(database) as partial:
         partial.write_bytes(copy.arrays["pages"].data)
         for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):

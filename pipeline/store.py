@@ -19,11 +19,14 @@ import filelock
 from sqlite_utils import Database
 
 from photolode.core import arrayfile
-from photolode.core.errors import FormatError, InputError, NotFoundError, PhotolodeError
+from photolode.core.atomic import replacing
+from photolode.core.errors import BusyError, FormatError, InputError, NotFoundError, PhotolodeError
 from photolode.core.types import Array, StrPath
 from photolode.pipeline import safecopy
 from photolode.pipeline.safecopy import Standing
 
+# Raise it for any new setting, kind of file or array, too. A writer removes the files that it does not know,
+# and rebuilds those that it cannot read, so an older one must refuse the whole collection.
 FORMAT = 1
 DATABASE = "collection.db"
 ARRAYS, CACHE = "arrays", "cache"  # what search needs; what can be made again from the photos
@@ -40,10 +43,6 @@ class Damaged(FormatError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.reason)
-
-
-class Busy(PhotolodeError):
-    """Another run holds the writer's lock."""
 
 
 @dataclass(frozen=True)
@@ -122,18 +121,18 @@ class Store:
             yield db
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = False) -> Iterator[None]:
         try:
-            held = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+            held = filelock.FileLock(self.folder / ".lock").acquire(blocking=wait)
         except filelock.Timeout:
-            raise Busy(f"another run is writing to {self.folder}; try again when it ends") from None
+            raise BusyError(f"another run is writing to {self.folder}; try again when it ends") from None
         with held:
             yield
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, wait: bool = False) -> Iterator[None]:
         """Be the one writer."""
-        with self.locked(), self.revising():
+        with self.locked(wait), self.revising():
             yield
 
     @contextmanager
@@ -142,7 +141,7 @@ class Store:
         with ExitStack() as held:
             try:
                 held.enter_context(self.writing())
-            except Busy:
+            except BusyError:
                 self.check(thorough=True)
             yield held.enter_context(self.commit())
 
@@ -224,7 +223,7 @@ class Store:
         with self.locked():
             if self.exists():
                 return
-            with closing(sqlite3.connect(":memory:")) as new, arrayfile.replacing(self.database) as partial:
+            with closing(sqlite3.connect(":memory:")) as new, replacing(self.database) as partial:
                 schema = (files(__package__) / "schema.sql").read_text("utf-8")
                 new.executescript(f"PRAGMA page_size = 4096; {schema} PRAGMA user_version = {FORMAT};")
                 pages = bytearray(new.serialize())

@@ -67,8 +67,9 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
             return clustering.IQMeans(words), 64 * words
         case "dynamic-iqmeans":  # on SIFT its purging feeds on itself, hence a small window and few rounds
             return clustering.DynamicIQMeans(words, window=4, max_iter=3), 64 * words
-        case _:
+        case "cellkm":
             return clustering.CellKMeans(words, max_iter=6), 20 * words
+    raise KeyError(method)
 
 
 def train_vocabulary(

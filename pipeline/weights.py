@@ -10,10 +10,10 @@ NO_MODEL = "none"
 AGGREGATED = ("vlad", "fisher")  # their vectors come from the local features
 WITHOUT_WEIGHTS = (*AGGREGATED, NO_MODEL)
 DEFAULT_MODEL = "dinov2-small"
-REPOSITORIES = {
-    "dinov2-small": "facebook/dinov2-small",
-    "resnet18": "timm/resnet18.a1_in1k",
-    "resnet50": "timm/resnet50.a1_in1k",
+REPOSITORIES = {  # at one revision each, since a collection takes no other weights than its own
+    "dinov2-small": ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    "resnet50": ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
 }
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
@@ -38,17 +38,18 @@ def locate(model: str, name: str) -> Path:
 
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    repository = REPOSITORIES[model]
-    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+    repository, revision = REPOSITORIES[model]
+    if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
         return Path(cached)
     try:
-        get_hf_file_metadata(hf_hub_url(repository, name))  # fails at once offline; a download would retry
-        return Path(hf_hub_download(repository, name))
+        # This fails at once offline, where a download would retry.
+        get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
+        return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the client's errors share no base class
         raise NotFoundError(
             f"could not download {repository} from huggingface.co ({type(error).__name__}); index with "
-            f"--model none, which needs no download, or with --model FOLDER, a local folder that "
-            f"holds its {WEIGHTS} and {CONFIG}"
+            f"--model vlad or --model none, which need no download, or with --model FOLDER, a local "
+            f"folder that holds its {WEIGHTS} and {CONFIG}"
         ) from error
 
 

@@ -63,7 +63,7 @@ def test_the_commands_of_upkeep(folder, tmp_path):
     assert run("name", ask("mine")[1]["id"], "Robert'); DROP TABLE files; --").returncode == 0
     moved = folder.rename(tmp_path / "moved")
     assert "offline" in run("status").stdout
-    assert ask("relocate", "photos", "moved")["roots"] == [str(moved)]
+    assert ask("relocate", "photos", "moved")["folders"] == [str(moved)]
 
     gone = sorted(str(moved / name) for name in scene(0) | scene(2))
     for path in gone:

@@ -97,7 +97,7 @@ def test_the_graph(named, tmp_path):
 
 
 def test_colmap_reads_the_pairs(named, tmp_path):
-    [root], pairs = named.status().roots, tmp_path / "pairs.txt"
+    [root], pairs = named.status().folders, tmp_path / "pairs.txt"
     assert named.export_pairs(pairs, landmark=named.mine()[0].id).count == 21
     images = sorted(set(pairs.read_text().split()))
     assert images == [f"town/street{n}.jpg" for n in range(7)]

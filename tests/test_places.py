@@ -47,7 +47,7 @@ def test_identify(photos, folder, query_photo, tmp_path):
     photos.index(folder, model="none")
     seen = photos.identify(query_photo)  # it mines first
     assert names(hit.path for hit in seen.evidence) == scene(1) and (seen.photos, seen.share) == (5, 1)
-    photos.name_landmark(seen.id, "Second wall")
+    photos.name_landmark(seen.landmark, "Second wall")
     assert "Second wall" in photolode("identify", query_photo, "-c", tmp_path / "test.lode").stdout
     photo(77, 0).save(tmp_path / "other.jpg")
     assert photolode_json("identify", tmp_path / "other.jpg", "-c", tmp_path / "test.lode") is None
@@ -78,15 +78,10 @@ def test_a_reconstruction_and_a_pose_in_it(town, tmp_path):
     path, landmark = work / "town.lode", photos.mine()[0].id
     model = photolode_json("reconstruct", landmark, "-o", tmp_path / "model", "-c", path)
     written = pycolmap.Reconstruction(tmp_path / "model/sparse/0")
-    assert (
-        len(model["registered"])
-        == written.num_reg_images()
-        == len(list(tmp_path.glob("model/images/*")))
-        == 7
-    )
+    assert len(model["paths"]) == written.num_reg_images() == len(list(tmp_path.glob("model/images/*"))) == 7
     assert model["points"] == written.num_points3D() > 200
     with pytest.raises(InputError, match="--overwrite"):
-        photos.reconstruct(landmark, tmp_path / "model")
+        photos.reconstruct(landmark, output=tmp_path / "model")
 
     stages = []
     found = photos.locate(work / "query.jpg", pose=True, progress=lambda stage, *_: stages.append(stage))

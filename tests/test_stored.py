@@ -33,7 +33,7 @@ def test_a_collection(stored):
         assert not photos.verify().damaged
         hits = photos.query(stored / "photos" / "wall0-view0.jpg")
         assert sorted([h.id, h.path.name] for h in hits if h.verified) == sorted(expected(stored, "hits"))
-        photos.relocate(status.roots[0], stored / "photos")
+        photos.relocate(status.folders[0], stored / "photos")
         photo(0, 3).reduce(2).save(stored / "photos" / "wall0-view3.jpg")
         assert photos.index().described == 1 == photos.index(words=100).landmarks
         assert [(landmark.name, len(landmark.paths)) for landmark in photos.mine()] == [("First wall", 4)]

@@ -104,7 +104,7 @@ def test_a_name_outlasts_tagging_and_a_retraining_without_its_photos(photos, tmp
     write_photos(folder, [2] * 6, first_scene=2)
     words = photos.status().words
     assert photos.index(exclude="wall0-*").words > words and not photos.mine()
-    photos.index(include="wall0-*")
+    photos.index(unexclude="wall0-*")
     assert photos.mine()[0].name == "Wall" and not photos.verify().damaged
 
 
@@ -115,7 +115,7 @@ def test_a_root_inside_another_is_offline_until_it_is_forgotten(photos, folder):
     with pytest.warns(UserWarning, match="disk is missing"):
         assert photos.index(folder).photos == sum(VIEWS) + 2
     report = photos.prune(forget=folder / "disk")
-    assert (report.photos, report.roots, report.dropped) == (sum(VIEWS), [folder], 2)
+    assert (report.photos, report.folders, report.dropped) == (sum(VIEWS), [folder], 2)
 
 
 @pytest.mark.parametrize("global_index", ["scan", "lopq"])
@@ -181,7 +181,7 @@ def test_relocate_follows_a_folder_above_the_roots(photos, album, tmp_path, quer
         photos.relocate(tmp_path / "old", new)
     (tmp_path / "b").rename(new / "b")
     status = photos.relocate(tmp_path / "old", new)
-    assert (status.roots, status.offline) == ([new / "a", new / "b"], [])
+    assert (status.folders, status.offline) == ([new / "a", new / "b"], [])
     assert photos.query(query_photo)[0].path.parent == new / "a"
     report = photos.index()
     assert (report.described, report.photos) == (0, sum(VIEWS) + 1)
@@ -192,7 +192,7 @@ def test_relocate_onto_a_root_that_was_indexed_meanwhile(photos, folder):
     new = folder.rename(folder.with_name("new"))
     photos.index(new)
     status = photos.relocate(folder, new)
-    assert (status.roots, status.photos, status.files) == ([new], sum(VIEWS), sum(VIEWS))
+    assert (status.folders, status.photos, status.files) == ([new], sum(VIEWS), sum(VIEWS))
 
 
 def test_clutter_is_passed_over(photos, tmp_path):
@@ -210,7 +210,7 @@ def test_an_exclusion_is_remembered_until_it_is_taken_back(photos, tmp_path, pat
     write_photos(tmp_path / "photos" / "Trip [2010]", [6], first_scene=8)
     photos.index(tmp_path / "photos", model="none")
     assert photos.index(exclude=pattern).photos == 1 == photos.index().photos
-    report = photos.index(include=pattern)
+    report = photos.index(unexclude=pattern)
     assert (report.photos, report.described, report.excluded) == (7, 0, [])
 
 
@@ -219,7 +219,7 @@ def test_mistaken_patterns(photos, tmp_path):
     with pytest.warns(UserWarning, match="nothing matches the excluded pattern 'scnas'"):
         photos.index(tmp_path / "photos", model="none", exclude="scnas")
     with pytest.raises(InputError, match="'scans' is not excluded; the patterns are: 'scnas'"):
-        photos.index(include="scans")
+        photos.index(unexclude="scans")
     with pytest.raises(InputError, match="names no file or folder"):
         photos.index(exclude="")
 
@@ -231,7 +231,7 @@ def test_a_name_waits_for_its_landmark(photos, folder):
     photos.index(exclude="wall3-*")
     assert [landmark.name for landmark in photos.mine()] == [None] * 3 and photos.status().landmarks == 3
     photo(3, 3).save(folder / "wall3-view3.jpg")
-    photos.index(include="wall3-*")
+    photos.index(unexclude="wall3-*")
     [back] = [landmark for landmark in photos.mine() if landmark.name]
     assert (back.id, back.name, names(back.paths)) == (small.id, "Ψ <b>wall</b>", scene(3, 4))
     for name, cause in [("x" * 501, "at most 500"), ("a\x1b[31m", "control character")]:

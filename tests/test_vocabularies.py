@@ -11,10 +11,10 @@ from photolode.core import InputError
 from photolode.core.types import silent
 from photolode.indexing import Vocabulary
 from photolode.pipeline import mine_vectors
-from photolode.pipeline.options import VOCABULARIES
+from photolode.pipeline.options import CLUSTERERS
 
 
-@pytest.mark.parametrize("method", VOCABULARIES[1:])
+@pytest.mark.parametrize("method", CLUSTERERS[1:])
 def test_every_method_is_a_working_vocabulary(photos, tmp_path, query_photo, method):
     write_photos(tmp_path / "few", [3, 3])
     default = photos.index(tmp_path / "few", model="none", words=150)

@@ -1,12 +1,13 @@
 """What a user does with a photo collection. Names outside `__all__` are private."""
 
 from photolode.workflows.collection import Collection
+from photolode.workflows.integrity import verify_collection
 from photolode.workflows.results import (
     Answer,
     Copy,
     Damage,
-    Duplicates,
-    Export,
+    DuplicateGroup,
+    ExportReport,
     Hit,
     IndexReport,
     Landmark,
@@ -22,15 +23,14 @@ from photolode.workflows.results import (
     View,
     Witness,
 )
-from photolode.workflows.verification import verify_collection
 
 __all__ = [
     "Answer",
     "Collection",
     "Copy",
     "Damage",
-    "Duplicates",
-    "Export",
+    "DuplicateGroup",
+    "ExportReport",
     "Hit",
     "IndexReport",
     "Landmark",

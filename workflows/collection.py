@@ -5,14 +5,14 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
-from photolode.core.checks import as_count
+from photolode.core.checks import as_count, as_paths
 from photolode.core.errors import InputError, PhotolodeError
-from photolode.core.types import Progress, StrPath, silent
+from photolode.core.types import Progress, StrPath, StrPaths, silent
 from photolode.pipeline import options, weights
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.decoder import Decoder
@@ -20,11 +20,12 @@ from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.landmarks import name_landmark
 from photolode.pipeline.store import Store
 from photolode.workflows import exports, mining, outputs
+from photolode.workflows.integrity import verify_collection
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import (
     Answer,
-    Duplicates,
-    Export,
+    DuplicateGroup,
+    ExportReport,
     Hit,
     IndexReport,
     Landmark,
@@ -37,7 +38,6 @@ from photolode.workflows.results import (
     VerifyReport,
 )
 from photolode.workflows.status import read_status
-from photolode.workflows.verification import verify_collection
 
 if TYPE_CHECKING:
     from photolode.workflows.revision import Revision
@@ -51,15 +51,16 @@ class Collection:
     Many threads may query one at once, also while another process indexes it.
     """
 
-    def __init__(self, store: Store) -> None:
-        """Private: use `Collection.open`."""
-        self._store, self._reader = store, Reader(store)
+    def __init__(self, path: StrPath, *, create: bool = False) -> None:
+        """The same as `open`."""
+        self._store = Store.open(path, create)
+        self._reader = Reader(self._store)
         self._writer_decoder = Decoder()  # a stopped run kills its own only
 
     @classmethod
-    def open(cls, path: StrPath, create: bool = False) -> Self:
+    def open(cls, path: StrPath, *, create: bool = False) -> Self:
         """Open the collection at `path`. With `create`, make an empty one if there is none."""
-        return cls(Store.open(path, create))
+        return cls(path, create=create)
 
     def close(self) -> None:
         """Stop the decoding processes, and let go of the network and the mapped files."""
@@ -74,15 +75,15 @@ class Collection:
 
     def index(
         self,
-        *folders: StrPath,
+        *folders: StrPaths,
         model: StrPath | None = None,
         quality: str | None = None,
         global_index: str | None = None,
         vocabulary: StrPath | None = None,
         words: int | str | None = None,
         scoring: str | None = None,
-        exclude: StrPath | Iterable[StrPath] = (),
-        include: StrPath | Iterable[StrPath] = (),
+        exclude: StrPaths = (),
+        unexclude: StrPaths = (),
         device: str = "auto",
         scheduler: str | None = None,
         progress: Progress = silent,
@@ -99,7 +100,7 @@ class Collection:
             words: the vocabulary's size, or "auto" (the default).
             scoring: of the words: "asmk*" (the default), "asmk", "he" or "bow". These four are remembered.
             exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
-            include: such patterns to take back.
+            unexclude: such patterns to take back.
             device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.
             scheduler: the address of a Dask scheduler, whose workers then do the work.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
@@ -110,13 +111,14 @@ class Collection:
         if quality not in (None, *options.QUALITIES):
             raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
         chosen = options.choose(global_index, vocabulary, words, scoring)
+        named = [folder for given in folders for folder in as_paths(given)]
         crew = hire(self._store, device, scheduler, progress)
         with closing(crew), self._revision(progress, crew) as run:
-            counts = update(run, folders, name, quality, chosen, as_patterns(exclude), as_patterns(include))
+            counts = update(run, named, name, quality, chosen, as_patterns(exclude), as_patterns(unexclude))
         return IndexReport(**vars(self.status()), **counts)
 
     def prune(
-        self, *, forget: StrPath | Iterable[StrPath] = (), dry_run: bool = False, progress: Progress = silent
+        self, *, forget: StrPaths = (), dry_run: bool = False, progress: Progress = silent
     ) -> PruneReport:
         """Drop the photos that are gone, however many, and free their space. Offline ones stay.
 
@@ -125,7 +127,7 @@ class Collection:
         from photolode.workflows.upkeep import prune
 
         with self._revision(progress) as run:
-            found = prune(run, [forget] if isinstance(forget, str | os.PathLike) else list(forget), dry_run)
+            found = prune(run, as_paths(forget), dry_run)
         return PruneReport(**vars(self.status()), **found)
 
     def relocate(self, old: StrPath, new: StrPath) -> Status:
@@ -142,7 +144,7 @@ class Collection:
         """`verify_collection`, for this one."""
         return verify_collection(self._store.folder, repair=repair, photos=photos, progress=progress)
 
-    def query(self, image: StrPath, box: Sequence[float] | None = None, k: int = 20) -> list[Hit]:
+    def query(self, image: StrPath, box: Sequence[float] | None = None, *, k: int = 20) -> list[Hit]:
         """Up to `k` photos that show what the file `image` shows, best first.
 
         `box` is (x1, y1, x2, y2) in pixels of the image as displayed.
@@ -150,9 +152,9 @@ class Collection:
         k = as_count(k, "k")
         return PicturedList(self._reader.search(self._reader.describe(image, box), k))
 
-    def query_many(self, *images: StrPath, k: int = 20, progress: Progress = silent) -> list[Answer]:
+    def query_many(self, images: StrPaths, *, k: int = 20, progress: Progress = silent) -> list[Answer]:
         """`query` for each file, and for those in each folder. One that is no photo gets an `error`."""
-        return PicturedList(self._reader.answers(images, as_count(k, "k"), progress))
+        return PicturedList(self._reader.answers(as_paths(images), as_count(k, "k"), progress))
 
     def identify(
         self,
@@ -190,8 +192,8 @@ class Collection:
     def reconstruct(
         self,
         landmark: int,
-        output: StrPath | None = None,
         *,
+        output: StrPath | None = None,
         max_photos: int = RECONSTRUCTED_PHOTOS,
         overwrite: bool = False,
         progress: Progress = silent,
@@ -207,7 +209,7 @@ class Collection:
         most = as_count(max_photos, "max_photos", 2)
         return reconstruct(self._reader, as_count(landmark, "the landmark's id"), folder, most, progress)
 
-    def duplicates(self, *, progress: Progress = silent) -> list[Duplicates]:
+    def duplicates(self, *, progress: Progress = silent) -> list[DuplicateGroup]:
         """Groups of files that hold one shot: exact, resized, recompressed or cropped. Nothing is deleted."""
         from photolode.workflows.duplicates import find_duplicates
 
@@ -223,10 +225,13 @@ class Collection:
         """
         return PicturedList(mining.mine(self._reader, method, as_count(min_size, "min_size"), progress))
 
-    def name_landmark(self, landmark: int, name: str | None) -> None:
-        """Name the landmark with this id; None takes its name away. Names outlast mining and retraining."""
+    def name_landmark(self, landmark: int, name: str | None) -> str | None:
+        """Name the landmark with this id; None takes its name away. Return the name as stored.
+
+        Names outlast mining and retraining.
+        """
         with self._store.amending() as db:
-            name_landmark(db, as_count(landmark, "the landmark's id"), name)
+            return name_landmark(db, as_count(landmark, "the landmark's id"), name)
 
     def status(self) -> Status:
         """What the collection holds."""
@@ -240,17 +245,17 @@ class Collection:
         min_size: int = 3,
         overwrite: bool = False,
         progress: Progress = silent,
-    ) -> Export:
+    ) -> ExportReport:
         """The landmarks as last mined: "csv", "geojson", or folders of "links". By default `path` decides."""
         return exports.landmarks(
             self._reader, path, format, as_count(min_size, "min_size"), overwrite, progress
         )
 
-    def export_vectors(self, path: StrPath, *, overwrite: bool = False) -> Export:
+    def export_vectors(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
         """The global vectors as a .npy file, and beside it a .csv file that names each row's photo."""
         return exports.vectors(self._reader, path, overwrite)
 
-    def export_graph(self, path: StrPath, *, overwrite: bool = False) -> Export:
+    def export_graph(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
         """The match graph's edges, as CSV."""
         return exports.graph(self._reader, path, overwrite)
 
@@ -260,14 +265,14 @@ class Collection:
         *,
         root: StrPath | None = None,
         landmark: int | None = None,
-        per_photo: int = 20,
+        per_photo: int = exports.PAIRS_A_PHOTO,
         overwrite: bool = False,
-    ) -> Export:
+    ) -> ExportReport:
         """The pairs worth matching, for COLMAP and hloc: of the photos in `root`, named from there."""
         landmark = None if landmark is None else as_count(landmark, "the landmark's id")
         return exports.pairs(self._reader, path, root, landmark, as_count(per_photo, "per_photo"), overwrite)
 
-    def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> Export:
+    def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
         """The visual words, for another collection's `index(vocabulary=path)`."""
         return exports.vocabulary(self._reader, path, overwrite)
 

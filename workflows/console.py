@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import platformdirs
@@ -16,13 +16,10 @@ from tqdm import tqdm
 
 from photolode.core.types import Progress
 from photolode.pipeline import options, weights
-from photolode.workflows.results import Landmark, Place, Status, VerifyReport
-
-if TYPE_CHECKING:
-    from photolode.workflows.recall import Curve
+from photolode.workflows.results import Status
+from photolode.workflows.text import printable
 
 _MOST_SHOWN = 20
-_RECALLS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
 collection_option = click.option(
     "-c",
@@ -61,11 +58,6 @@ min_size_option = click.option(
 )
 
 
-def printable(text: object) -> str:
-    """A file name may hold line breaks, terminal escapes or bytes that are no text: show them escaped."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def print_json(result: Any) -> None:
     def plain(value: Any) -> Any:
         return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
@@ -73,21 +65,13 @@ def print_json(result: Any) -> None:
     click.echo(json.dumps(result, default=plain, indent=2))
 
 
-def place(where: Place | None) -> str:
-    return f"{where.latitude:.5f}, {where.longitude:.5f}" if where else ""
-
-
-def dates(mark: Landmark) -> str:
-    return " to ".join(dict.fromkeys(date[:10] for date in (mark.first_taken, mark.last_taken) if date))
-
-
 def print_status(status: Status, *more: tuple[str, object]) -> None:
     copies = f" in {status.files:,} files" if status.files != status.photos else ""
     local = "" if status.local_share is None else f", {status.local_share:.0%} of its models local"
     rows = [
         ("collection", status.collection),
-        *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.roots),
-        *(("offline", disk) for disk in status.offline if disk not in status.roots),
+        *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.folders),
+        *(("offline", disk) for disk in status.offline if disk not in status.folders),
         *(("excluded", pattern) for pattern in status.excluded),
         ("photos", f"{status.photos:,}{copies}"),
         *more,
@@ -109,45 +93,6 @@ def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None
         table(rows[:_MOST_SHOWN], headers)
     if len(rows) > _MOST_SHOWN:
         click.echo(f"and {len(rows) - _MOST_SHOWN:,} more; --json lists them all")
-
-
-def print_damage(report: VerifyReport) -> None:
-    click.echo(f"{report.checked:,} files checked, {len(report.damaged) or 'none'} damaged.")
-    rows = [(found.path, found.reason, "yes" if found.repaired else "no") for found in report.damaged]
-    print_some(rows, ("damaged", "reason", "repaired"))
-
-
-def print_fields(result: Any) -> None:
-    def shown(value: object) -> object:
-        return (
-            f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
-        )
-
-    table([(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ())
-
-
-def print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
-    rows = [
-        (query, rank, neighbour, f"{distance:.6g}")
-        for query, own in enumerate(found)
-        for rank, (neighbour, distance) in enumerate(zip(own["ids"], own["distances"], strict=True), 1)
-    ]
-    table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
-
-
-def print_curves(curves: Sequence["Curve"]) -> None:
-    click.echo("Queries a second, at each recall:")
-    rows = [
-        (
-            *(f"{speed:,.0f}" if (speed := curve.speed_at(recall)) else "-" for recall in _RECALLS),
-            f"{curve.points[-1].recall:.3f} at {curve.points[-1].queries_per_second:,.0f}",
-            f"{curve.library}: {curve.spec}",
-        )
-        for curve in curves
-    ]
-    table(
-        rows, (*(f"{recall:.2f}" for recall in _RECALLS), "best recall", "index"), numbers=len(_RECALLS) + 1
-    )
 
 
 @contextmanager

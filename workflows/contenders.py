@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from photolode.core.checks import floats
+from photolode.core.errors import warn
 from photolode.core.threads import blocks, thread_count
 from photolode.core.types import Array, Progress, silent
 from photolode.indexing import create_index
@@ -47,7 +47,7 @@ def faiss_index(spec: str, base: Array, metric: str) -> Contender | None:
         index = faiss.index_factory(base.shape[1], re.sub(r"(\bPQ\d+)(?=,|$)", r"\1np", spec))
         index.train(_prepared(base[:: len(base) // 4_000_000 + 1], metric))
     except RuntimeError:
-        warnings.warn(f"Faiss cannot build {spec} on these vectors, and is left out", stacklevel=2)
+        warn(f"Faiss cannot build {spec} on these vectors, and is left out")
         return None
     for rows in blocks(len(base), 1 << 20):
         index.add(_prepared(base[rows], metric))

@@ -1,13 +1,13 @@
 """`duplicates`: the files that hold one shot, with the best first. It only reads."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from photolode.core.errors import warn
 from photolode.core.threads import imap
 from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog
@@ -17,7 +17,7 @@ from photolode.pipeline.decode import Box, UnreadablePhoto, decode
 from photolode.pipeline.duplicates import find_sources
 from photolode.pipeline.scan import as_found
 from photolode.workflows.reader import Reader
-from photolode.workflows.results import Copy, Duplicates
+from photolode.workflows.results import Copy, DuplicateGroup
 
 
 class _Files:
@@ -69,8 +69,8 @@ class _Files:
 
 
 def find_duplicates(
-    reader: Reader, progress: Progress, warn: Callable[[str], None] = warnings.warn
-) -> list[Duplicates]:
+    reader: Reader, progress: Progress, warn: Callable[[str], None] = warn
+) -> list[DuplicateGroup]:
     """Those with most bytes to spare first."""
     if not (corpus := reader.corpus()):
         return []
@@ -92,7 +92,7 @@ def find_duplicates(
     return sorted(groups, key=lambda group: -group.spare_bytes)
 
 
-def _group(files: _Files, cropped: dict[int, bool]) -> Duplicates:
+def _group(files: _Files, cropped: dict[int, bool]) -> DuplicateGroup:
     area = max(files.area(row) for row in cropped if not cropped[row])
     full = [row for row in cropped if not cropped[row] and files.area(row) == area]
     best = max(full, key=files.fidelity) if len(full) > 1 else full[0]
@@ -105,6 +105,13 @@ def _group(files: _Files, cropped: dict[int, bool]) -> Duplicates:
         photo = files.photos[row]
         for path in files.paths(row):
             copies.append(
-                Copy(photo.id, path, kind if copies else "best", photo.width, photo.height, files.size(row))
+                Copy(
+                    id=photo.id,
+                    path=path,
+                    kind=kind if copies else "best",
+                    width=photo.width,
+                    height=photo.height,
+                    bytes=files.size(row),
+                )
             )
-    return Duplicates(copies, sum(copy.bytes for copy in copies[1:]))
+    return DuplicateGroup(copies=copies, spare_bytes=sum(copy.bytes for copy in copies[1:]))

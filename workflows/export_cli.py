@@ -8,8 +8,9 @@ import click
 
 from photolode.workflows import console
 from photolode.workflows.collection import Collection
-from photolode.workflows.exports import LANDMARK_FORMATS
-from photolode.workflows.results import Export
+from photolode.workflows.exports import LANDMARK_FORMATS, PAIRS_A_PHOTO
+from photolode.workflows.results import ExportReport
+from photolode.workflows.text import printable
 
 
 @click.group("export")
@@ -29,13 +30,15 @@ def _command(name: str, example: str) -> Callable[[Callable[..., None]], click.C
     return declare
 
 
-def _run(method: Callable[..., Export], what: str, collection: Path, as_json: bool, **options: Any) -> None:
+def _run(
+    method: Callable[..., ExportReport], what: str, collection: Path, as_json: bool, **options: Any
+) -> None:
     with Collection.open(collection) as photos:
         done = method(photos, **options)
     if as_json:
         console.print_json(done)
     else:
-        click.echo(f"Wrote {done.count:,} {what} to {' and '.join(map(console.printable, done.paths))}")
+        click.echo(f"Wrote {done.count:,} {what} to {' and '.join(map(printable, done.paths))}")
 
 
 @_command("landmarks", "landmarks.geojson")
@@ -72,7 +75,7 @@ def graph(**options: Any) -> None:
     "--per-photo",
     metavar="N",
     type=click.IntRange(min=1),
-    default=20,
+    default=PAIRS_A_PHOTO,
     show_default=True,
     help="Each photo's best.",
 )

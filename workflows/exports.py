@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.arrayfile import replacing
-from photolode.core.errors import InputError
+from photolode.core.atomic import replacing
+from photolode.core.errors import InputError, warn
 from photolode.core.threads import blocks
 from photolode.core.types import Array, Progress, StrPath
 from photolode.pipeline import catalog
@@ -19,18 +18,19 @@ from photolode.pipeline.landmarks import members_of, unknown_landmark
 from photolode.workflows import outputs
 from photolode.workflows.mining import ensure_mined, read_landmarks
 from photolode.workflows.reader import Reader
-from photolode.workflows.results import Export, Landmark
+from photolode.workflows.results import ExportReport, Landmark
 
 if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
 
+PAIRS_A_PHOTO = 20
 LANDMARK_FORMATS = ("csv", "geojson", "links")
 _FORMAT_OF = {".csv": "csv", ".geojson": "geojson", ".json": "geojson", "": "links"}
 
 
 def landmarks(
     reader: Reader, typed: StrPath, form: str | None, min_size: int, overwrite: bool, progress: Progress
-) -> Export:
+) -> ExportReport:
     suffix = "" if os.path.isdir(os.path.expanduser(typed)) else Path(typed).suffix.lower()
     if (form := form.lower() if form else _FORMAT_OF.get(suffix, suffix)) not in LANDMARK_FORMATS:
         raise InputError(
@@ -41,8 +41,8 @@ def landmarks(
     with reader.store.transaction() as db:
         found = write_landmarks(db, path, form, min_size)
     if form == "geojson" and (unplaced := sum(mark.place is None for mark in found)):
-        warnings.warn(f"{unplaced:,} of the landmarks have no GPS, and will not show on a map", stacklevel=2)
-    return Export([path], len(found))
+        warn(f"{unplaced:,} of the landmarks have no GPS, and will not show on a map")
+    return ExportReport(paths=[path], count=len(found))
 
 
 def write_landmarks(
@@ -83,7 +83,7 @@ def _rows(found: Sequence[Landmark], photos: Sequence[catalog.Photo]) -> Iterato
             yield mark.id, mark.name, view_of[path], rank, str(path), *date, *(photo.position or [None] * 2)
 
 
-def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
+def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     if Path(typed).suffix.lower() != ".npy":
         raise InputError(f"the name {os.fspath(typed)!r} must end in .npy")
     path = outputs.target(typed, overwrite, reader.store)
@@ -100,10 +100,10 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
             file.write(corpus.vectors(rows[part]).astype("<f4").tobytes())
         listed = ((n, int(corpus.ids[row]), str(own[0])) for n, (row, own) in enumerate(paths.items()))
         outputs.write_csv(table, ("row", "id", "path"), listed)
-    return Export([path, table], len(rows))
+    return ExportReport(paths=[path, table], count=len(rows))
 
 
-def graph(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
+def graph(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     from photolode.pipeline.verify import VERIFIED
 
     path = outputs.target(typed, overwrite, reader.store)
@@ -120,7 +120,7 @@ def graph(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
         for (a, b), inliers, evidence in zip(pairs.rows, pairs.inliers, pairs.evidence, strict=True)
     )
     outputs.write_csv(path, ("source", "target", "weight", "inliers", "verified"), edges)
-    return Export([path], len(pairs.rows))
+    return ExportReport(paths=[path], count=len(pairs.rows))
 
 
 def pairs(
@@ -130,7 +130,7 @@ def pairs(
     landmark: int | None,
     per_photo: int,
     overwrite: bool,
-) -> Export:
+) -> ExportReport:
     path = outputs.target(typed, overwrite, reader.store)
     corpus, paths = _photos(reader)
     with reader.store.transaction() as db:
@@ -155,10 +155,10 @@ def pairs(
         )
         if not names:
             raise InputError(f"{cause}; rename them, or give a --root below such a folder")
-        warnings.warn(f"{cause}; they are left out", stacklevel=2)
+        warn(f"{cause}; they are left out")
     chosen = corpus.pairs.among(_mask(corpus, list(names))).for_matching(per_photo)
     outputs.write_text(path, (f"{names[a]} {names[b]}\n" for a, b in chosen.rows.tolist()))
-    return Export([path], len(chosen.rows))
+    return ExportReport(paths=[path], count=len(chosen.rows))
 
 
 def _is_listable(name: str) -> bool:
@@ -166,13 +166,13 @@ def _is_listable(name: str) -> bool:
     return name.split() == [name] and not name.startswith("#")
 
 
-def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> Export:
+def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     if not (corpus := reader.corpus()):
         raise InputError("this collection has no vocabulary yet; index some photos first")
     if corpus.has_vectors_only:
         raise InputError("a collection of the quality fast has no vocabulary")
     corpus.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
-    return Export([path], len(corpus.vocabulary))
+    return ExportReport(paths=[path], count=len(corpus.vocabulary))
 
 
 def _photos(reader: Reader) -> tuple["Corpus", dict[int, list[Path]]]:

@@ -13,8 +13,8 @@ from photolode.core.threads import imap
 from photolode.core.types import Progress, silent
 from photolode.pipeline.decode import Preview, UnreadablePhoto, preview
 from photolode.pipeline.decoder import Decoder
-from photolode.workflows import console
-from photolode.workflows.results import Answer, Duplicates, Hit, Landmark
+from photolode.workflows.results import Answer, DuplicateGroup, Hit, Landmark
+from photolode.workflows.text import dates, place
 
 REPORT_PICTURES, NOTEBOOK_PICTURES = 2000, 60
 
@@ -58,7 +58,7 @@ def of_landmarks(landmarks: Sequence[Landmark], progress: Progress = silent) -> 
 
 def for_notebook(results: Sequence[Any]) -> str | None:
     """None, for which a notebook shows the text, unless all are results with pictures."""
-    if not results or not all(isinstance(r, Hit | Answer | Landmark | Duplicates) for r in results):
+    if not results or not all(isinstance(r, Hit | Answer | Landmark | DuplicateGroup) for r in results):
         return None
     if len(results) > 1 and all(isinstance(result, Landmark) for result in results):
         return _render(None, [_overview(results)], NOTEBOOK_PICTURES, silent)
@@ -89,7 +89,7 @@ def _of_hits(hits: Sequence[Hit]) -> list[_Section]:
 
 
 def _of_landmark(mark: Landmark) -> _Section:
-    facts = f"{len(mark.paths):,} photos", console.place(mark.place), console.dates(mark)
+    facts = f"{len(mark.paths):,} photos", place(mark.place), dates(mark)
     note = " · ".join(filter(None, facts))
     view_of = {path: n for n, view in enumerate(mark.views, 1) for path in view.paths}
     paths = dict.fromkeys([mark.iconic, *(view.iconic for view in mark.views), *mark.paths])
@@ -105,7 +105,7 @@ def _title(mark: Landmark) -> str:
     return f"Landmark {mark.id}" + (f": {mark.name}" if mark.name else "")
 
 
-def _of_copies(group: Duplicates) -> _Section:
+def _of_copies(group: DuplicateGroup) -> _Section:
     figures = [
         _Figure(copy.path, f"{copy.kind} · {copy.width} × {copy.height} · {copy.bytes / 1e3:,.0f} KB")
         for copy in group.copies

@@ -8,6 +8,7 @@ import click
 from photolode.pipeline.store import Store
 from photolode.workflows import console, gallery, outputs
 from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
+from photolode.workflows.text import dates, place
 
 
 @click.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
@@ -28,7 +29,7 @@ def mine(
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
         report = None if html is None else outputs.target(html, overwrite, Store(collection))
-        landmarks = photos.mine(min_size, method=method, progress=progress)
+        landmarks = photos.mine(min_size=min_size, method=method, progress=progress)
         if report:
             outputs.write_text(report, [gallery.of_landmarks(landmarks, progress)])
     if as_json:
@@ -38,8 +39,8 @@ def mine(
         "photos": [len(mark.paths) for mark in landmarks],
         "views": [len(mark.views) for mark in landmarks],
         "name": [mark.name or "" for mark in landmarks],
-        "place": [console.place(mark.place) for mark in landmarks],
-        "taken": list(map(console.dates, landmarks)),
+        "place": [place(mark.place) for mark in landmarks],
+        "taken": list(map(dates, landmarks)),
         "iconic photo": [mark.iconic for mark in landmarks],
     }
     shown = {header: cells for header, cells in columns.items() if any(cells)}
@@ -55,9 +56,9 @@ def mine(
 def name(landmark: int, name: str, collection: Path, as_json: bool) -> None:
     """Name a LANDMARK, by its id from `mine`. An empty NAME takes the name away."""
     with Collection.open(collection) as photos:
-        photos.name_landmark(landmark, name)
+        stored = photos.name_landmark(landmark, name)
     if as_json:
-        console.print_json({"id": landmark, "name": name.strip() or None})
+        console.print_json({"id": landmark, "name": stored})
 
 
 @click.command(epilog="Example: photolode reconstruct 3 --output radcliffe -c pictures.lode")
@@ -80,15 +81,15 @@ def reconstruct(
     """Build a LANDMARK's 3D model from its verified pairs. It needs pycolmap."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
         model = photos.reconstruct(
-            landmark, output, max_photos=max_photos, overwrite=overwrite, progress=progress
+            landmark, output=output, max_photos=max_photos, overwrite=overwrite, progress=progress
         )
     if as_json:
         return console.print_json(model)
     rows = [
-        ("registered", f"{len(model.registered):,} of {model.photos:,} photos"),
+        ("registered", f"{len(model.paths):,} of {model.photos:,} photos"),
         ("points", f"{model.points:,}"),
         ("mean error", f"{model.reprojection_error:.2f} px"),
-        ("origin", "{:.6f}, {:.6f}".format(*model.origin) if model.origin else "-"),
+        ("origin", "-" if model.latitude is None else f"{model.latitude:.6f}, {model.longitude:.6f}"),
         ("written to", model.output or "-"),
     ]
     console.table(rows, ())

@@ -1,6 +1,5 @@
 """Mine landmarks, and read them back with their views, places and dates."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.errors import InputError
+from photolode.core.errors import InputError, warn
 from photolode.core.types import Progress
 from photolode.pipeline import catalog, places
 from photolode.pipeline.landmarks import RECONSTRUCTION, Member, members_of, replace_landmarks
@@ -50,9 +49,7 @@ def ensure_mined(reader: Reader, progress: Progress) -> None:
     if state == "never":
         mine(reader, None, 2, progress)
     elif state == "outdated":
-        warnings.warn(
-            "the photos have changed since they were mined; `photolode mine` takes that up", stacklevel=2
-        )
+        warn("the photos have changed since they were mined; `photolode mine` takes that up")
 
 
 def mining_state(db: Database) -> Literal["never", "outdated", "current"]:
@@ -79,7 +76,10 @@ def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = Non
                 name=names.get(landmark),
                 iconic=own[0].paths[0],
                 paths=[photo.paths[0] for photo in own],
-                views=[View(paths[0], paths) for paths in sorted(views.values(), key=len, reverse=True)],
+                views=[
+                    View(iconic=paths[0], paths=paths)
+                    for paths in sorted(views.values(), key=len, reverse=True)
+                ],
                 place=place_of([photo.position for photo in own if photo.position]),
                 first_taken=min(dates, default=None),
                 last_taken=max(dates, default=None),
@@ -93,7 +93,10 @@ def place_of(positions: Sequence[tuple[float, float]]) -> Place | None:
         return None
     found = places.estimate(np.array(positions), np.ones(len(positions)))
     return Place(
-        round(found.latitude, 7), round(found.longitude, 7), round(found.spread, 1), int(found.used.sum())
+        latitude=round(found.latitude, 7),
+        longitude=round(found.longitude, 7),
+        radius=round(found.spread, 1),
+        photos=int(found.used.sum()),
     )
 
 

@@ -5,15 +5,20 @@ import os
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from photolode.core.arrayfile import replacing
+from photolode.core.atomic import replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import StrPath
 from photolode.pipeline import catalog
 from photolode.pipeline.scan import LINKS_MARKER
 from photolode.pipeline.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?"
@@ -48,6 +53,18 @@ def target(typed: StrPath, overwrite: bool, store: Store | None, folder: bool = 
         if any(entries[known].photo for known in {str(path), str(path.resolve())} & entries.keys()):
             raise InputError(f"{path} is one of the collection's photos; choose another name")
     return path
+
+
+def check_plot(path: Path) -> Path:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"the name {path} must end in .png, .svg or .pdf")
+    return path
+
+
+def write_plot(path: Path, figure: "Figure") -> None:
+    with replacing(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
 
 
 def write_text(path: Path, lines: Iterable[str]) -> None:

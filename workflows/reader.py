@@ -3,26 +3,22 @@
 import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline import catalog, weights
 from photolode.pipeline.catalog import Photo
-from photolode.pipeline.decode import Box, UnreadablePhoto
 from photolode.pipeline.decoder import Decoder
-from photolode.pipeline.exclusions import Exclusions
-from photolode.pipeline.extras import EXTRAS
 from photolode.pipeline.previews import Previews
-from photolode.pipeline.scan import failure, scan
 from photolode.pipeline.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
+from photolode.workflows.inputs import as_box, files_of, query_file
 from photolode.workflows.results import Answer, Hit
 
 if TYPE_CHECKING:
@@ -103,8 +99,8 @@ class Reader:
             try:
                 description = self.describe(path)
             except (InputError, OSError) as error:
-                return Answer(path, [], str(error))
-            return Answer(path, self.search(description, k), None)
+                return Answer(query=path, hits=[], error=str(error))
+            return Answer(query=path, hits=self.search(description, k), error=None)
 
         paths, found = [path for image in images for path in files_of(image, progress)], []
         with self.describer().one_thread_each():
@@ -134,44 +130,9 @@ class Reader:
                 try:
                     self._loaded = files, Corpus.read(self.store, files)
                 except Damaged:
-                    if files == live_files(
-                        db, ARRAYS
-                    ):  # else a writer replaced the file: take the list again
+                    if files == live_files(db, ARRAYS):  # else a writer replaced it: take the list again
                         raise
             return self._loaded[1]
-
-
-@contextmanager
-def query_file(image: StrPath) -> Iterator[str]:
-    """Its absolute path, for a block that decodes it; what goes wrong is put in the user's terms."""
-    path = Path(os.path.expanduser(image)).absolute()
-    if not path.is_file():
-        raise NotFoundError(
-            f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
-        )
-    try:
-        yield str(path)
-    except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
-        raise unreadable(path, error) from None
-
-
-def unreadable(name: object, error: Exception) -> InputError:
-    reason = failure(error) if isinstance(error, OSError) else error
-    cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
-    return InputError(f"cannot read the query photo {name}: {reason}{cure}")
-
-
-def files_of(image: StrPath, progress: Progress) -> list[Path]:
-    path = os.path.abspath(os.path.expanduser(image))
-    if not os.fspath(image) or not os.path.exists(path):
-        raise NotFoundError(
-            f"the query photo or folder {path if os.fspath(image) else repr('')} does not exist"
-        )
-    if not os.path.isdir(path):
-        return [Path(path)]
-    if not (files := scan([path], [path], {}, (), Exclusions(()), progress)):
-        raise NotFoundError(f"the query folder {path} holds no file")
-    return sorted(map(Path, files))
 
 
 def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
@@ -186,23 +147,13 @@ def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
         outline = [(round(x), round(y)) for x, y in (side * corners).tolist()]
     offline = not os.path.exists(photo.paths[0])
     return Hit(
-        photo.id,
-        photo.paths[0],
-        photo.paths,
-        found.score,
-        len(found.match),
-        found.verified,
-        offline,
-        region,
-        outline,
+        id=photo.id,
+        path=photo.paths[0],
+        paths=photo.paths,
+        score=found.score,
+        inliers=len(found.match),
+        verified=found.verified,
+        offline=offline,
+        region=region,
+        outline=outline,
     )
-
-
-def as_box(box: Sequence[float] | str) -> Box:
-    try:
-        x1, y1, x2, y2 = map(float, box.split(",") if isinstance(box, str) else box)
-    except (TypeError, ValueError):
-        raise InputError(f"a box is four numbers, x1,y1,x2,y2; got {box!r}") from None
-    if not (-math.inf < x1 < x2 < math.inf and -math.inf < y1 < y2 < math.inf):
-        raise InputError(f"the box {x1:g},{y1:g},{x2:g},{y2:g} is empty: it needs x1 < x2 and y1 < y2")
-    return x1, y1, x2, y2

@@ -13,6 +13,7 @@ from photolode.core.types import Array, Progress, silent
 from photolode.indexing import create_index
 from photolode.workflows import contenders
 from photolode.workflows.contenders import Contender
+from photolode.workflows.outputs import write_plot
 
 _SHORTLISTS = (2, 3, 5, 7, 10, 20)  # times k
 _LEAST_FOR_SCANN = 20_000  # vectors; its guide advises brute force below
@@ -124,7 +125,7 @@ def plot(curves: Sequence[Curve], k: int, path: Path) -> None:
         axes.plot(recalls, speeds, style, markersize=3, label=f"{curve.library}: {curve.spec}")
     axes.grid(which="both", alpha=0.25)
     axes.legend(frameon=False, fontsize="small")
-    figure.savefig(path, dpi=130)
+    write_plot(path, figure)
 
 
 def _widths(options: Sequence[str]) -> Iterator[dict[str, int]]:

@@ -13,8 +13,9 @@ from photolode.pipeline import places
 from photolode.pipeline.decode import fingerprint
 from photolode.pipeline.landmarks import landmarks_of
 from photolode.pipeline.verify import VERIFIED
+from photolode.workflows.inputs import query_file
 from photolode.workflows.mining import ensure_mined, read_landmarks
-from photolode.workflows.reader import Reader, query_file
+from photolode.workflows.reader import Reader
 from photolode.workflows.results import Hit, Location, Sighting, Witness
 
 _HITS = 100
@@ -44,7 +45,13 @@ def identify(reader: Reader, hits: Sequence[Hit], min_size: int, progress: Progr
         return None
     found, share = landmarks[best], weight / sum(_weight(hit.inliers) for hit in hits)
     return Sighting(
-        found.id, found.name, found.iconic, len(found.paths), found.place, share, evidence[:_SHOWN]
+        landmark=found.id,
+        name=found.name,
+        iconic=found.iconic,
+        photos=len(found.paths),
+        place=found.place,
+        share=share,
+        evidence=evidence[:_SHOWN],
     )
 
 
@@ -63,9 +70,16 @@ def locate(reader: Reader, image: StrPath, hits: Sequence[Hit]) -> Location | No
     if not (found := witnessed(np.array([at for _, at in placed]), [hit.inliers for hit, _ in placed])):
         return None
     used = list(compress(placed, found.used))
-    evidence = [Witness(hit.id, hit.path, hit.inliers, *position) for hit, position in used[:_SHOWN]]
+    evidence = [
+        Witness(id=hit.id, path=hit.path, inliers=hit.inliers, latitude=north, longitude=east)
+        for hit, (north, east) in used[:_SHOWN]
+    ]
     return Location(
-        round(found.latitude, 7), round(found.longitude, 7), round(found.spread, 1), evidence, None
+        latitude=round(found.latitude, 7),
+        longitude=round(found.longitude, 7),
+        uncertainty=round(found.spread, 1),
+        evidence=evidence,
+        pose=None,
     )
 
 

@@ -3,7 +3,6 @@
 import math
 import shutil
 import tempfile
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -12,19 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from photolode.core.arrayfile import ArrayFile, grouped
-from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.errors import InputError, PhotolodeError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline import colmap, pose
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.decode import UnreadablePhoto, decode
 from photolode.pipeline.landmarks import RECONSTRUCTION, members_of, unknown_landmark
+from photolode.pipeline.previews import Previews
 from photolode.pipeline.store import CACHE, Change, Damaged, Stored, live_files
-from photolode.workflows.reader import Reader, query_file
+from photolode.workflows.exports import PAIRS_A_PHOTO
+from photolode.workflows.inputs import query_file
+from photolode.workflows.reader import Reader
 from photolode.workflows.recognition import identify
 from photolode.workflows.results import Hit, Location, Pose, Reconstruction
 
-_PAIRS_A_PHOTO = 20
 _PHOTOS_MATCHED = 10  # with a new one
 
 
@@ -45,7 +46,7 @@ def reconstruct(
         workspace = colmap.Workspace(Path(folder))
         photos = _copy_in(reader, workspace, list(known.values()), progress)
         name_of = {photo.id: name for name, photo in photos.items()}
-        pairs = corpus.pairs.among(np.isin(corpus.ids, list(name_of))).for_matching(_PAIRS_A_PHOTO)
+        pairs = corpus.pairs.among(np.isin(corpus.ids, list(name_of))).for_matching(PAIRS_A_PHOTO)
         workspace.extract(progress)
         workspace.match(((name_of[a], name_of[b]) for a, b in corpus.ids[pairs.rows].tolist()), progress)
         if not (models := workspace.solve(progress)):
@@ -68,18 +69,19 @@ def reconstruct(
             shutil.copytree(workspace.images, output / "images", dirs_exist_ok=True)
     registered = scene.photos.tolist()
     meta = {"landmark": landmark, "photos": registered, "anchor": anchor and asdict(anchor)}
-    with reader.store.writing():
+    with reader.store.writing(wait=True):
         stored = reader.store.write(RECONSTRUCTION, grouped({"scene": scene}), meta, CACHE)
         with reader.store.commit(Change([stored], _stored(reader, landmark))):
             pass
     return Reconstruction(
-        landmark,
-        len(photos),
-        sorted(known[photo].paths[0] for photo in registered),
-        len(scene.points),
-        model.compute_mean_reprojection_error(),
-        (anchor.latitude, anchor.longitude) if anchor else None,
-        output,
+        landmark=landmark,
+        photos=len(photos),
+        paths=sorted(known[photo].paths[0] for photo in registered),
+        points=len(scene.points),
+        reprojection_error=model.compute_mean_reprojection_error(),
+        latitude=anchor.latitude if anchor else None,
+        longitude=anchor.longitude if anchor else None,
+        output=output,
     )
 
 
@@ -93,15 +95,15 @@ def with_pose(
 ) -> Location | None:
     """`near`, bettered by registering the photo against its landmark, which is reconstructed if need be."""
     if not (seen := identify(reader, hits, 2, progress)):
-        warnings.warn("no pose: the photo shows none of the landmarks", stacklevel=2)
+        warn("no pose: the photo shows none of the landmarks")
         return near
-    landmark = seen.id
+    landmark = seen.landmark
     try:
         if not (file := _model(reader, landmark)):
             reconstruct(reader, landmark, None, most, progress)
             file = _model(reader, landmark)
     except Unreconstructable as error:
-        warnings.warn(f"no pose: {error}", stacklevel=2)
+        warn(f"no pose: {error}")
         return near
     assert file
     with query_file(image) as path, tempfile.TemporaryDirectory() as folder:
@@ -111,20 +113,30 @@ def with_pose(
         features = workspace.features("query.jpg")
     photos = [hit.id for hit in hits if hit.id in file.meta["photos"]][:_PHOTOS_MATCHED]
     if not (camera := file.group(pose.Scene, "scene").register(*features, photos)):
-        warnings.warn(f"no pose: too few points of landmark {landmark}'s 3D model are in view", stacklevel=2)
+        warn(f"no pose: too few points of landmark {landmark}'s 3D model are in view")
         return near
     focal = camera.focal * max(picture.width, picture.height)
-    found = Pose(landmark, camera.center.tolist(), camera.rotation.tolist(), focal, None, camera.inliers)
+    found = Pose(
+        landmark=landmark,
+        center=camera.center.tolist(),
+        rotation=camera.rotation.tolist(),
+        focal=focal,
+        heading=None,
+        inliers=camera.inliers,
+    )
     if not file.meta["anchor"]:
-        return replace(near or Location(None, None, None, [], None), pose=found)
+        return replace(
+            near or Location(latitude=None, longitude=None, uncertainty=None, evidence=[], pose=None),
+            pose=found,
+        )
     anchor, (east, north, _) = pose.Anchor(**file.meta["anchor"]), camera.rotation[2]
     latitude, longitude = anchor.position(camera.center)
     return Location(
-        round(latitude, 7),
-        round(longitude, 7),
-        round(anchor.uncertainty(camera.center), 1),
-        near.evidence if near else [],
-        replace(found, heading=math.degrees(math.atan2(east, north)) % 360),
+        latitude=round(latitude, 7),
+        longitude=round(longitude, 7),
+        uncertainty=round(anchor.uncertainty(camera.center), 1),
+        evidence=near.evidence if near else [],
+        pose=replace(found, heading=math.degrees(math.atan2(east, north)) % 360),
     )
 
 
@@ -133,9 +145,11 @@ def _copy_in(
 ) -> dict[str, Photo]:
     """Those that can be read, by their names in the workspace."""
 
+    files = Previews(reader.store, reader.decoder)
+
     def copy(photo: Photo) -> str | None:
         try:
-            picture = reader.decoder.run(decode, str(photo.paths[0]), colmap.SIDE)
+            picture = reader.decoder.run(decode, str(files.source(photo)), colmap.SIDE)
         except (UnreadablePhoto, OSError):
             return None
         workspace.add(name := f"photo-{photo.id}.jpg", picture)
@@ -152,7 +166,7 @@ def _copy_in(
         cause = f"{len(unread):,} of the landmark's photos are offline or unreadable, such as {unread[0]}"
         if len(copied) < 2:
             raise InputError(cause)
-        warnings.warn(f"{cause}; they are left out", stacklevel=2)
+        warn(f"{cause}; they are left out")
     return copied
 
 

@@ -1,4 +1,4 @@
-"""What `Collection` returns. The commands print the same fields as JSON."""
+"""What `Collection` returns. The commands print the same fields as JSON. Later versions may add fields."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +22,10 @@ class PicturedList(Pictured, list[T]):
         return PicturedList(found) if isinstance(index, slice) else found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hit(Pictured):
+    """A photo that a query found."""
+
     id: int  # the photo's, for as long as it is in the collection
     path: Path  # the first of `paths`
     paths: list[Path]  # every copy
@@ -35,29 +37,37 @@ class Hit(Pictured):
     outline: list[tuple[int, int]] | None  # where the query's corners fall, clockwise from its top left
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer(Pictured):
+    """The hits for one of several queries."""
+
     query: Path
     hits: list[Hit]
     error: str | None  # why this file could not be searched for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Place:
+    """Where a landmark's photos were taken."""
+
     latitude: float  # degrees north
     longitude: float  # degrees east
     radius: float  # metres: how far from there its photos were typically taken
     photos: int  # whose positions agree on it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class View:
+    """Photos of one side or detail of a landmark."""
+
     iconic: Path
     paths: list[Path]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Landmark(Pictured):
+    """Photos that show one thing."""
+
     id: int  # kept when the collection is mined again
     name: str | None  # the user's
     iconic: Path  # the photo that matches the others best
@@ -68,11 +78,11 @@ class Landmark(Pictured):
     last_taken: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sighting:
     """A landmark that a query shows."""
 
-    id: int
+    landmark: int
     name: str | None
     iconic: Path
     photos: int
@@ -81,8 +91,10 @@ class Sighting:
     evidence: list[Hit]  # its photos with most inliers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Witness:
+    """A photo with GPS that is verified to show what the query shows."""
+
     id: int
     path: Path
     inliers: int
@@ -90,7 +102,7 @@ class Witness:
     longitude: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pose:
     """A camera in the frame of a landmark's reconstruction."""
 
@@ -102,8 +114,10 @@ class Pose:
     inliers: int  # 3D points
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Location:
+    """Where a query was taken."""
+
     latitude: float | None  # these three are None only for a pose in a landmark without GPS
     longitude: float | None
     uncertainty: float | None  # metres
@@ -111,19 +125,24 @@ class Location:
     pose: Pose | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reconstruction:
+    """A landmark's 3D model."""
+
     landmark: int
     photos: int  # that were tried
-    registered: list[Path]  # that have a camera in it
+    paths: list[Path]  # of those that have a camera in it
     points: int
     reprojection_error: float  # the mean, in pixels
-    origin: tuple[float, float] | None  # latitude and longitude; with one, x, y, z are metres east, north, up
+    latitude: float | None  # of its origin; with one, x, y and z are metres east, north and up
+    longitude: float | None
     output: Path | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Copy:
+    """One file of a `DuplicateGroup`."""
+
     id: int  # equal for exact copies
     path: Path
     kind: str  # "best", "exact", "recompressed", "resized" or "cropped"
@@ -132,32 +151,40 @@ class Copy:
     bytes: int
 
 
-@dataclass(frozen=True)
-class Duplicates(Pictured):
+@dataclass(frozen=True, kw_only=True)
+class DuplicateGroup(Pictured):
+    """Files that hold one shot."""
+
     copies: list[Copy]  # the best first
     spare_bytes: int  # of all but the best
 
 
-@dataclass(frozen=True)
-class Export:
+@dataclass(frozen=True, kw_only=True)
+class ExportReport:
+    """What an export wrote."""
+
     paths: list[Path]  # what was written
     count: int  # of landmarks, vectors, edges, pairs or words
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Skipped:
+    """A file that is no readable photo."""
+
     path: Path
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Status:
+    """What a collection holds."""
+
     collection: Path
     photos: int  # distinct contents
     files: int  # that show them, copies included
     skipped: list[Skipped]
-    roots: list[Path]
-    offline: list[Path]  # the roots, and disks linked or mounted in them, that are missing or empty now
+    folders: list[Path]
+    offline: list[Path]  # the folders, and disks linked or mounted in them, that are missing or empty now
     excluded: list[str]  # the patterns
     model: str | None  # None before the first `index`
     quality: str | None
@@ -168,31 +195,39 @@ class Status:
     local_share: float | None  # of multi-LOPQ's rows and columns that have models of their own
     landmarks: int  # of any size, as last mined
     search_bytes: int
-    cache_bytes: int
+    cache_bytes: int  # of the descriptions and 3D models
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class IndexReport(Status):
+    """The status after `index`, and what that changed."""
+
     described: int  # the photos that this run had to describe
     added: int  # that it made searchable
     removed: int  # that no file shows any more
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PruneReport(Status):
+    """The status after `prune`, and what that dropped."""
+
     dropped: int  # photos of which nothing is kept now, those that earlier runs found gone included
     gone: list[Path]  # the files that showed them until this run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Damage:
+    """A file that is not as it was written."""
+
     path: Path
     reason: str
     repaired: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class VerifyReport:
+    """What `verify` found."""
+
     collection: Path
     checked: int  # files
     damaged: list[Damage]

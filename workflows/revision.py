@@ -1,12 +1,12 @@
 """What every writer does: take the last commit, change it in memory, and make that live in one step."""
 
 import os
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+from photolode.core.errors import warn
 from photolode.core.types import Progress
 from photolode.pipeline import catalog, extras
 from photolode.pipeline.catalog import Entry
@@ -20,7 +20,7 @@ from photolode.pipeline.options import Options
 from photolode.pipeline.scan import disks_under, inside, offline_disks, offline_roots, scan
 from photolode.pipeline.store import ARRAYS, Change, Store, Stored, get_setting, live_files, set_setting
 
-Reader = Callable[[Mapping[str, Entry]], dict[str, Entry]]
+ReadFiles = Callable[[Mapping[str, Entry]], dict[str, Entry]]
 
 
 class Revision:
@@ -44,7 +44,7 @@ class Revision:
     def ingest(self) -> Ingest:
         return Ingest(self.store, self.describer, self._crew, self.progress)
 
-    def look(self, folders: Collection[str], known: Mapping[str, Entry], read: Reader) -> dict[str, Entry]:
+    def look(self, folders: Collection[str], known: Mapping[str, Entry], read: ReadFiles) -> dict[str, Entry]:
         """The entries after a walk of the roots in `folders`, with new and changed files as `read` gives."""
         wanted = {root for root in self.roots if inside(root, folders)}
         offline = offline_roots(wanted, {entry.root for entry in known.values() if entry.photo})
@@ -129,7 +129,3 @@ class Revision:
             "disks": dict(self.disks),
             "retraining_overdue": self._overdue,
         }
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)

@@ -1,30 +1,30 @@
 """The commands that start from a picture: `query`, `identify` and `locate`."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import click
 
+from photolode.core.errors import InputError
+from photolode.pipeline.decode import Box
 from photolode.pipeline.store import Store
 from photolode.workflows import console, gallery, outputs
 from photolode.workflows.collection import Collection
+from photolode.workflows.inputs import four_numbers
 from photolode.workflows.results import Answer, Hit, Location
+from photolode.workflows.text import place, printable
 from photolode.workflows.web.client import Client
 
 _ONLY_SIMILAR = "No photo is verified to show this; these are only similar."
 
 
-def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    if text is None:
-        return None
+def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> Box | None:
     try:
-        x1, y1, x2, y2 = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip(" ()[]")))
-    except ValueError:
-        raise click.BadParameter(f"expected four numbers, x1,y1,x2,y2; got {text!r}") from None
-    return [x1, y1, x2, y2]
+        return None if text is None else four_numbers(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 _box_option = click.option(
@@ -47,7 +47,7 @@ _box_option = click.option(
 def query(
     images: tuple[str, ...],
     collection: Path,
-    box: list[float] | None,
+    box: Box | None,
     k: int,
     batch: bool,
     url: str | None,
@@ -70,10 +70,10 @@ def query(
         console.progress_bars() as progress,
     ):
         report = None if html is None else outputs.target(html, overwrite, None if url else Store(collection))
-        hits = [] if batch else photos.query(images[0], box, k)
-        answers = photos.query_many(*images, k=k, progress=progress) if batch else []
+        hits = [] if batch else photos.query(images[0], box=box, k=k)
+        answers = photos.query_many(images, k=k, progress=progress) if batch else []
         if report:
-            shown = answers or [Answer(Path(images[0]).expanduser().absolute(), hits, None)]
+            shown = answers or [Answer(query=Path(images[0]).expanduser().absolute(), hits=hits, error=None)]
             remote = photos.thumbnail if isinstance(photos, Client) else None
             outputs.write_text(report, [gallery.of_answers(shown, box, progress, remote)])
     if as_json:
@@ -84,9 +84,9 @@ def query(
         _print_hits(hits)
     else:
         for answer in answers:
-            click.echo(console.printable(answer.query))
+            click.echo(printable(answer.query))
             if answer.error:
-                click.echo(f"Skipped: {console.printable(answer.error)}")
+                click.echo(f"Skipped: {printable(answer.error)}")
             else:
                 _print_hits(answer.hits)
             click.echo()
@@ -100,21 +100,21 @@ def query(
 @_box_option
 @console.min_size_option
 @console.json_option
-def identify(image: str, collection: Path, box: list[float] | None, min_size: int, as_json: bool) -> None:
+def identify(image: str, collection: Path, box: Box | None, min_size: int, as_json: bool) -> None:
     """Say which of the collection's landmarks IMAGE shows, if any."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
-        seen = photos.identify(image, box, min_size=min_size, progress=progress)
+        seen = photos.identify(image, box=box, min_size=min_size, progress=progress)
     if as_json:
         console.print_json(seen)
     elif not seen:
         click.echo(f"It shows none of the landmarks with {min_size} or more photos.")
     else:
         rows = [
-            ("landmark", seen.id),
+            ("landmark", seen.landmark),
             ("name", seen.name or "-"),
             ("photos", f"{seen.photos:,}"),
             ("iconic photo", seen.iconic),
-            ("place", console.place(seen.place) or "-"),
+            ("place", place(seen.place) or "-"),
             ("share", f"{seen.share:.0%} of the verified evidence"),
         ]
         console.table(rows, ())

@@ -16,6 +16,7 @@ def read_status(store: Store) -> Status:
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
         meta = {file.kind: file.meta for file in stored}
         index, roots = meta.get("vector index", {}), catalog.roots(db)
+        words = {} if quality == "fast" else meta.get("vocabulary", {})
         offline = offline_roots(roots, catalog.roots_with_photos(db))
         offline += [
             disk for disk in offline_disks(get_setting(db, "disks") or {}) if not inside(disk, offline)
@@ -24,15 +25,15 @@ def read_status(store: Store) -> Status:
             collection=store.folder,
             photos=photos,
             files=files,
-            skipped=[Skipped(Path(path), reason) for path, reason in catalog.skipped(db)],
-            roots=list(map(Path, roots)),
+            skipped=[Skipped(path=Path(path), reason=reason) for path, reason in catalog.skipped(db)],
+            folders=list(map(Path, roots)),
             offline=list(map(Path, offline)),
             excluded=get_setting(db, "excluded") or [],
             model=model,
             quality=quality,
-            vocabulary=meta.get("vocabulary", {}).get("choice", [None])[0],
-            words=meta.get("vocabulary", {}).get("words", 0),
-            scoring=None if quality == "fast" else meta.get("vocabulary", {}).get("scoring"),
+            vocabulary=words["choice"]["vocabulary"] if words else None,
+            words=words.get("words", 0),
+            scoring=words.get("scoring"),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),
             landmarks=db.table("landmarks").count_where("NOT dormant"),

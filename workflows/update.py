@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.errors import InputError, PhotolodeError, warn
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline import catalog, extras
 from photolode.pipeline.catalog import Entry
@@ -16,7 +16,7 @@ from photolode.pipeline.exclusions import Exclusions
 from photolode.pipeline.options import DEVICES, check_together
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Change, Store, live_files
-from photolode.workflows.revision import Revision, warn
+from photolode.workflows.revision import Revision
 
 LARGE_SHARE, FEW_PHOTOS = 0.3, 5  # a run may drop this share of a root's photos, or fewer than so many
 
@@ -46,7 +46,7 @@ def update(
     quality: str | None,
     chosen: Mapping[str, Any],
     exclude: list[str],
-    include: list[str],
+    unexclude: list[str],
     pick: Callable[[Mapping[str, Entry]], Mapping[str, Entry]] = dict,
 ) -> dict[str, Any]:
     """`chosen` are the `Options` that this run changes. Return the counts of an `IndexReport`.
@@ -66,7 +66,10 @@ def update(
             "index into a new collection"
         )
     check_together(chosen, options, settings.model, settings.quality)
-    run.describer, run.excluded = Describer(settings, run.decoder), _patterns(run.excluded, exclude, include)
+    run.describer, run.excluded = (
+        Describer(settings, run.decoder),
+        _patterns(run.excluded, exclude, unexclude),
+    )
     run.roots.update(folders)
     if not run.files:  # there is no index yet that would have to match them
         run.options = options
@@ -87,9 +90,9 @@ def update(
     return {"described": run.ingest.described, "added": len(new - old), "removed": len(old - new)}
 
 
-def _patterns(known: Exclusions, exclude: list[str], include: list[str]) -> Exclusions:
+def _patterns(known: Exclusions, exclude: list[str], unexclude: list[str]) -> Exclusions:
     patterns = {pattern.lower(): pattern for pattern in [*known.patterns, *exclude]}
-    for pattern in dict.fromkeys(pattern.lower() for pattern in include):
+    for pattern in dict.fromkeys(pattern.lower() for pattern in unexclude):
         if not patterns.pop(pattern, None):
             listed = ", ".join(map(repr, patterns.values())) or "none"
             raise InputError(f"{pattern!r} is not excluded; the patterns are: {listed}")

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.types import StrPath
 from photolode.pipeline import catalog, segment
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.exclusions import Exclusions
 from photolode.pipeline.scan import inside, offline_disks, offline_roots, resolve_folders
-from photolode.workflows.revision import Revision, warn
+from photolode.workflows.revision import Revision
 
 _SAMPLE = 200  # files that are looked for in a root's new place
 

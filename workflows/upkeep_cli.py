@@ -7,7 +7,8 @@ import click
 from photolode.core.errors import FormatError
 from photolode.workflows import console
 from photolode.workflows.collection import Collection
-from photolode.workflows.verification import verify_collection
+from photolode.workflows.integrity import verify_collection
+from photolode.workflows.results import VerifyReport
 
 
 @click.command(epilog="Example: photolode prune --dry-run -c pictures.lode")
@@ -55,9 +56,15 @@ def verify(collection: Path, repair: bool, photos: bool, as_json: bool) -> None:
     """Check the database and every stored file, and name what is damaged."""
     with console.progress_bars() as progress:
         report = verify_collection(collection, repair=repair, photos=photos, progress=progress)
-    (console.print_json if as_json else console.print_damage)(report)
+    (console.print_json if as_json else _print_damage)(report)
     if left := [damage.path for damage in report.damaged if not damage.repaired]:
         own = any(path.is_relative_to(report.collection) for path in left)
         advice = "`photolode verify --repair` rebuilds that" if own else "restore from your backup"
         others = f" and {len(left) - 1:,} more are" if len(left) > 1 else " is"
         raise FormatError(f"{left[0]}{others} damaged; {advice}")
+
+
+def _print_damage(report: VerifyReport) -> None:
+    click.echo(f"{report.checked:,} files checked, {len(report.damaged) or 'none'} damaged.")
+    rows = [(found.path, found.reason, "yes" if found.repaired else "no") for found in report.damaged]
+    console.print_some(rows, ("damaged", "reason", "repaired"))

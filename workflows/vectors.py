@@ -14,20 +14,7 @@ from photolode.core.checks import as_ids, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.types import Array, Progress
 from photolode.core.vectorfile import read_vectors, write_vectors
-
-CLUSTERERS = {
-    "kmeans": "KMeans",
-    "akm": "AKM",
-    "rakm": "RAKM",
-    "hkm": "HKM",
-    "agm": "AGM",
-    "egm": "EGM",
-    "drvq": "DRVQ",
-    "ranked": "RankedRetrieval",
-    "iqmeans": "IQMeans",
-    "dynamic-iqmeans": "DynamicIQMeans",
-    "cellkm": "CellKMeans",
-}
+from photolode.pipeline.options import CLUSTERERS
 
 _EXACT_UP_TO = 20_000  # vectors
 
@@ -76,10 +63,10 @@ def build(
     progress: Progress,
 ) -> Built:
     x = read_rows(source)
-    index = indexing.create_index(spec or default_spec(*x.shape), x.shape[1], seed, metric=metric)
+    index = indexing.create_index(spec or default_spec(*x.shape), x.shape[1], seed=seed, metric=metric)
     names = as_ids(read_vectors(ids).ravel(), len(x)) if ids else None
     index.fit(read_rows(train, index.dim) if train else x, progress=progress)
-    index.add(x, names, progress=progress).save(output)
+    index.add(x, ids=names, progress=progress).save(output)
     size = output.stat().st_size
     return Built(
         output, index.spec, index.metric, len(index), index.dim, size, index.model_bytes, index.local_share

@@ -1,15 +1,20 @@
 """The `photolode vectors` commands."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError
 from photolode.core.vectorfile import check_writable, read_vectors, write_vectors
-from photolode.workflows import console, vectors
+from photolode.pipeline.options import CLUSTERERS
+from photolode.workflows import console, outputs, vectors
+
+if TYPE_CHECKING:
+    from photolode.workflows.recall import Curve
 
 
 class _File(click.ParamType):
@@ -20,8 +25,8 @@ class _File(click.ParamType):
 
 
 _FILE = _File()
+_RECALLS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _COUNT = click.IntRange(min=1)
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
 _seed = click.option(
     "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="For the random choices."
 )
@@ -50,14 +55,14 @@ def commands() -> None:
 @click.option("--train", type=_FILE, help="Vectors to learn from, instead of VECTORS.")
 @click.option("--ids", type=_FILE, help="An id for each vector. By default, its row from 0.")
 @_seed
-@_overwrite
+@console.overwrite_option
 @console.json_option
 def build(source: Path, output: Path, overwrite: bool, as_json: bool, **choices: Any) -> None:
     """Train an index, add VECTORS to it and save it."""
     _check_outputs([output], [source, choices["train"], choices["ids"]], overwrite)
     with console.progress_bars() as progress:
         built = vectors.build(source, output, progress=progress, **choices)
-    (console.print_json if as_json else console.print_fields)(built)
+    (console.print_json if as_json else _print_fields)(built)
 
 
 @commands.command(epilog="Example: photolode vectors search base.index queries.npy -k 10 -o found.ivecs")
@@ -70,7 +75,7 @@ def build(source: Path, output: Path, overwrite: bool, as_json: bool, **choices:
 @click.option("--symmetric/--asymmetric", default=None, help="Whether the query is encoded too.")
 @click.option("-o", "--output", type=_FILE, help="Write the ids here, instead of printing them.")
 @click.option("--distances", type=_FILE, help="Write the distances here.")
-@_overwrite
+@console.overwrite_option
 @console.json_option
 def search(
     index: Path,
@@ -94,7 +99,7 @@ def search(
             {"ids": row[row != -1].tolist(), "distances": own[row != -1].tolist()}
             for row, own in zip(ids, gaps, strict=True)
         ]
-        (console.print_json if as_json else console.print_neighbours)(found)
+        (console.print_json if as_json else _print_neighbours)(found)
 
 
 @commands.command(epilog="Example: photolode vectors cluster base.npy -k 4096 --centers centers.npy")
@@ -104,7 +109,7 @@ def search(
 )
 @click.option(
     "--method",
-    type=click.Choice(list(vectors.CLUSTERERS), case_sensitive=False),
+    type=click.Choice(list(CLUSTERERS), case_sensitive=False),
     default="rakm",
     show_default=True,
     help="rakm is exact k-means up to 1,200 clusters.",
@@ -112,14 +117,14 @@ def search(
 @click.option("--centers", type=_FILE, help="Write the centres here.")
 @click.option("--labels", type=_FILE, help="Write each vector's cluster here.")
 @_seed
-@_overwrite
+@console.overwrite_option
 @console.json_option
 def cluster(source: Path, overwrite: bool, as_json: bool, **choices: Any) -> None:
     """Cluster VECTORS."""
     _check_outputs([choices["labels"], choices["centers"]], [source], overwrite, np.int32, np.float32)
     with console.progress_bars() as progress:
         clustered = vectors.cluster(source, progress=progress, **choices)
-    (console.print_json if as_json else console.print_fields)(clustered)
+    (console.print_json if as_json else _print_fields)(clustered)
 
 
 @commands.command(epilog="Example: photolode vectors bench base.bvecs query.bvecs --plot recall.png")
@@ -135,7 +140,7 @@ def cluster(source: Path, overwrite: bool, as_json: bool, **choices: Any) -> Non
 )
 @click.option("--plot", type=_FILE, help="Draw recall against speed, as .png, .svg or .pdf.")
 @click.option("--no-peers", is_flag=True, help="Leave out Faiss and ScaNN, even if they are installed.")
-@_overwrite
+@console.overwrite_option
 @console.json_option
 def bench(
     source: Path,
@@ -153,8 +158,8 @@ def bench(
     from photolode.workflows import contenders, recall
 
     _check_outputs([plot], [source, queries, truth], overwrite)
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"the name {plot} must end in .png, .svg or .pdf")
+    if plot:
+        outputs.check_plot(plot)
     base = vectors.read_rows(source)
     asked = vectors.read_rows(queries, base.shape[1]), read_vectors(truth) if truth else None, k
     peers = [] if no_peers else contenders.installed_peers()
@@ -164,24 +169,54 @@ def bench(
         )
     if plot:
         recall.plot(curves, k, plot)
-    (console.print_json if as_json else console.print_curves)(curves)
+    (console.print_json if as_json else _print_curves)(curves)
 
 
 def _check_outputs(
-    outputs: list[Path | None], inputs: list[Path | None], overwrite: bool, *types: type
+    written: list[Path | None], inputs: list[Path | None], overwrite: bool, *types: type
 ) -> None:
     """Before the work, so that none is lost. `types` are those of the outputs that are vector files."""
     taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
+    for path in filter(None, written):
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice; give each output a name of its own")
-        if not path.parent.is_dir() or path.is_dir():
-            raise NotFoundError(
-                f"cannot write {path}: {'it is a' if path.is_dir() else 'there is no such'} folder"
-            )
-        if not overwrite and os.path.lexists(path):
-            raise InputError(f"{path} exists; choose another name, or overwrite it with --overwrite")
+        outputs.target(path, overwrite, None)
         taken.add(path.resolve())
-    for output, dtype in zip(outputs, types, strict=False):
+    for output, dtype in zip(written, types, strict=False):
         if output:
             check_writable(output, dtype)
+
+
+def _print_fields(result: Any) -> None:
+    def shown(value: object) -> object:
+        return (
+            f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+        )
+
+    console.table(
+        [(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ()
+    )
+
+
+def _print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
+    rows = [
+        (query, rank, neighbour, f"{distance:.6g}")
+        for query, own in enumerate(found)
+        for rank, (neighbour, distance) in enumerate(zip(own["ids"], own["distances"], strict=True), 1)
+    ]
+    console.table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
+
+
+def _print_curves(curves: Sequence["Curve"]) -> None:
+    click.echo("Queries a second, at each recall:")
+    rows = [
+        (
+            *(f"{speed:,.0f}" if (speed := curve.speed_at(recall)) else "-" for recall in _RECALLS),
+            f"{curve.points[-1].recall:.3f} at {curve.points[-1].queries_per_second:,.0f}",
+            f"{curve.library}: {curve.spec}",
+        )
+        for curve in curves
+    ]
+    console.table(
+        rows, (*(f"{recall:.2f}" for recall in _RECALLS), "best recall", "index"), numbers=len(_RECALLS) + 1
+    )

@@ -13,8 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from photolode.core.errors import InputError, NotFoundError, PhotolodeError
-from photolode.pipeline.store import Busy
+from photolode.core.errors import BusyError, InputError, NotFoundError, PhotolodeError
 from photolode.workflows.web import routes_groups, routes_photos, routes_search, routes_status
 from photolode.workflows.web.access import Access, Guard
 from photolode.workflows.web.replies import refusal
@@ -23,7 +22,7 @@ from photolode.workflows.web.site import Site
 
 _STATIC = Path(__file__).with_name("static")
 _PAGES = re.compile(r"/(|search|match|landmarks|places|duplicates|library|(photos|landmarks)/\d+)")
-_STATUSES = {Busy: 409, NotFoundError: 404, InputError: 400, ClientDisconnect: 400}
+_STATUSES = {BusyError: 409, NotFoundError: 404, InputError: 400, ClientDisconnect: 400}
 
 
 def create_app(site: Site, access: Access) -> ASGIApp:

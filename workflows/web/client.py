@@ -15,9 +15,9 @@ from photolode.core.errors import InputError, NotFoundError, PhotolodeError
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline.decode import Preview
 from photolode.pipeline.scan import failure
-from photolode.workflows.console import printable
-from photolode.workflows.reader import as_box, files_of, query_file
+from photolode.workflows.inputs import as_box, files_of, query_file
 from photolode.workflows.results import Answer, Hit
+from photolode.workflows.text import printable
 from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE
 
 _PATIENCE = 300  # seconds, for an answer or for a busy server
@@ -46,7 +46,7 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def query(self, image: StrPath, box: Sequence[float] | None, k: int) -> list[Hit]:
+    def query(self, image: StrPath, box: Sequence[float] | None = None, *, k: int) -> list[Hit]:
         asked: dict[str, Any] = {"box": ",".join(map(str, as_box(box)))} if box else {}
         if k > MAX_HITS:
             raise PhotolodeError(f"a server gives at most {MAX_HITS:,} hits")
@@ -62,13 +62,13 @@ class Client:
         except (ValueError, LookupError, TypeError):
             raise PhotolodeError(f"{self._name} is no Photolode server") from None
 
-    def query_many(self, *images: StrPath, k: int, progress: Progress) -> list[Answer]:
+    def query_many(self, images: Sequence[StrPath], *, k: int, progress: Progress) -> list[Answer]:
         paths, found = [path for image in images for path in files_of(image, progress)], []
         for path in paths:
             try:
-                found.append(Answer(path, self.query(path, None, k), None))
+                found.append(Answer(query=path, hits=self.query(path, k=k), error=None))
             except (InputError, OSError) as error:
-                found.append(Answer(path, [], str(error)))
+                found.append(Answer(query=path, hits=[], error=str(error)))
             progress("Searching", len(found), len(paths))
         return found
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from photolode.core.errors import NotFoundError
 from photolode.workflows import exports, gallery, outputs
-from photolode.workflows.console import printable
 from photolode.workflows.mining import read_landmarks
+from photolode.workflows.text import printable
 from photolode.workflows.web.site import Site
 
 TYPES = {"zip": "application/zip", "csv": "text/csv", "geojson": "application/geo+json", "html": "text/html"}

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from photolode.pipeline.store import Busy
-from photolode.workflows.console import printable
+from photolode.core.errors import BusyError
+from photolode.workflows.text import printable
 from photolode.workflows.web.schemas import Job
 
 THUMBNAILS = "Making thumbnails"  # the last stage, which gives way to a new job
@@ -38,7 +38,7 @@ class Jobs:
     def start(self, order: Order) -> Job:
         with self._lock:
             if self.latest and self.latest.running and self.latest.stage != THUMBNAILS:
-                raise Busy(f"the job {self.latest.task!r} is still running; try again when it ends")
+                raise BusyError(f"the job {self.latest.task!r} is still running; try again when it ends")
             self.stop()
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "photolode.workflows.web.worker", self._collection],

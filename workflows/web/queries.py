@@ -14,7 +14,8 @@ from photolode.pipeline.metadata import Metadata
 from photolode.pipeline.previews import Previews
 from photolode.pipeline.search import explain
 from photolode.pipeline.sift import LocalFeatures
-from photolode.workflows.reader import Reader, as_hit, unreadable
+from photolode.workflows.inputs import unreadable
+from photolode.workflows.reader import Reader, as_hit
 from photolode.workflows.web import schemas
 
 

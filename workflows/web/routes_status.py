@@ -32,7 +32,7 @@ def skipped(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     """The files that show no photo, each with its reason."""
     with site.store.transaction() as db:
         found = catalog.skipped(db)
-    files = [Skipped(Path(path), reason) for path, reason in found[offset : offset + limit]]
+    files = [Skipped(path=Path(path), reason=reason) for path, reason in found[offset : offset + limit]]
     return Json(schemas.SkippedFiles(total=len(found), files=files))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from photolode.workflows.results import Duplicates, Place, Skipped
+from photolode.workflows.results import DuplicateGroup, Place, Skipped
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 Offset = Annotated[int, Field(ge=0, lt=2**63)]
@@ -29,7 +29,7 @@ class Status(Schema):
     """Distinct contents."""
     files: int
     skipped: int
-    roots: list[Path]
+    folders: list[Path]
     offline: list[Path]
     """The folders and disks that are missing or empty now."""
     model: str | None
@@ -268,6 +268,6 @@ class DuplicateGroups(Schema):
     total: int = 0
     """Groups."""
     spare_bytes: int = 0
-    groups: list[Duplicates] = []
+    groups: list[DuplicateGroup] = []
     warnings: list[str] = []
     error: str | None = None

@@ -20,8 +20,8 @@ from photolode.pipeline.catalog import Photo
 from photolode.pipeline.previews import Previews
 from photolode.pipeline.store import Store
 from photolode.workflows.atlas import Atlas
-from photolode.workflows.console import printable
 from photolode.workflows.reader import Reader
+from photolode.workflows.text import printable
 from photolode.workflows.web.finder import DuplicateFinder
 from photolode.workflows.web.gate import Gate
 from photolode.workflows.web.jobs import Jobs

@@ -12,13 +12,13 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 
-from photolode.core.errors import NotFoundError, PhotolodeError
+from photolode.core.errors import BusyError, NotFoundError, PhotolodeError
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Progress
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.previews import Previews
-from photolode.pipeline.store import Busy, Store
+from photolode.pipeline.store import Store
 from photolode.workflows import mining
 from photolode.workflows.reader import Reader
 from photolode.workflows.web.jobs import THUMBNAILS, Order
@@ -52,7 +52,7 @@ def work(reader: Reader, order: Order, progress: Progress) -> None:
             try:
                 step()
                 return
-            except Busy:
+            except BusyError:
                 progress("Waiting for another run", 0, 0)
                 time.sleep(1)
 

@@ -18,7 +18,7 @@ export default async function library(context) {
   drawWarnings();
   whenChanged(context, status, read, reload);
   context.title = "Library";
-  const folders = [...new Set([...status.roots, ...status.offline])];
+  const folders = [...new Set([...status.folders, ...status.offline])];
   return h(
     "div.narrow",
     {},

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from photolode.core import arrayfile
-from photolode.core.errors import FormatError, NotFoundError
+from photolode.core.errors import FormatError, NotFoundError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline import catalog, safecopy
@@ -37,7 +36,7 @@ def verify_collection(
         found = _database_damage(store)
         if any(damage.path == store.database for damage in found):
             if not repair:  # its list of files cannot be trusted
-                return VerifyReport(store.folder, 2, found)
+                return VerifyReport(collection=store.folder, checked=2, damaged=found)
             store.restore_database()
         with store.transaction() as db:
             files = [
@@ -51,7 +50,7 @@ def verify_collection(
             _rebuild(store, [stored for stored, _ in faults], progress)
             found = [replace(damage, repaired=True) for damage in found]
         read, rotten = _photo_damage(store, progress) if photos else (0, [])
-    return VerifyReport(store.folder, 2 + len(files) + read, found + rotten)
+    return VerifyReport(collection=store.folder, checked=2 + len(files) + read, damaged=found + rotten)
 
 
 def _database_damage(store: Store) -> list[Damage]:
@@ -59,18 +58,18 @@ def _database_damage(store: Store) -> list[Damage]:
     try:
         standing = store.check(thorough=True)
     except Damaged as error:
-        found.append(Damage(store.database, error.reason))
+        found.append(Damage(path=store.database, reason=error.reason))
     else:
         if standing is Standing.TOUCHED:
-            found.append(Damage(store.database, standing.value))
+            found.append(Damage(path=store.database, reason=standing.value))
         elif standing is Standing.AHEAD and not copy.exists():  # the first run was stopped
             return []
     try:
         arrayfile.read(copy, safecopy.KIND)
     except NotFoundError:
-        found.append(Damage(copy, "it is missing"))
+        found.append(Damage(path=copy, reason="it is missing"))
     except FormatError as error:
-        found.append(Damage(copy, arrayfile.cause_of(error, copy)))
+        found.append(Damage(path=copy, reason=arrayfile.cause_of(error, copy)))
     return found
 
 
@@ -79,7 +78,7 @@ def _file_damage(store: Store, files: list[Stored], progress: Progress) -> Itera
         try:
             store.read(stored)
         except Damaged as error:
-            yield stored, Damage(error.path, error.reason)
+            yield stored, Damage(path=error.path, reason=error.reason)
         progress("Verifying", done, len(files))
 
 
@@ -92,7 +91,10 @@ def _mismatch(store: Store, files: list[Stored]) -> Iterator[tuple[Stored, Damag
         with store.transaction() as db:
             listed = [n for (n,) in db.execute("SELECT DISTINCT photo FROM files WHERE photo ORDER BY 1")]
         if len(live) != len(ids) or sorted(ids[live].tolist()) != listed:
-            yield summary, Damage(store.folder / summary.name, "its photos are not those of the database")
+            yield (
+                summary,
+                Damage(path=store.folder / summary.name, reason="its photos are not those of the database"),
+            )
 
 
 def _rebuild(store: Store, damaged: list[Stored], progress: Progress) -> None:
@@ -113,7 +115,7 @@ def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
         entries, digests = catalog.entries(db), dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
     paths = [p for p, e in sorted(entries.items()) if e.photo and os.path.isfile(p) and as_found(p, e) == e]
     if unread := sum(entry.photo is not None for entry in entries.values()) - len(paths):
-        warnings.warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files", stacklevel=2)
+        warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files")
 
     def fault(path: str) -> str | None:
         try:
@@ -125,6 +127,6 @@ def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
 
     found = []
     for done, (path, reason) in enumerate(zip(paths, imap(fault, paths), strict=True), 1):
-        found += [Damage(Path(path), reason)] if reason else []
+        found += [Damage(path=Path(path), reason=reason)] if reason else []
         progress("Reading", done, len(paths))
     return len(paths), found
