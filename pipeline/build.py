@@ -24,7 +24,7 @@ from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
-from photolode.pipeline.graph import Pairs
+from photolode.pipeline.pairs import Pairs
 from photolode.pipeline.segment import Segment
 from photolode.pipeline.store import Store, Stored
 

@@ -11,7 +11,7 @@ from photolode.core.types import Array
 from photolode.pipeline import marks
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.features import FeatureTable
-from photolode.pipeline.graph import NEIGHBOURS, Pairs
+from photolode.pipeline.pairs import NEIGHBOURS, Pairs
 from photolode.pipeline.sift import LocalFeatures
 from photolode.pipeline.verify import VERIFIED, Match, Matcher
 

@@ -13,7 +13,7 @@ from photolode.pipeline.decode import Box
 from photolode.pipeline.verify import Match
 
 _MOST_ERROR = 0.8  # pixels, the median; a hand-held camera never returns so exactly
-WORKING_SIDE = 800  # at which features were found
+WORKING_SIDE = 800  # pixels, as the quality standard finds its features
 _OVERHANG = 0.015  # of a side, by which a fitted edge may miss
 _COMPARED_SIDE = 400
 _BLUR, _WINDOW = 1.5, 11  # pixels

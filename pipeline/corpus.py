@@ -20,7 +20,8 @@ from photolode.indexing.vocabulary import Bag, Vocabulary
 from photolode.pipeline import globalindex
 from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
-from photolode.pipeline.graph import Graph, Pairs
+from photolode.pipeline.graph import Graph
+from photolode.pipeline.pairs import Pairs
 from photolode.pipeline.segment import Segment, in_order
 from photolode.pipeline.store import Store, Stored
 from photolode.pipeline.verify import Match, Matcher

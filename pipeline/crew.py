@@ -1,4 +1,4 @@
-"""Who does the work of a run. Here that is this machine; `cluster` has the same for many."""
+"""Who does the work of a run. Here that is this machine; `daskcrew` has the same for many."""
 
 from collections.abc import Callable, Generator, Iterable
 from functools import partial

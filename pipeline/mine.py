@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 
 from photolode.core.types import Array, Progress
 from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.graph import SHARPNESS, Pairs
 from photolode.pipeline.landmarks import ranked_groups
+from photolode.pipeline.pairs import SHARPNESS, Pairs
 from photolode.pipeline.verify import FIRM, VERIFIED
 
 # One false edge costs a query little but joins two groups for good, so mining asks for more.

@@ -78,7 +78,8 @@ def check_together(
         raise InputError(f"--quality fast needs a network, and --model {model} has none")
     if quality == "fast" and chosen.keys() & {"vocabulary", "words", "scoring"}:
         raise InputError(
-            "a collection of the quality fast has no words; leave --vocabulary, --words and --scoring out"
+            "a collection of the quality fast has no vocabulary; leave --vocabulary, --words and "
+            "--scoring out"
         )
     if chosen.get("global_index") == "lopq" and model == NO_MODEL:
         raise InputError("multi-LOPQ indexes global vectors, and --model none makes none")

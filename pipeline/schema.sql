@@ -43,7 +43,7 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_photo ON files (photo);
 
--- The array files that are live. Any other file in arrays/ or cache/ is left over, and is removed.
+-- The array files that are live. Any other .bin file right in arrays/ or cache/ is left over, and is removed.
 CREATE TABLE arrays (
     name TEXT PRIMARY KEY,  -- relative to the collection
     kind TEXT NOT NULL,

@@ -10,7 +10,7 @@ from photolode.core.types import Array
 from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
 from photolode.pipeline.copies import placement_of
 from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.graph import SHARPNESS
+from photolode.pipeline.pairs import SHARPNESS
 from photolode.pipeline.sift import LocalFeatures
 from photolode.pipeline.verify import FIRM, VERIFIED, Match
 

@@ -14,7 +14,7 @@ from photolode.core.arrayfile import grouped
 from photolode.core.types import Array
 from photolode.indexing.postings import Postings
 from photolode.pipeline.features import FeatureTable
-from photolode.pipeline.graph import Pairs
+from photolode.pipeline.pairs import Pairs
 from photolode.pipeline.store import Store, Stored
 
 KIND = "segment"

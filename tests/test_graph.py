@@ -5,8 +5,9 @@ from scipy import sparse
 
 from photolode.core.types import silent
 from photolode.pipeline import graph
-from photolode.pipeline.graph import Graph, Pairs
+from photolode.pipeline.graph import Graph
 from photolode.pipeline.mine import find_landmarks
+from photolode.pipeline.pairs import NEIGHBOURS, Pairs
 
 
 def pairs(edges):
@@ -27,7 +28,7 @@ def test_a_pair_counts_once_and_only_between_live_photos():
 def test_unverified_edges_must_be_mutual():
     star = [(0, i, 0, 0.9 - i / 100) for i in range(1, 25)] + [(0, 25, 12, 0.1)]
     found = Graph.of(pairs(star), np.ones(26, bool))
-    assert sorted(found.neighbours[: found.offsets[1]]) == [*range(1, graph.NEIGHBOURS + 1), 25]
+    assert sorted(found.neighbours[: found.offsets[1]]) == [*range(1, NEIGHBOURS + 1), 25]
 
 
 def test_diffusion_solves_the_linear_system():

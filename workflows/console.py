@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 import platformdirs
+from click.shell_completion import CompletionItem
 from tabulate import tabulate
 from tqdm import tqdm
 
@@ -20,6 +21,21 @@ from photolode.workflows.results import Status
 from photolode.workflows.text import printable
 
 _MOST_SHOWN = 20
+
+PATH = click.Path(readable=False)  # it checks nothing, and has the shell complete file names
+
+
+def names_or_paths(
+    names: Sequence[str],
+) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    """For the shell, which completes a file's name once no name fits."""
+
+    def complete(context: click.Context, option: click.Parameter, typed: str) -> list[CompletionItem]:
+        fitting = [CompletionItem(name) for name in names if name.startswith(typed)]
+        return fitting or [CompletionItem(typed, type="file")]
+
+    return complete
+
 
 collection_option = click.option(
     "-c",
@@ -36,6 +52,7 @@ json_option = click.option(
 model_option = click.option(
     "--model",
     metavar="NAME",
+    shell_complete=names_or_paths([*weights.REPOSITORIES, *weights.WITHOUT_WEIGHTS]),
     help=f"What makes the global vector: {', '.join(weights.REPOSITORIES)} or a folder of such weights; or, "
     f"with no download, {', '.join(weights.WITHOUT_WEIGHTS)}. "
     f"By default the collection's own, or else {weights.DEFAULT_MODEL}.",
@@ -46,7 +63,9 @@ quality_option = click.option(
     help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
     "high takes twice the features and shows the network more pixels. A collection keeps its quality.",
 )
-html_option = click.option("--html", metavar="FILE", help="Also write a report with pictures, as one file.")
+html_option = click.option(
+    "--html", metavar="FILE", type=PATH, help="Also write a report with pictures, as one file."
+)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")
 min_size_option = click.option(
     "--min-size",

@@ -25,7 +25,7 @@ def _command(name: str, example: str) -> Callable[[Callable[..., None]], click.C
         command = commands.command(
             name, epilog=f"Example: photolode export {name} {example} -c pictures.lode"
         )
-        return command(click.argument("path")(function))
+        return command(click.argument("path", type=console.PATH)(function))
 
     return declare
 
@@ -68,7 +68,10 @@ def graph(**options: Any) -> None:
 
 @_command("pairs", "pairs.txt")
 @click.option(
-    "--root", metavar="DIR", help="The image folder that names start from; by default the indexed one."
+    "--root",
+    metavar="DIR",
+    type=console.PATH,
+    help="The image folder that names start from; by default the indexed one.",
 )
 @click.option("--landmark", metavar="ID", type=click.IntRange(min=1), help="Only this landmark's photos.")
 @click.option(

@@ -64,7 +64,13 @@ def name(landmark: int, name: str, collection: Path, as_json: bool) -> None:
 @click.command(epilog="Example: photolode reconstruct 3 --output radcliffe -c pictures.lode")
 @click.argument("landmark", type=click.IntRange(min=1))
 @console.collection_option
-@click.option("-o", "--output", metavar="DIR", help="Also write the model and its images here, for COLMAP.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=console.PATH,
+    help="Also write the model and its images here, for COLMAP.",
+)
 @click.option(
     "--max-photos",
     metavar="N",

@@ -26,7 +26,7 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 
 
 @click.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
-@click.argument("folders", metavar="[DIR]...", nargs=-1)
+@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
 @console.collection_option
 @console.model_option
 @console.quality_option
@@ -39,6 +39,7 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 @click.option(
     "--vocabulary",
     metavar="NAME",
+    shell_complete=console.names_or_paths(list(options.CLUSTERERS)),
     help=f"How the visual words are learnt: {', '.join(options.CLUSTERERS)}; or a file from "
     "`export vocabulary`. By default akm. The choice is remembered.",
 )

@@ -33,7 +33,7 @@ _box_option = click.option(
 
 
 @click.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.argument("images", type=console.PATH, metavar="IMAGE...", nargs=-1, required=True)
 @console.collection_option
 @_box_option
 @click.option(
@@ -95,7 +95,7 @@ def query(
 
 
 @click.command(epilog="Example: photolode identify tower.jpg -c pictures.lode")
-@click.argument("image")
+@click.argument("image", type=console.PATH)
 @console.collection_option
 @_box_option
 @console.min_size_option
@@ -123,7 +123,7 @@ def identify(image: str, collection: Path, box: Box | None, min_size: int, as_js
 
 
 @click.command(epilog="Example: photolode locate scan.jpg --pose -c pictures.lode")
-@click.argument("image")
+@click.argument("image", type=console.PATH)
 @console.collection_option
 @click.option("--pose", is_flag=True, help="Also find the camera in the landmark's 3D model; needs pycolmap.")
 @console.json_option

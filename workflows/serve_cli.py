@@ -15,7 +15,7 @@ from photolode.workflows.web import TILES, TOKEN_VARIABLE
 
 
 @click.command(epilog="Example: photolode serve ~/Pictures --open -c pictures.lode")
-@click.argument("folders", metavar="[DIR]...", nargs=-1)
+@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
 @console.collection_option
 @click.option(
     "--port",

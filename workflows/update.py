@@ -34,9 +34,9 @@ def hire(store: Store, device: str, scheduler: str | None, progress: Progress) -
         raise InputError("the scheduler's address is empty")
     if not find_spec("distributed"):
         raise PhotolodeError("a scheduler needs Dask: pip install 'dask[distributed]'")
-    from photolode.pipeline.cluster import Cluster
+    from photolode.pipeline.daskcrew import DaskCrew
 
-    return Cluster(scheduler.strip(), store.folder, device, progress)
+    return DaskCrew(scheduler.strip(), store.folder, device, progress)
 
 
 def update(

@@ -14,7 +14,11 @@ from photolode.workflows.results import VerifyReport
 @click.command(epilog="Example: photolode prune --dry-run -c pictures.lode")
 @console.collection_option
 @click.option(
-    "--forget", metavar="DIR", multiple=True, help="Also drop this indexed folder, even if it is offline."
+    "--forget",
+    metavar="DIR",
+    type=console.PATH,
+    multiple=True,
+    help="Also drop this indexed folder, even if it is offline.",
 )
 @click.option("--dry-run", is_flag=True, help="Only show what would be dropped.")
 @console.json_option
@@ -33,8 +37,8 @@ def prune(collection: Path, forget: tuple[str, ...], dry_run: bool, as_json: boo
 
 
 @click.command(epilog="Example: photolode relocate /media/old/photos /media/new/photos -c pictures.lode")
-@click.argument("old")
-@click.argument("new")
+@click.argument("old", type=console.PATH)
+@click.argument("new", type=console.PATH)
 @console.collection_option
 @console.json_option
 def relocate(old: str, new: str, collection: Path, as_json: bool) -> None:

@@ -17,14 +17,12 @@ if TYPE_CHECKING:
     from photolode.workflows.recall import Curve
 
 
-class _File(click.ParamType):
-    name = "file"
-
+class _File(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         return Path(os.path.abspath(os.path.expanduser(value)))
 
 
-_FILE = _File()
+_FILE = _File(dir_okay=False)
 _RECALLS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _COUNT = click.IntRange(min=1)
 _seed = click.option(

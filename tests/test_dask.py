@@ -16,8 +16,7 @@ from clusters import local_cluster
 from conftest import VIEWS, photolode, photolode_json, scene, verified
 
 from photolode.core import InputError, PhotolodeError, arrayfile
-from photolode.pipeline import cluster as clustered
-from photolode.pipeline import decoder, ingest, parcel, segment
+from photolode.pipeline import daskcrew, decoder, ingest, parcel, segment
 from photolode.pipeline.store import Store, live_files
 from photolode.workflows import Collection
 
@@ -84,7 +83,7 @@ def test_a_killed_driver_resumes(cluster, album, tmp_path, query_photo):
 
 
 def test_a_lost_scheduler_is_named_and_the_work_kept(photos, album, monkeypatch):
-    monkeypatch.setattr(clustered, "CONNECTING_SECONDS", 2)
+    monkeypatch.setattr(daskcrew, "CONNECTING_SECONDS", 2)
     monkeypatch.setattr(ingest, "_DESCRIBED_TOGETHER", 1)
     with local_cluster(1) as own, pytest.raises(PhotolodeError, match="lost the Dask scheduler at tcp://127"):
         photos.index(
@@ -98,7 +97,7 @@ def test_a_lost_scheduler_is_named_and_the_work_kept(photos, album, monkeypatch)
 
 
 def test_an_unreachable_scheduler(photos, album, tmp_path, monkeypatch):
-    monkeypatch.setattr(clustered, "CONNECTING_SECONDS", 1)
+    monkeypatch.setattr(daskcrew, "CONNECTING_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -117,7 +116,7 @@ def test_a_worker_that_differs_stops_the_run(cluster, photos, album, monkeypatch
             photos.index(album, model="none", scheduler=cluster.address)
         monkeypatch.undo()
 
-    monkeypatch.setattr(clustered, "version", lambda name: "0.0")
+    monkeypatch.setattr(daskcrew, "version", lambda name: "0.0")
     index("has Photolode .*, and this is 0.0")
     monkeypatch.setattr(parcel, "pack", lambda job, path: b"for a file that the worker does not find")
     index("cannot read .*test.lode; mount it")
@@ -130,7 +129,7 @@ def test_a_workers_own_error_reaches_us(cluster, tmp_path):
     def time_out(item):
         raise TimeoutError("the disk did not answer")
 
-    with closing(clustered.Cluster(cluster.address, tmp_path, "cpu", print)) as crew:
+    with closing(daskcrew.DaskCrew(cluster.address, tmp_path, "cpu", print)) as crew:
         with pytest.raises(TimeoutError, match="the disk"):
             list(crew.map(time_out, [1], 1))
         assert list(crew.map(abs, range(-50, 0), 3)) == list(range(50, 0, -1))

@@ -36,18 +36,21 @@ _AHEAD = 3  # shards in flight for each of the workers' threads
 _MOST_PARTS = 16  # of a sample: each sends back the sums of nearly every cluster
 
 _unpacked, _unpacking = lru_cache(2)(parcel.unpack), threading.Lock()
+_LOG = logging.getLogger("distributed")
 
 
-class Cluster(Crew):
+class DaskCrew(Crew):
     def __init__(self, address: str, collection: Path, device: str, progress: Progress) -> None:
         super().__init__(device)
         self._address, self._progress = address, progress
         self._folder, self._version = collection / CACHE, version("photolode")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs each error that it raises
+        self._log_level = _LOG.level
+        _LOG.setLevel(logging.CRITICAL)  # it logs each error that it raises
         try:
             distributed.comm.resolve_address(address)  # a client with a malformed one never closes
             self._client = distributed.Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
+            _LOG.setLevel(self._log_level)
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
             raise PhotolodeError(
                 f"cannot reach a Dask scheduler at {address} ({str(cause).rpartition('Error: ')[2]}); "
@@ -98,6 +101,7 @@ class Cluster(Crew):
     def close(self) -> None:
         with suppress(OSError):
             self._client.close(CONNECTING_SECONDS)
+        _LOG.setLevel(self._log_level)
 
     def _new_file(self) -> Path:
         self._folder.mkdir(exist_ok=True)
@@ -114,9 +118,7 @@ class Cluster(Crew):
         with self._explaining():
             while not future.done():
                 try:
-                    future.exception(
-                        CONNECTING_SECONDS
-                    )  # `result` would also raise a TimeoutError of the job
+                    future.exception(CONNECTING_SECONDS)  # `result` would raise the job's TimeoutError too
                 except TimeoutError:
                     self._threads()
                     workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
