@@ -83,7 +83,7 @@ def _print_evaluation(result: Evaluation) -> None:
     scores |= {f"precision at {k}": value for k, value in result.precision_at.items()}
     scores |= {f"mining, {name}": value for name, value in metrics.by_title(result.mining).items()}
     rows = [
-        ("read as", result.format),
+        ("read as", f"{result.format}, in {result.groups:,} groups" if result.groups else result.format),
         ("queries", f"{asked:,}" if asked == result.available else f"{asked:,} of {result.available:,}"),
         ("left out", f"{len(result.left_out):,}"),
         *((name, f"{value:.3f}") for name, value in scores.items() if value is not None),

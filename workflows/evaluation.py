@@ -43,12 +43,13 @@ class QueryScore:
     average_precision: float
     positives: int
     found: int  # of those, anywhere in its ranking
-    first_wrong: Path | None  # the best photo that is no positive, if it stands above one
+    first_wrong: Path | None  # the best photo that has a rank which a positive should have
 
 
 @dataclass(frozen=True)
 class Evaluation:
     format: str  # how the truth was read
+    groups: int  # of two photos or more
     available: int  # the queries that the truth has, of which `queries` may be a sample
     mean_average_precision: float | None  # None without queries
     precision_at: dict[int, float]  # the mean, for each k
@@ -109,9 +110,10 @@ def evaluate(
     if not (corpus := reader.corpus()) or not corpus.live.any():
         raise InputError("the collection holds no photos; run `photolode index` first")
     known, names = _read(reader, truth, naming, query_photos, columns)
-    if not known.questions and not any(len(group) > 1 for group in known.groups):
-        raise InputError(f"the truth has no query with a positive in the collection{_cause(names)}")
-    mining = _mining(corpus, known.groups, method, progress) if known.groups else None
+    groups = sum(len(group) > 1 for group in known.groups)
+    if not known.questions and (sample or not groups):
+        raise InputError(f"the truth has no query with a positive in the collection{_cause(names, -1)}")
+    mining = _mining(corpus, known.groups, method, progress) if groups else None
     if not sample and not mining:
         raise InputError("a sample of 0 scores mining alone, and this truth has no groups")
     drawn = np.sort(np.random.default_rng(seed).permutation(len(known.questions))[:sample])
@@ -124,6 +126,7 @@ def evaluate(
     scores, precisions, curves, *_ = zip(*outcomes, strict=True) if outcomes else ((), (), ())
     result = Evaluation(
         format=known.format,
+        groups=groups,
         available=len(known.questions),
         mean_average_precision=float(np.mean([own.average_precision for own in scores])) if scores else None,
         precision_at=dict(zip(ks, np.mean(precisions, axis=0).tolist(), strict=True)) if scores else {},
@@ -172,9 +175,12 @@ def _read(
     if typed is None:
         names = PhotoNames(entries, Path(), by_content)
         return read_naming(str(naming), names), names
-    path, outside = (Path(os.path.realpath(os.path.expanduser(own))) for own in (typed, query_photos or ""))
-    names = PhotoNames(entries, path.parent if path.is_file() else path, by_content)
-    return read_truth(path, names, None if query_photos is None else outside, chosen), names
+    path = Path(os.path.expanduser(typed))
+    base = Path(os.path.realpath(path.parent if path.is_file() else path))
+    path, names = base / path.name if path.is_file() else base, PhotoNames(entries, base, by_content)
+    outside = None if query_photos is None else Path(os.path.realpath(os.path.expanduser(query_photos)))
+    known = read_truth(path, names, outside, chosen)
+    return read_truth(path, names, outside, chosen) if names.retract_guesses() else known, names
 
 
 def _cause(names: PhotoNames, which: int = 0) -> str:

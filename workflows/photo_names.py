@@ -25,8 +25,8 @@ class LeftOut:
 
 
 def folded(text: str) -> str:
-    """Equal for spellings that differ only in letter case or in how accents are composed."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    """Equal for spellings that differ only in letter case, in white space or in how accents are composed."""
+    return " ".join(unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold()).split())
 
 
 def has_extension(name: str) -> bool:
@@ -54,7 +54,7 @@ class Endings:
     def longest(self, name: str) -> tuple[list[str], int]:
         """The paths that end in most of the name's parts, and the number of those parts."""
         key: tuple[str, ...] = ()
-        for part in reversed(_parts(folded(name))):
+        for part in map(folded, reversed(_parts(name))):
             if key and key not in self._split:
                 self._split.add(key)
                 for path in self._paths[key]:
@@ -84,6 +84,9 @@ class PhotoNames:
         self.entries, self._base, self._by_content = entries, base, by_content
         self._endings = Endings(entries)
         self._found: dict[str, int | str] = {}
+        self._askers: dict[str, list[str]] = defaultdict(list)  # the names that were taken for each file
+        self._guessed: dict[str, str] = {}  # the file, for each name that only `_moved` could place
+        self._at_top: dict[tuple[str, int], list[str]] = {}
         self.left_out: dict[LeftOut, None] = {}  # in the order met
 
     def leave_out(self, name: str, reason: str) -> None:
@@ -118,22 +121,41 @@ class PhotoNames:
         entry = self.entries.get(path) or self.entries.get(os.path.realpath(path))
         return entry.photo if entry else self._by_content(path)
 
+    def retract_guesses(self) -> bool:
+        """Where only `train` is indexed, `test/1.jpg` looks like `train/1.jpg` from another machine, until
+        the truth names them both. If that was so, the truth must be read again."""
+
+        def fit(name: str) -> int:
+            return self._endings.longest(_plain(name))[1]
+
+        guessed, self._guessed, retracted = self._guessed, {}, False
+        for name, path in guessed.items():
+            for other in self._askers[path]:
+                pairs = zip(_upwards(name), _upwards(other), strict=False)
+                if other != name and any(a != b for a, b in pairs) and fit(other) >= fit(name):
+                    self._found[name] = f"matches no photo but {path}, which {other} names too"
+                    retracted = True
+        return retracted
+
     def _cached(self, name: str) -> int | str:
         """The photo, or the reason why there is none."""
         if name not in self._found:
-            self._found[name] = self._look_up(_plain(name))
+            self._found[name] = self._look_up(name)
         return self._found[name]
 
     def _look_up(self, name: str) -> int | str:
         place = self.place(name)
-        paths = [place] if place in self.entries else self._endings.whole(name)
-        if len(self._photos_in(paths)) != 1 and os.path.isfile(place):
+        paths = [place] if place in self.entries else self._endings.whole(_plain(name))
+        if len(self._photos_in(paths)) != 1 and (os.path.isfile(place) or os.path.islink(place)):
             if photo := self.photo_at(place):
                 return photo
             if not paths:
                 return "is a file that the collection has not indexed"
-        paths = paths or self._moved(name)
-        if len(photos := self._photos_in(paths)) == 1:
+        guessed = [] if paths else self._moved(_plain(name))
+        if len(photos := self._photos_in(paths := paths or guessed)) == 1:
+            self._askers[paths[0]].append(name)
+            if guessed:
+                self._guessed[name] = paths[0]
             return photos.pop()
         if photos:
             one, other, *_ = {self.entries[p].photo: p for p in paths if self.entries[p].photo}.values()
@@ -152,16 +174,28 @@ class PhotoNames:
 
         Else `cats/1.jpg`, when it is missing, would be taken for `dogs/1.jpg`.
         """
+
+        def depth(path: str) -> int:
+            return len(_parts(path)) - len(_parts(self.entries[path].root))
+
         paths, length = self._endings.longest(name)
-        if not paths or _parts(folded(name))[-length - 1] in self._folders:
+        if not paths:
             return []
-        return [path for path in paths if len(_parts(path)) - len(_parts(self.entries[path].root)) <= length]
+        if (key := (paths[0], length)) not in self._at_top:
+            self._at_top[key] = [path for path in paths if depth(path) <= length]
+        in_another = folded(_parts(name)[-length - 1]) in self._folders
+        return [path for path in self._at_top[key] if not in_another or depth(path) < length]
 
     @cached_property
     def _folders(self) -> set[str]:
         """The names of the indexed folders and of those in them."""
         found = {(os.path.dirname(path), entry.root) for path, entry in self.entries.items()}
         return {folded(part) for own, root in found for part in _parts(own)[len(_parts(root)) - 1 :]}
+
+
+def _upwards(name: str) -> list[str]:
+    """Its folders, from the innermost."""
+    return list(map(folded, _parts(_plain(name))[-2::-1]))
 
 
 def _plain(name: str) -> str:

@@ -75,7 +75,8 @@ def read_naming(naming: str, names: PhotoNames) -> Truth:
         raise InputError(f"no photo of the collection is named as in {naming}, such as {example}")
     truth = _of_groups(naming, groups, names)
     if naming == "holidays":
-        truth.questions = list({own.label: own for own in reversed(truth.questions)}.values())[::-1]
+        firsts = {next(filter(None, map(names.photo, own)), None) for own in groups.values()}
+        truth.questions = [question for question in truth.questions if question.image in firsts]
     return truth
 
 
@@ -184,6 +185,11 @@ class _Queries:
             return None
         if files and files[0] not in self.names.entries:
             return Path(files[0])
+        if not files and not self.names.knows(name):
+            self.names.leave_out(
+                name, "matches no photo; --query-photos names a folder of queries outside the collection"
+            )
+            return None
         return self.names.photo(files[0] if files else name)
 
 

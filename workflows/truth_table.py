@@ -8,10 +8,10 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from photolode.core.errors import InputError
@@ -21,13 +21,14 @@ _SEPARATORS = ",;\t|"
 _SAMPLED, _HEAD = 2000, 50  # rows that decide the layout; the first ones, among which the header is
 # What a header calls each column, the surer names first.
 _PHOTO = (
-    r"(?:photo|image|img|picture|file)?(?:path|filename)|(?:photo|image|img|picture|file)(?:name|id)?",
+    r"(?:photo|image|img|picture|file)?(?:path|filename)|(?:photo|image|img|picture|file)(?:name|id)?s?",
     "name|id",
 )
 _LABEL = "label", r"(?:label|class|group|landmark|category|cluster|object|scene|tag)(?:name|id)?"
 _QUERY = (r"query(?:photo|image|file|path|name|id)?",)
 _POSITIVE = (r"(?:positive|relevant|match(?:e(?=s))?|good|ok)(?:photo|image|file|path|name|id)?s?\d*",)
 _IGNORED = (r"(?:ignored?|junk)\d*",)
+_HEADING = re.compile("|".join([*_PHOTO, *_LABEL, *_QUERY, *_POSITIVE, *_IGNORED]))
 _NEGATIVE = (r"(?:negative|bad)s?\d*",)
 _VERDICT = (r"label|relevant|relevance|match|positive|same|correct|judge?ment",)
 _VERDICTS = {
@@ -36,6 +37,7 @@ _VERDICTS = {
     **dict.fromkeys(["junk", "ignore"], "ignored"),
 }
 _NO_LABEL = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
+_UNLABELLED = "it has photos but no labels; add a column of them"
 _CHOOSE = "choose with --columns PHOTO,LABEL or --columns QUERY,POSITIVE, by header or by number from 1"
 
 
@@ -70,9 +72,9 @@ def read(path: Path, text: str, names: PhotoNames, columns: Sequence[str] | None
 
 def _rows(text: str, separator: str) -> Iterator[_Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, unpaired = 1, text.count('"') % 2
     for cells in reader:
-        if any("\n" in cell for cell in cells) and text.count('"') % 2:
+        if unpaired and any("\n" in cell for cell in cells):
             raise InputError(f"line {line} opens a quote that is not closed")
         if any(cells := [cell.strip() for cell in cells]):
             yield _Row(line, cells)
@@ -81,19 +83,24 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
 
 def _separator(text: str, names: PhotoNames) -> str:
     lines = text.split("\n")
-    sample = [line for line in lines[:: len(lines) // _SAMPLED + 1] if len(line) < csv.field_size_limit()]
+    sample = lines[:: len(lines) // _SAMPLED + 1]
 
-    def merit(separator: str) -> tuple[int, int]:
-        rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in sample)
-        named = [next(filter(names.knows, cells), "") for cells in rows if len(cells) > 1]
-        return sum(map(bool, named)), -sum(other in name for name in named for other in _SEPARATORS)
+    def split(own: Sequence[str], separator: str) -> list[list[str]]:
+        short = (line for line in own if len(line) < csv.field_size_limit())
+        rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in short)
+        return [cells for cells in rows if len(cells) > 1]
+
+    def merit(separator: str) -> tuple[bool, int, int]:
+        heads = split(lines[:_HEAD], separator)
+        headed = any(sum(bool(_HEADING.fullmatch(_word(cell))) for cell in cells) > 1 for cells in heads)
+        named = [next(filter(names.knows, cells), "") for cells in split(sample, separator)]
+        strays = sum(other in name for name in named for other in _SEPARATORS)
+        return headed, sum(map(bool, named)), -strays
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
-    if merits[best := max(merits, key=merits.__getitem__)][0]:
+    if any(merits[best := max(merits, key=merits.__getitem__)][:2]):
         return best
-    if merit(" ")[0]:
-        return " "
-    return max(_SEPARATORS, key=text.count)  # the photos may still be in a list, or in rows not sampled
+    return " " if merit(" ")[1] else max(_SEPARATORS, key=text.count)
 
 
 def _word(cell: str) -> str:
@@ -108,42 +115,38 @@ class _Sheet:
         if not self._named:
             example = f", such as {rows[-1].cells[0]!r} in line {rows[-1].line}" if rows else ""
             raise InputError(f"no cell names a photo of the collection{example}")
-        self._header, self._start = _Row(0, []), 0
+        self._header = _Row(0, [])
 
     def table(self, chosen: Sequence[str] | None) -> Table:
         self._find_header(chosen or ())
         if chosen:
             first, second = map(self._chosen, chosen)
             if self._holds_photos(second, first):
-                return self._queries(first, {second: "positives"}, None)
+                return self._queries(first, {second: "positives"})
             return self._groups(first, second)
-        if query := self._called(_QUERY):
-            lists = self._lists(query[0])
-            if lists:
-                verdicts = [n for n in self._called(_VERDICT) if n not in lists]
-                return self._queries(query[0], lists, verdicts[0] if verdicts else None)
-        labels = self._called(_LABEL)
-        candidates = [n for n in sorted(self._named) if n not in labels] or sorted(self._named)
-        photo = self._photo_column(candidates)
-        if labels := [n for n in labels if n != photo]:
-            others = [n for n in candidates if n != photo and self._holds_photos(n, photo)]
-            if others and all(folded(row.at(labels[0])) in _VERDICTS for row in self._sample):
-                photo, other, *_ = sorted([photo, *others])
-                return self._queries(photo, {other: "positives"}, labels[0])
-            return self._groups(photo, self._only(labels))
-        rest = [n for n in self._filled if n != photo]
-        if rest and all(self._holds_photos(n, photo) for n in rest):
-            if not self._extended(photo) and all(row.at(rest[0]).isdigit() for row in self._sample):
+        if (query := self._called(_QUERY)) and (lists := self._lists(query[0])):
+            return self._queries(query[0], lists)
+        photo = self._photo_column(
+            [n for n in self._named if n not in self._called(_LABEL)] or [*self._named]
+        )
+        photos = [n for n in self._filled if n == photo or self._holds_photos(n, photo)]
+        labels = [n for n in self._called(_LABEL) if n != photo]
+        rest = [n for n in self._filled if n not in photos]
+        # Two columns of photos may also be two spellings of each, such as its name and its path.
+        paired = [n for n in photos if n == photo or not self._repeats(n, photo)]
+        if len(paired) > 1 and (labels or rest) in ([], self._verdicts(paired)):
+            if not self._extended(photo) and all(row.at(paired[-1]).isdigit() for row in self._sample):
                 raise InputError(
                     "its numbers may be labels or photos; add the header photo,label or query,positive"
                 )
-            photo, *rest = self._filled
-            return self._queries(photo, dict.fromkeys(rest, "positives"), None)
-        return self._groups(photo, self._only(rest))
+            return self._queries(paired[0], dict.fromkeys(paired[1:], "positives"))
+        if len(paired) > 1 and not labels:
+            raise InputError(f"cannot tell what the columns {self._shown(self._filled)} are; {_CHOOSE}")
+        return self._groups(photo, self._label_column(labels or rest))
 
     def _find_header(self, chosen: Sequence[str]) -> None:
         """Above the first photo, the row with most of the words that headers use. Titles come before it."""
-        known = "|".join([*_PHOTO, *_LABEL, *_QUERY, *_POSITIVE, *_IGNORED])
+        start = 0
         words, best = {_word(name) for name in chosen if not name.isdigit()}, (0, 0)
         for n, row in enumerate(islice(self._rows, _HEAD)):
             if any(has_extension(cell) and self._photos(cell) for cell in row.cells):
@@ -151,13 +154,13 @@ class _Sheet:
             if all(self._photos(row.at(column)) for column, _ in self._named.most_common(1)):
                 break
             own = list(map(_word, row.cells))
-            merit = sum(word in words for word in own), sum(bool(re.fullmatch(known, word)) for word in own)
+            merit = sum(word in words for word in own), sum(bool(_HEADING.fullmatch(word)) for word in own)
             if any(merit) and merit >= best and sum(map(bool, own)) > 1:
-                self._header, self._start, best = row, n + 1, merit
+                self._header, start, best = row, n + 1, merit
         heading = list(map(_word, self._header.cells))
         self._rows = [  # a header recurs where files were joined
             row
-            for row in self._rows[self._start :]
+            for row in self._rows[start:]
             if not heading or row.at(0) != self._header.at(0) or list(map(_word, row.cells)) != heading
         ]
         sample = self._rows[:: len(self._rows) // _SAMPLED + 1]
@@ -166,17 +169,14 @@ class _Sheet:
 
     def _photos(self, cell: str) -> list[str]:
         """The names in a cell that names a photo, or lists some; else nothing."""
+        whole = self._names.knows(cell)
         for separator in (*_SEPARATORS, "\n", " "):
-            parts = [name for part in cell.split(separator) if (name := part.strip(" []'\""))]
-            if len(parts) > 1 and any(map(self._names.knows, parts[:-1])) and not self._is_one(cell, parts):
-                return parts
-        return [cell] if self._names.knows(cell) else []
-
-    def _is_one(self, cell: str, parts: Sequence[str]) -> bool:
-        """`tower copy.jpg` is one name, even beside a photo that is called `tower`."""
-        return has_extension(parts[-1]) != has_extension(parts[0]) or (
-            self._names.knows(cell) and not any("/" in part or "\\" in part for part in parts[1:])
-        )
+            if separator in cell or cell.startswith("["):
+                parts = [name for part in cell.split(separator) if (name := part.strip(" []'\""))]
+                known = sum(map(self._names.knows, parts))
+                if (known and all(map(has_extension, parts))) or (not whole and 2 * known > len(parts)):
+                    return parts
+        return [cell] if whole else []
 
     def _called(self, patterns: Sequence[str]) -> list[int]:
         words = list(map(_word, self._header.cells))
@@ -216,20 +216,45 @@ class _Sheet:
 
         return max(candidates, key=merit)
 
-    def _only(self, labels: Sequence[int]) -> int:
-        if not labels:
-            raise InputError("it has photos but no labels; add a column of them")
-        if len(labels) > 1:
-            raise InputError(f"the label may be in any of the columns {self._shown(labels)}; {_CHOOSE}")
-        return labels[0]
+    def _repeats(self, column: int, photo: int) -> bool:
+        def stem(cell: str) -> str:
+            return folded(PureWindowsPath(cell).stem if has_extension(cell) else cell)
+
+        pairs = [(row.at(column), row.at(photo)) for row in self._sample]
+        return all(stem(a) == stem(b) and (a in b or b in a) for a, b in pairs)
+
+    def _label_column(self, columns: Sequence[int]) -> int:
+        """Row numbers and remarks group nothing, and a class's number groups as its name does."""
+        if len(columns) > 1:
+            groupings: dict[tuple[int, ...], int] = {}
+            for n in columns:
+                firsts: dict[str, int] = {}
+                own = tuple(firsts.setdefault(row.at(n), row.line) for row in self._rows if row.at(n))
+                if len(firsts) < len(own):
+                    groupings.setdefault(own, n)
+            columns = list(groupings.values()) or columns
+        if len(columns) > 1:
+            raise InputError(f"the label may be in any of the columns {self._shown(columns)}; {_CHOOSE}")
+        if not columns:
+            raise InputError(_UNLABELLED)
+        return columns[0]
+
+    def _verdicts(self, taken: Container[int]) -> list[int]:
+        """The column, if any, that says of each pair whether it is a match."""
+        called = self._called(_VERDICT) if self._header.cells else self._filled
+        return [
+            n
+            for n in called
+            if n not in taken
+            and 2 * sum(folded(row.at(n)) in _VERDICTS for row in self._sample) > len(self._sample)
+        ][:1]
 
     def _lists(self, query: int) -> dict[int, str]:
         """The columns of photos beside the queries', and the field of `Lists` for each."""
         ignored = dict.fromkeys(self._called(_IGNORED), "ignored")
         others = [n for n in self._filled if n not in (query, *ignored, *self._called(_NEGATIVE))]
         photos = [n for n in others if self._holds_photos(n, query)]
-        named = [n for n in self._called(_POSITIVE) if n in self._named and n not in self._called(_VERDICT)]
-        named += [n for n in self._called(_POSITIVE) if n in photos and n not in named]
+        named = [n for n in self._called(_POSITIVE) if n in photos]
         if not named and len(photos) > 1 and all(map(self._header.at, photos[1:])):
             raise InputError(f"the positives may be in any of the columns {self._shown(photos)}; {_CHOOSE}")
         unheaded = [n for n in photos if not self._header.at(n)]
@@ -258,10 +283,11 @@ class _Sheet:
             else:
                 self._names.leave_out(value, f"labels no photo in line {row.line}")
         if not groups:
-            raise InputError("it has photos but no labels; add a column of them")
+            raise InputError(_UNLABELLED)
         return Table(groups, {})
 
-    def _queries(self, query: int, lists: dict[int, str], verdict: int | None) -> Table:
+    def _queries(self, query: int, lists: dict[int, str]) -> Table:
+        verdicts = self._verdicts([query, *lists])
         queries, spelling = defaultdict[str, Lists](Lists), dict[str | int, str]()
         for row in self._body(query, min(lists)):
             cells = {n: cell for n in lists if folded(cell := row.at(n)) not in _NO_LABEL}
@@ -271,7 +297,7 @@ class _Sheet:
             elif cells or self._names.knows(image) or has_extension(image):
                 own = queries[spelling.setdefault(self._names.identity(image), image)]
                 for n, cell in cells.items():
-                    kind = lists[n] if verdict is None or lists[n] == "ignored" else _judged(row, verdict)
+                    kind = _judged(row, verdicts[0]) if verdicts and lists[n] == "positives" else lists[n]
                     getattr(own, kind).extend(self._photos(cell) or [cell])
         return Table({}, queries)
 
