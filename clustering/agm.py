@@ -24,7 +24,9 @@ _LABEL_CHECKS = 4096
 
 
 class AGM(EGM):
-    """`EGM` for large k. It holds 16 m bytes for each point, and by default a float32 copy of the data.
+    """Approximate Gaussian mixtures (Avrithis & Kalantidis 2012): `EGM` for large k.
+
+    It holds 16 m bytes for each point, and by default a float32 copy of the data.
 
     Args:
         n_neighbors: m, the components that a point keeps and that a component may be purged by.

@@ -19,7 +19,7 @@ from photolode.core.types import Array
 
 
 class AKM(KMeans):
-    """`KMeans` with approximate assignment while it trains.
+    """Approximate k-means (Philbin et al. 2007): `KMeans` that assigns by a kd-forest while it trains.
 
     Args:
         n_trees: the trees in the forest.
@@ -48,9 +48,11 @@ class AKM(KMeans):
 
 
 class RAKM(AKM):
-    """`AKM` in which a point also measures its previous centre, so that its inertia never rises."""
+    """Robust AKM (Li et al. 2010): a point also measures its previous centre, so the inertia never rises."""
 
-    _learn_centers = Clusterer._learn_centers  # a shard would have to remember its labels
+    # Shards keep no labels from round to round, and this needs them. So a collection's vocabulary comes
+    # from a plain `fit`, which neither uses a GPU nor spreads over Dask.
+    _learn_centers = Clusterer._learn_centers
 
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
         search = super()._assignment(rng)

@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+import photolode.clustering as clustering
 from photolode.clustering import lloyd
+from photolode.clustering.stored import FILE_KIND, Stored
 from photolode.core import arrayfile
 from photolode.core.assign import assign
 from photolode.core.checks import as_count, as_vectors, floats
 from photolode.core.distance import distances_to
-from photolode.core.errors import InputError
+from photolode.core.errors import FormatError, InputError
 from photolode.core.types import Array, Progress, StrPath, silent
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
@@ -20,9 +22,10 @@ _SEEDINGS = {"random": lloyd.random_seeds, "k-means++": lloyd.plus_plus_seeds}
 
 
 class Clusterer(ClusterMixin, BaseEstimator, ABC):
-    """It works in float32, on data of any real type, in memory or memory-mapped.
+    """The base of all clustering methods: a scikit-learn estimator that can be saved.
 
-    One `random_state` gives one result at any thread count.
+    It works in float32, on data of any real type, in memory or memory-mapped. One `random_state` gives one
+    result at any thread count. It serves to annotate and to `load` any method, not to derive new ones.
 
     Attributes:
         cluster_centers_: (k, d) float32.
@@ -33,6 +36,7 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
 
     random_state: Seed
     cluster_centers_: Array
+    labels_: Array
     n_features_in_: int
 
     def fit(self, X: Any, y: Any = None, *, progress: Progress = silent) -> Self:
@@ -57,27 +61,67 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         return -float(assign(self._checked(X), self.cluster_centers_)[1].sum(dtype=np.float64))
 
     def save(self, path: StrPath) -> None:
-        """Write the parameters and all that was learnt to one file, without pickle."""
-        check_is_fitted(self)
-        arrays: dict[str, Array] = {}
-        plain: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray) or np.ndim(value) > 1:
-                arrays[name] = np.asarray(value)
-            elif isinstance(value, np.random.Generator | np.random.RandomState):
-                plain[name] = None
-            elif not name.startswith("_sklearn"):
-                plain[name] = np.asarray(value).tolist()
-        arrayfile.write(path, type(self).__name__, arrays, plain)
+        """Write the parameters and all that was learnt to one file, without pickle.
+
+        A `random_state` that is not a number is left out, and so is what a subclass of yours adds.
+        """
+        arrayfile.write(path, FILE_KIND, *self._contents())
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Open what `save` wrote, memory-mapped."""
-        file, model = arrayfile.read(path, cls.__name__), cls()
-        model.__dict__.update(
-            file.arrays, **{n: tuple(v) if isinstance(v, list) else v for n, v in file.meta.items()}
-        )
+        """Check and open what `save` wrote, memory-mapped. `Clusterer.load` opens that of any method."""
+        return cls._restore(Stored(arrayfile.read(path, FILE_KIND)))
+
+    @classmethod
+    def _method(cls) -> type["Clusterer"]:
+        """This class, or the one of ours from which a user derived it."""
+        return next(base for base in cls.__mro__ if base.__module__.startswith(f"{clustering.__name__}."))
+
+    def _contents(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        check_is_fitted(self)
+        method = self._method()
+        arrays = {"centers": self.cluster_centers_, "labels": self.labels_, **self._learnt()}
+        params = {name: getattr(self, name) for name in method().get_params()}
+        if not isinstance(params.get("init", ""), str):
+            arrays["init"] = floats(params.pop("init"))
+        if not isinstance(self.random_state, int | np.integer):
+            params["random_state"] = None
+        return arrays, {
+            "method": method.__name__,
+            "params": {name: np.asarray(value).tolist() for name, value in params.items()},
+            "inertia": self.inertia_,
+            "n_iter": self.n_iter_,
+        }
+
+    @classmethod
+    def _restore(cls, stored: Stored) -> Self:
+        name, params = stored.value("method", str), stored.value("params", dict)
+        method: Any = getattr(clustering, name, None)
+        if method is Clusterer or not (isinstance(method, type) and issubclass(method, Clusterer)):
+            raise stored.newer(f"the method {name!r}")
+        if cls._method() not in (method, Clusterer):
+            raise FormatError(f"{stored.file.path} holds {name}, not {cls.__name__}; use {name}.load")
+        if unknown := params.keys() - method().get_params().keys():
+            raise stored.newer(f"the parameter {min(unknown)!r} of {name}")
+        model = method() if cls is Clusterer else cls()
+        for key, value in params.items():
+            setattr(model, key, tuple(value) if isinstance(value, list) else value)
+        if "init" in stored.file.arrays:
+            model.init = stored.array("init", np.float32, None, None)
+        model.cluster_centers_ = centers = stored.array("centers", np.float32, None, None)
+        stored.check("centers", centers.size > 0)
+        model.labels_ = stored.indices("labels", np.int32, None, below=len(centers))
+        model.inertia_, model.n_iter_ = stored.value("inertia", float), stored.value("n_iter", int)
+        model.n_features_in_ = centers.shape[1]
+        model._take_learnt(stored, *centers.shape)
         return model
+
+    def _learnt(self) -> dict[str, Array]:
+        """What a method stores beside its centres and labels. Stored: these names never change."""
+        return {}
+
+    def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
+        """Check and take up what `_learnt` gave, for `k` centres of `d` dimensions."""
 
     def _learn_centers(
         self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress

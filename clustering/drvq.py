@@ -14,6 +14,7 @@ import numpy as np
 from photolode.clustering import drvq_labels, lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled
 from photolode.clustering.drvq_nodes import Node, fit_leaf, fit_node
+from photolode.clustering.stored import Stored
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks, imap
@@ -24,8 +25,10 @@ _BINS_PER_CENTROID = 64
 
 
 class DRVQ(Clusterer):
-    """There are fewer than `n_clusters` if the root has fewer non-empty cells. Training keeps a label
-    of one byte for each coordinate of the data.
+    """Dimensionality-recursive vector quantization (Avrithis 2013): k-means on a tree of histograms.
+
+    There are fewer than `n_clusters` if the root has fewer non-empty cells. Training keeps a label of one
+    byte for each coordinate of the data.
 
     Args:
         sizes: the centroids of the nodes over 1, 2, up to 4, up to 8, ... dimensions; the last holds for
@@ -100,13 +103,17 @@ class DRVQ(Clusterer):
                 nodes[span], labels[span] = grown
                 done += len(span)
         progress("Clustering", total or 1, total or 1)
-        tree = _flatten(nodes, *edges[:2])
-        self.__dict__.update({f"tree_{name}_": array for name, array in tree._asdict().items()})
+        self._tree = _flatten(nodes, *edges[:2])
         return labelled(x, nodes[spans[-1]].codebook.centers, self._predict(x), nodes[spans[-1]].rounds)
 
     def _predict(self, x: Array) -> Array:
-        tree = drvq_labels.Tree(*(getattr(self, f"tree_{name}_") for name in drvq_labels.Tree._fields))
-        return self._labeller()(x, tree)
+        return self._labeller()(x, self._tree)
+
+    def _learnt(self) -> dict[str, Array]:
+        return self._tree._asdict()
+
+    def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
+        self._tree = _restored(stored, k, d)
 
     def _labeller(self) -> Callable[[Array, drvq_labels.Tree], Array]:
         if self.assignment not in ("exact", "lookup"):
@@ -132,6 +139,26 @@ def _flatten(nodes: dict[range, Node], low: Array, width: Array) -> drvq_labels.
         np.cumsum([0] + [node.table.size for node in ordered]),
         np.concatenate([node.table.ravel() for node in ordered], dtype=np.int32, casting="unsafe"),
     )
+
+
+def _restored(stored: Stored, k: int, d: int) -> drvq_labels.Tree:
+    """A tree in which every number that the kernels follow stays within its array."""
+    low, width = stored.array("low", np.float64, d), stored.array("width", np.float64, d)
+    stored.check("width", width > 0)
+    children = stored.indices("children", np.int64, d - 1, 2, below=np.arange(d, 2 * d - 1)[:, None])
+    first_centroid = stored.array("first_centroid", np.int64, 2 * d)
+    sizes = np.diff(first_centroid)
+    stored.check("first_centroid", first_centroid[0] == 0, sizes > 0, sizes[-1] == k)
+    values = stored.array("values", np.float32, int(first_centroid[d]))
+    parts = stored.array("parts", np.int32, int(sizes[d:].sum()), 2)
+    pairs = children.repeat(sizes[d:], axis=0)
+    stored.check("parts", parts >= first_centroid[pairs], parts < first_centroid[pairs + 1])
+    first_entry = stored.array("first_entry", np.int64, 2 * d)
+    entries = np.r_[np.full(d, first_entry[1]), sizes[children].prod(axis=1)]
+    stored.check("first_entry", first_entry[0] == 0, entries > 0, np.diff(first_entry) == entries)
+    tables = stored.array("tables", np.int32, int(first_entry[-1]))
+    stored.check("tables", tables.min() >= 0, np.maximum.reduceat(tables, first_entry[:-1]) < sizes)
+    return drvq_labels.Tree(low, width, children, first_centroid, values, parts, first_entry, tables)
 
 
 def _children(span: range) -> tuple[range, range]:

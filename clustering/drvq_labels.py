@@ -14,7 +14,10 @@ _LANES = 16
 
 
 class Tree(NamedTuple):
-    """Nodes and their centroids are numbered children first: leaf i is dimension i, and the root is last."""
+    """Nodes and their centroids are numbered children first: leaf i is dimension i, and the root is last.
+
+    Stored: the fields' names and types are those of a saved DRVQ, and never change.
+    """
 
     low: Array  # (d,) where each leaf's bins start
     width: Array  # (d,) of a bin

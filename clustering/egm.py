@@ -12,6 +12,7 @@ from scipy.special import softmax
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
 from photolode.clustering.mixture import INNER_MASS, OUTER_MASS, Mixture, expanded_variances, purge
+from photolode.clustering.stored import Stored
 from photolode.core.assign import assign, nearest
 from photolode.core.checks import LARGEST_VALUE, as_count, as_number, floats
 from photolode.core.threads import blocks
@@ -42,7 +43,9 @@ class Steps(ABC):
 
 
 class EGM(Clusterer):
-    """A round costs O(n k d + k² d), so this suits thousands of points; `AGM` is for more.
+    """Expanding Gaussian mixtures (Avrithis & Kalantidis 2012), which find the number of clusters.
+
+    A round costs O(n k d + k² d), so this suits thousands of points; `AGM` is for more.
 
     Args:
         n_clusters: the components to start from. By default every point, in a float32 copy of the data.
@@ -74,6 +77,13 @@ class EGM(Clusterer):
         self.init = init
         self.max_iter = max_iter
         self.random_state = random_state
+
+    def _learnt(self) -> dict[str, Array]:
+        return {"weights": self.weights_, "variances": self.variances_}
+
+    def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
+        self.weights_ = stored.array("weights", np.float64, k)
+        self.variances_ = stored.array("variances", np.float64, k)
 
     def _steps(self, rng: np.random.Generator) -> Steps:
         return _ExactSteps()

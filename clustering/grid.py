@@ -23,9 +23,8 @@ _SAMPLES_PER_CODEWORD = 64
 @dataclass(frozen=True)
 class Grid:
     origin: Array  # (d,)
-    rotation: (
-        Array  # (d, 2h): the first h columns give one half, the others the second; d odd adds a zero one
-    )
+    # (d, 2h): the first h columns give one half, the others the second; an odd d adds a column of zeros
+    rotation: Array
     codewords: Array  # (2, side, h)
     slots: Array  # (side, side) int32: each cell's place in the arrays below, or -1 if it is empty
     counts: Array  # (cells,)

@@ -10,6 +10,7 @@ import numpy as np
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled
+from photolode.clustering.stored import Stored
 from photolode.core.checks import as_count, direct
 from photolode.core.distance import squared_distance
 from photolode.core.jit import kernel
@@ -18,7 +19,9 @@ from photolode.core.types import Array, Progress
 
 
 class HKM(Clusterer):
-    """`predict` descends the tree greedily, in at most b · L distances, and so may miss the nearest leaf.
+    """Hierarchical k-means (Nistér & Stewénius 2006): k-means again within each cluster.
+
+    `predict` descends the tree greedily, in at most b · L distances, and so may miss the nearest leaf.
 
     Args:
         n_clusters: the leaves; fewer where the points are not distinct enough.
@@ -26,9 +29,7 @@ class HKM(Clusterer):
         max_iter: the most rounds of each node's k-means.
 
     Attributes:
-        node_centers_: (nodes, d), level by level; node 0 is the root.
-        children_: node i has the children `children_[i]:children_[i + 1]`.
-        leaves_: the node of each cluster.
+        node_centers_: (nodes, d), level by level, as `decision_path` numbers them; node 0 is the root.
     """
 
     def __init__(
@@ -76,17 +77,37 @@ class HKM(Clusterer):
                     labels[rows], leaves = leaves, leaves + 1
             level, depth = below, depth + 1
         progress("Clustering", depth, depth)
-        self.node_centers_, self.children_ = np.array(centers, np.float32), np.cumsum([1, *counts])
-        self.leaves_, self.depth_ = np.flatnonzero(np.array(counts) == 0), depth - 1
-        return labelled(x, self.node_centers_[self.leaves_], labels, depth - 1)
+        self._plant(np.array(centers, np.float32), np.cumsum([1, *counts], dtype=np.int64))
+        return labelled(x, self.node_centers_[self._leaves], labels, self._depth)
+
+    def _plant(self, centers: Array, children: Array) -> None:
+        """Node i has the children `children[i]:children[i + 1]`."""
+        self.node_centers_, self._children = centers, children
+        self._leaves = np.flatnonzero(np.diff(children) == 0)  # the node of each cluster
+        self._depth, first = 0, 1  # of a level
+        while first < len(centers):
+            self._depth, first = self._depth + 1, children[first]
+
+    def _learnt(self) -> dict[str, Array]:
+        return {"node_centers": self.node_centers_, "children": self._children}
+
+    def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
+        centers = stored.array("node_centers", np.float32, None, d)
+        nodes = len(centers)
+        children = stored.array("children", np.int64, nodes + 1)
+        counts, later = np.diff(children), children[:-1] > np.arange(nodes)
+        stored.check(
+            "children", children[[0, -1]] == (1, nodes), counts >= 0, later, (counts == 0).sum() == k
+        )
+        self._plant(centers, children)
 
     def _predict(self, x: Array) -> Array:
-        return np.searchsorted(self.leaves_, self._descend(x).max(axis=1, initial=0)).astype(np.int32)
+        return np.searchsorted(self._leaves, self._descend(x).max(axis=1, initial=0)).astype(np.int32)
 
     def _descend(self, x: Array) -> Array:
-        paths = np.full((len(x), self.depth_), -1, np.int32)
+        paths = np.full((len(x), self._depth), -1, np.int32)
         for_blocks(
-            lambda rows: _descend(direct(x[rows]), self.node_centers_, self.children_, paths[rows]),
+            lambda rows: _descend(direct(x[rows]), self.node_centers_, self._children, paths[rows]),
             len(x),
             8192,
         )

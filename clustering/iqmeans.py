@@ -5,31 +5,27 @@ round's cost does not depend on the number of points. The search measures to a c
 update averages the cells' actual means. Where the paper and its released code differ, this follows the paper.
 """
 
-import functools
 import math
 
 import numpy as np
 
 from photolode.clustering import lloyd
+from photolode.clustering.cellsearch import claim, windows
 from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled, seeds
 from photolode.clustering.grid import MAX_SIDE, Grid
 from photolode.clustering.mixture import Mixture, purge
-from photolode.core import multisequence
-from photolode.core.assign import assign, nearest
+from photolode.core.assign import assign
 from photolode.core.checks import as_count, as_number
 from photolode.core.distance import distances_to
 from photolode.core.errors import InputError
-from photolode.core.jit import kernel
-from photolode.core.threads import blocks, imap, share
-from photolode.core.topk import EMPTY, distance_of, index_of, pack
+from photolode.core.topk import MAX_INDEX
 from photolode.core.types import Array, Progress
-
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 7, 20  # of a centre in dynamic IQ-means, itself included
 
 
 class IQMeans(Clusterer):
-    """A centre that wins no cell is dropped, so a coarse grid gives fewer than `n_clusters`.
+    """Inverted-quantized k-means (Avrithis et al. 2015), whose rounds never read the points.
 
+    A centre that wins no cell is dropped, so a coarse grid gives fewer than `n_clusters`.
     A training row's label is its cell's owner, or for a cell without one the centre nearest to its mean.
 
     Args:
@@ -95,7 +91,9 @@ class IQMeans(Clusterer):
 
 
 class DynamicIQMeans(IQMeans):
-    """`IQMeans` that starts from `n_clusters` centres and purges those that overlap, as `EGM` does.
+    """Dynamic IQ-means (Avrithis et al. 2015), which finds the number of clusters.
+
+    It starts from `n_clusters` centres and purges those that overlap, as `EGM` does.
 
     Args:
         threshold: τ. A larger one purges more.
@@ -129,7 +127,7 @@ class DynamicIQMeans(IQMeans):
     ) -> tuple[Array, Array]:
         threshold, keys = as_number(self.threshold, "threshold", 1), windows(grid, centers, window)
         # A centre registers in its nearest cell. Of several there, only the most populated survives.
-        homes = (keys[0][:, 0] & 0xFFFF_FFFF) * len(grid.slots) + (keys[1][:, 0] & 0xFFFF_FFFF)
+        homes = (keys[0][:, 0] & MAX_INDEX) * len(grid.slots) + (keys[1][:, 0] & MAX_INDEX)
         order = np.argsort(-populations, kind="stable")
         alone = np.sort(order[np.unique(homes[order], return_index=True)[1]])
         residents = np.full(grid.slots.size, -1, np.int32)
@@ -152,7 +150,7 @@ class DynamicIQMeans(IQMeans):
 
 
 class CellKMeans(Clusterer):
-    """Cell-KM, the paper's baseline: unweighted k-means on the codeword of each non-empty cell.
+    """Cell-KM, a baseline of Avrithis et al. 2015: unweighted k-means on each non-empty cell's codeword.
 
     There are at most as many clusters as such cells.
     """
@@ -186,68 +184,3 @@ def _side(grid_size: int | None, n: int, k: int) -> int:
     if as_count(grid_size, "grid_size") > min(n, MAX_SIDE):
         raise InputError(f"grid_size={grid_size} exceeds the {n} rows, or the limit of {MAX_SIDE}")
     return int(grid_size)
-
-
-def windows(grid: Grid, centers: Array, window: int) -> tuple[Array, Array]:
-    """For each half, the sorted `topk` keys of every centre's nearest codewords."""
-    found = (
-        nearest(half, words, window) for half, words in zip(grid.halves(centers), grid.codewords, strict=True)
-    )
-    rows, columns = (distances.view(np.int32).astype(np.int64) << 32 | ids for distances, ids in found)
-    return rows, columns
-
-
-def claim(
-    grid: Grid, keys: tuple[Array, Array], target: float, residents: Array | None = None
-) -> tuple[Array, Array]:
-    """Each cell's owner, or -1; and, given each cell's resident centre, those that every centre met."""
-    k = len(keys[0])
-    neighbours = np.full((k, 0 if residents is None else _MOST_NEIGHBOURS), -1, np.int32)
-    registry = np.empty(0, np.int32) if residents is None else residents
-
-    def search(own: slice) -> Array:
-        claims = np.full(len(grid.counts), EMPTY)
-        _search(
-            keys[0][own],
-            keys[1][own],
-            own.start,
-            grid.slots,
-            grid.counts,
-            target,
-            registry,
-            claims,
-            neighbours[own],
-        )
-        return claims
-
-    best = functools.reduce(np.minimum, imap(search, blocks(k, share(k, 256))))
-    return best.astype(np.int32), neighbours  # the low half of a key is its centre, and EMPTY's is -1
-
-
-@kernel
-def _search(
-    rows: Array,
-    columns: Array,
-    first: int,
-    slots: Array,
-    counts: Array,
-    target: float,
-    residents: Array,
-    out_claims: Array,
-    out_neighbours: Array,
-) -> None:
-    done, queue = np.empty(rows.shape[1], np.int64), np.empty(rows.shape[1], np.int64)
-    dynamic = len(residents) > 0
-    for center in range(len(rows)):
-        size, seen, met = multisequence.start(done, queue), 0.0, 0
-        while size and met < _MOST_NEIGHBOURS and (seen < target or (dynamic and met < _FEWEST_NEIGHBOURS)):
-            i, j, size = multisequence.next_cell(rows[center], columns[center], done, queue, size)
-            row, column = rows[center, i], columns[center, j]
-            slot = slots[index_of(row), index_of(column)]
-            if slot >= 0:  # its points count whether or not this centre wins them
-                key = pack(distance_of(row) + distance_of(column), first + center)
-                out_claims[slot] = min(out_claims[slot], key)
-                seen += counts[slot]
-            if dynamic and residents[index_of(row) * len(slots) + index_of(column)] >= 0:
-                out_neighbours[center, met] = residents[index_of(row) * len(slots) + index_of(column)]
-                met += 1

@@ -50,14 +50,15 @@ class KMeans(Clusterer):
     def _learn_centers(
         self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
     ) -> Array:
-        rng = np.random.default_rng(self.random_state)
+        """All `max_iter` rounds, whatever `tol` is, since a vocabulary asks for only a few."""
+        rounds, rng = as_count(self.max_iter, "max_iter"), np.random.default_rng(self.random_state)
 
         def finder(centers: Array) -> lloyd.Finder:
             centers = centers.round().astype(np.uint8)  # as a vocabulary holds them, and faster to search
             return (lambda rows: exact(rows, floats(centers))) if exact else self._finder(centers, rng)
 
         first = seeds(self.init, self.n_clusters, x, rng)
-        return lloyd.iterate_shards(x, first, self.max_iter, finder, spread or _at_once, progress)
+        return lloyd.iterate_shards(x, first, rounds, finder, spread or _at_once, progress)
 
 
 def _at_once(work: Callable[[slice], Any], rows: int) -> list[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
+from photolode.core import topk
 from photolode.core.assign import Centers
 from photolode.core.checks import as_count
 from photolode.core.kdforest import KDForest
@@ -16,7 +17,9 @@ from photolode.core.types import Array, Progress
 
 
 class RankedRetrieval(Clusterer):
-    """Each round every centre fetches its nearest points, and a point goes to the closest that fetched it.
+    """k-means by ranked retrieval (Broder et al. 2014), in which the centres search for the points.
+
+    Each round every centre fetches its nearest points, and a point goes to the closest that fetched it.
 
     Points that none fetched sit the round out, and get their nearest centre at the end. A centre
     without points stays put. The forest reads uint8 or float32 data in place, and copies other types.
@@ -67,7 +70,7 @@ class RankedRetrieval(Clusterer):
 def fetch(forest: KDForest, centers: Array, wanted: int, checks: int) -> Array:
     """Each point's closest centre among those that fetch it, or -1."""
     distances, points = forest.search(centers, wanted, checks)
-    claims = distances.view(np.int32).astype(np.int64) << 32 | np.arange(len(centers))[:, None]
+    claims = topk.keys(distances, np.arange(len(centers))[:, None])
     best = np.full(len(forest.points) + 1, np.iinfo(np.int64).max)  # the last place takes the -1s
     np.minimum.at(best, points.ravel(), claims.ravel())
     return best[:-1].astype(np.int32)

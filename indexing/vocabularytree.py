@@ -5,44 +5,124 @@ times the weights, L1-normalised. Then |q - d|₁ = 2 + Σ (|q_i - d_i| - q_i - 
 both have, which inverted files give.
 """
 
+import copy
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from photolode.clustering.hkm import HKM
-from photolode.core.checks import as_count
+from photolode.clustering.stored import Stored
+from photolode.core import arrayfile
+from photolode.core.checks import as_count, as_ids, as_vectors
+from photolode.core.errors import FormatError, InputError
+from photolode.core.threads import imap
 from photolode.core.topk import largest
-from photolode.core.types import Array
+from photolode.core.types import Array, StrPath
+from photolode.indexing.vocabulary import each_image
+
+FILE_KIND = "vocabulary tree"
 
 
 class VocabularyTree:
-    def __init__(self, tree: HKM, images: Iterable[Any], levels: int = 1) -> None:
-        """Index `images`, each an (n, d) array of descriptors, on the lowest `levels` of a fitted tree."""
-        self._tree, self._levels = tree, as_count(levels, "levels")
-        rows = [self._counts(image) for image in images]
-        counts = sparse.vstack([sparse.csr_array((0, len(tree.node_centers_))), *rows]).tocsc()
-        holders = np.diff(counts.indptr)
-        self._weights = np.log(max(len(rows), 1) / np.maximum(holders, 1)) * (holders > 0)
-        self._lists = self._vectors(counts).tocsc()
+    """Image search by the nodes of an `HKM` that descriptors pass (Nistér & Stewénius 2006).
+
+    An image is an (n, d) array of local descriptors. The nodes' weights depend on all images, so the first
+    search after `add` works them out again.
+    """
+
+    def __init__(self, tree: HKM, images: Iterable[Any] = (), *, levels: int = 1) -> None:
+        """Score on the lowest `levels` of a fitted tree; 1 is its leaves."""
+        if not isinstance(tree, HKM) or not hasattr(tree, "node_centers_"):
+            raise InputError("tree must be a fitted HKM, such as HKM(1000).fit(descriptors)")
+        self._tree, self._levels = (
+            copy.copy(tree),
+            as_count(levels, "levels"),
+        )  # the caller may fit theirs anew
+        self._tree.labels_ = np.empty(0, np.int32)  # those of the training rows are of no use here
+        # For each `add`, its (images, nodes) counts and its ids.
+        self._parts = [
+            (sparse.csr_array((0, len(tree.node_centers_)), dtype=np.int32), np.empty(0, np.int64))
+        ]
+        self._count = 0
+        self._ready: tuple[Array, sparse.csc_array, Array] | None = None  # weights, inverted lists and ids
+        self.add(images)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, images: Iterable[Any], ids: Any = None) -> Self:
+        """Keep images. Without `ids`, they are numbered on from `len(index)`."""
+        rows = list(imap(self._counts, each_image(images)))
+        names = as_ids(ids, len(rows), len(self))
+        if rows:
+            self._parts.append((sparse.vstack(rows, "csr"), names))
+            self._count, self._ready = self._count + len(rows), None
+        return self
 
     def search(self, descriptors: Any, k: int = 10) -> tuple[Array, Array]:
-        """The L1 distances, ascending from 0 to 2, and the positions of the `k` nearest images."""
-        query = self._vectors(self._counts(descriptors)).tocoo()
-        shared = self._lists[:, query.col].tocoo()
+        """The float32 L1 distances, ascending from 0 to 2, and int64 ids of the up to `k` nearest images.
+
+        An image that shares no weighted node with the query is at 2. Ties go to the one added first.
+        """
+        counts, k = self._counts(descriptors), as_count(k, "k")
+        weights, lists, ids = self._ready = self._ready or self._inverted()
+        query = _vectors(counts, weights).tocoo()
+        shared = lists[:, query.col].tocoo()
         q, d = query.data[shared.col], shared.data
-        distances = 2 + np.bincount(shared.row, np.abs(q - d) - q - d, shared.shape[0])
-        best = largest(-distances, as_count(k, "k"))
-        return distances[best], best
+        distances = 2 + np.bincount(shared.row, np.abs(q - d) - q - d, len(ids))
+        best = largest(-distances, k)
+        return distances[best].clip(0).astype(np.float32), ids[best]
+
+    def save(self, path: StrPath) -> None:
+        """The file holds the tree too."""
+        (arrays, meta), (counts, ids) = self._tree._contents(), self._joined()
+        images = {
+            "images/ids": ids,
+            "images/offsets": counts.indptr.astype(np.int64),
+            "images/nodes": counts.indices.astype(np.int32),
+            "images/counts": counts.data,
+        }
+        arrayfile.write(path, FILE_KIND, arrays | images, meta | {"levels": self._levels})
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Check and open what `save` wrote."""
+        stored = Stored(arrayfile.read(path, FILE_KIND))
+        tree = HKM._restore(stored)
+        if (levels := stored.value("levels", int)) < 1:
+            raise FormatError(f"{stored.file.path} is damaged: it scores on {levels} levels")
+        ids, width = stored.array("images/ids", np.int64, None), len(tree.node_centers_)
+        nodes = stored.indices("images/nodes", np.int32, None, below=width)
+        counts = stored.indices("images/counts", np.int32, len(nodes), least=1, below=np.inf)
+        offsets = stored.array("images/offsets", np.int64, len(ids) + 1)
+        stored.check("images/offsets", offsets[[0, -1]] == (0, len(nodes)), np.diff(offsets) >= 0)
+        index = cls(tree, levels=levels)
+        index._parts = [(sparse.csr_array((counts, nodes, offsets), (len(ids), width)), ids)]
+        index._count = len(ids)
+        return index
 
     def _counts(self, descriptors: Any) -> sparse.csr_array:
-        paths = self._tree.decision_path(descriptors)
-        lowest = np.arange(paths.shape[1]) >= (paths >= 0).sum(axis=1, keepdims=True) - self._levels
-        nodes = paths[lowest & (paths >= 0)]
+        paths = self._tree.decision_path(as_vectors(descriptors, self._tree.n_features_in_, "descriptors"))
+        levels = min(self._levels, paths.shape[1])
+        lowest = np.arange(paths.shape[1]) >= (paths >= 0).sum(axis=1, keepdims=True) - levels
+        nodes, counts = np.unique(paths[lowest & (paths >= 0)], return_counts=True)
         shape = 1, len(self._tree.node_centers_)
-        return sparse.csr_array((np.ones(len(nodes)), (np.zeros_like(nodes), nodes)), shape=shape)
+        return sparse.csr_array((counts.astype(np.int32), nodes, [0, len(nodes)]), shape)
 
-    def _vectors(self, counts: sparse.sparray) -> sparse.sparray:
-        weighted = counts * self._weights
-        return weighted * (1 / np.maximum(weighted.sum(axis=1), 1e-30))[:, None]
+    def _joined(self) -> tuple[sparse.csr_array, Array]:
+        counts, ids = zip(*self._parts, strict=True)
+        return sparse.vstack(counts, "csr"), np.concatenate(ids)
+
+    def _inverted(self) -> tuple[Array, sparse.csc_array, Array]:
+        rows, ids = self._joined()
+        counts = rows.tocsc()
+        holders = np.diff(counts.indptr)
+        weights = np.log(max(len(ids), 1) / np.maximum(holders, 1)) * (holders > 0)
+        return weights, _vectors(counts, weights).tocsc(), ids
+
+
+def _vectors(counts: sparse.sparray, weights: Array) -> sparse.sparray:
+    weighted = counts * weights
+    return weighted * (1 / np.maximum(weighted.sum(axis=1), 1e-30))[:, None]

@@ -11,9 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import photolode.clustering as clustering
-from photolode.core import FormatError, InputError, set_threads
+from photolode.clustering.clusterer import Clusterer
+from photolode.core import FormatError, InputError, arrayfile, set_threads
 
-MODELS = [getattr(clustering, name) for name in clustering.__all__]
+MODELS = [getattr(clustering, name) for name in clustering.__all__ if name != "Clusterer"]
 EVERY = pytest.mark.parametrize("Model", MODELS)
 QUICK = {"max_iter": 3, "checks": 40, "n_neighbors": 20, "sizes": (8, 16, 32), "random_state": 7}
 
@@ -65,6 +66,88 @@ def test_saving(Model, tmp_path):
     np.testing.assert_array_equal(clone(loaded).fit(blobs()).labels_, model.labels_)
     with pytest.raises(FormatError, match=Model.__name__):
         MODELS[MODELS.index(Model) - 1].load(tmp_path / "model")
+    assert type(Clusterer.load(tmp_path / "model")) is Model
+
+
+def saved(model, path):
+    model.save(path)
+    return arrayfile.read(path, "clusterer")
+
+
+@EVERY
+def test_what_is_stored_and_what_is_public(Model, tmp_path):
+    """Both must stay as they are."""
+    model = quick(Model, 20).fit(blobs(300))
+    model.note = "a user's own"
+    file, name = saved(model, tmp_path / "model"), Model.__name__
+    public = {"HKM": "node_centers", "EGM": "weights variances", "AGM": "weights variances"}.get(name, "")
+    private = {"HKM": "children", "DRVQ": "low width children first_centroid values parts first_entry tables"}
+    assert set(file.arrays) == set(f"centers labels {public} {private.get(name, '')}".split())
+    assert set(file.meta) == {"method", "params", "inertia", "n_iter"} and file.meta["method"] == name
+    assert file.meta["params"].keys() == model.get_params().keys()
+    learnt = {attribute[:-1] for attribute in vars(model) if attribute.endswith("_")}
+    assert learnt == set(f"cluster_centers labels inertia n_iter n_features_in {public}".split())
+
+
+@EVERY
+@pytest.mark.parametrize(("k", "d"), [(1, 1), (6, 1), (1, 3), (6, 2)])
+def test_saving_the_smallest_models(Model, k, d, tmp_path):
+    model = quick(Model, k).fit(x := blobs(50, d))
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(Model.load(tmp_path / "model").predict(x), model.predict(x))
+
+
+@EVERY
+def test_an_array_that_does_not_fit_is_refused(Model, tmp_path):
+    file = saved(quick(Model, 20).fit(blobs(300)), path := tmp_path / "model")
+    for name, array in file.arrays.items():
+        wrong = [array[None], array.astype(np.float16)]
+        wrong += [array[:0], array[:-1]] if name not in ("centers", "labels") else []
+        wrong += [array * np.nan] if array.dtype.kind == "f" else [array + 10**6, array - 10**6]
+        others = {other: kept for other, kept in file.arrays.items() if other != name}
+        for arrays in [others, *(others | {name: own} for own in wrong)]:
+            arrayfile.write(path, file.kind, arrays, file.meta)
+            with pytest.raises(FormatError, match=r"model is damaged: .*array '"):
+                Model.load(path)
+
+
+@pytest.mark.parametrize(
+    ("meta", "arrays", "message"),
+    [
+        ({"method": "Later"}, {}, "the method 'Later', which this Photolode does not know; upgrade it"),
+        ({"params": {"later": 1}}, {}, "the parameter 'later' of HKM, .* upgrade it"),
+        ({"params": []}, {}, "no valid 'params'"),
+        ({"inertia": None}, {}, "no valid 'inertia'"),
+        ({}, {"centers": np.ones((4, 5), np.float32)}, r"shape \(7, 12\), not float32 of shape \(any, 5\)"),
+        ({}, {"centers": np.ones((5, 12), np.float32)}, "'children' are not valid"),
+        ({}, {"centers": np.ones((0, 12), np.float32)}, "'centers' are not valid"),
+        ({}, {"children": np.array([1, 1, 3, 5, 7, 7, 7, 7])}, "'children' are not valid"),  # a loop
+    ],
+)
+def test_a_file_that_is_refused_says_why(meta, arrays, message, tmp_path):
+    file = saved(clustering.HKM(4, branching=2, random_state=0).fit(blobs(300)), tmp_path / "model")
+    arrayfile.write(file.path, file.kind, file.arrays | arrays, file.meta | meta)
+    with pytest.raises(FormatError, match=message):
+        Clusterer.load(file.path)
+
+
+def test_a_subclass_and_its_parent_read_each_others_files(tmp_path):
+    class Thorough(clustering.AKM):
+        def __init__(self, n_clusters=8, *, label="mine"):
+            super().__init__(n_clusters, checks=5000)
+            self.label = label
+
+    Thorough(5).fit(blobs(300)).save(tmp_path / "model")
+    for Model in (clustering.AKM, Thorough):
+        loaded = Model.load(tmp_path / "model")
+        assert (type(loaded), loaded.checks, len(loaded.cluster_centers_)) == (Model, 5000, 5)
+
+
+def test_parameters_of_numpys_types_are_saved_as_plain_ones(tmp_path):
+    model = clustering.DRVQ(np.int64(5), sizes=np.array([4, 8]), random_state=np.random.default_rng(0))
+    model.fit(blobs(300)).save(tmp_path / "model")
+    loaded = Clusterer.load(tmp_path / "model")
+    assert loaded.get_params() == clustering.DRVQ(5, sizes=(4, 8)).get_params()
 
 
 @EVERY

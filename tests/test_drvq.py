@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from vector_data import squared
 
 from photolode.clustering import DRVQ, drvq_nodes
 from photolode.clustering.propagation import Codebook, propagate
@@ -10,10 +11,6 @@ SIZES = (16, 32, 64, 128)
 
 def gaussian(n, d, seed=0):
     return np.random.default_rng(seed).normal(size=(n, d)).astype(np.float32)
-
-
-def squared(x, y):
-    return np.square(x[:, None] - y).sum(axis=2)
 
 
 def test_the_example():
@@ -53,7 +50,7 @@ def test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids(d, wave
     assert len(np.unique(model.cluster_centers_, axis=0)) == 100
     np.testing.assert_allclose(table[np.arange(501), model.predict(x)], table.min(axis=1), rtol=1e-5)
     for column, leaf in zip(
-        model.cluster_centers_.T, np.split(model.tree_values_, model.tree_first_centroid_[1:d]), strict=True
+        model.cluster_centers_.T, np.split(model._tree.values, model._tree.first_centroid[1:d]), strict=True
     ):
         assert np.isin(column, leaf).all()
 

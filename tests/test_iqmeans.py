@@ -3,8 +3,8 @@ import pytest
 from conftest import blobs, circle
 
 from photolode.clustering import CellKMeans, DynamicIQMeans, IQMeans
+from photolode.clustering.cellsearch import claim, windows
 from photolode.clustering.grid import Grid
-from photolode.clustering.iqmeans import claim, windows
 from photolode.core import InputError
 from photolode.core.assign import assign
 from photolode.core.types import silent

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from vector_data import squared
 
 from photolode.clustering.sweep import sweep
 from photolode.core import adc, cpu, fastscan, hamming
@@ -11,10 +12,6 @@ from photolode.core.assign import Centers, assign, nearest
 from photolode.core.bytesearch import ByteCenters
 from photolode.core.distance import distances_to, matmul
 from photolode.core.kdforest import KDForest
-
-
-def squared(x, y):
-    return ((x[:, None].astype(float) - y[None].astype(float)) ** 2).sum(axis=2)
 
 
 def assert_exact_top(found, table, k):
