@@ -66,9 +66,8 @@ def load_index(path: StrPath) -> VectorIndex:
 
 def restore_index(file: arrayfile.ArrayFile) -> VectorIndex:
     try:
-        index = create_index(
-            file.meta["spec"], file.meta["dim"], file.meta["seed"], metric=file.meta["metric"]
-        )
+        meta = file.meta
+        index = create_index(meta["spec"], meta["dim"], seed=meta["seed"], metric=meta["metric"])
         sound = index._restore(file)
     except InputError as error:
         raise FormatError(f"{file.path} holds an index that this Photolode does not know: {error}") from None

@@ -2,18 +2,25 @@
 
 import numpy as np
 
+from photolode.clustering.lloyd import kmeans
 from photolode.core.assign import assign, nearest
-from photolode.core.checks import floats
+from photolode.core.checks import direct, floats
 from photolode.core.types import Array, Progress
 from photolode.indexing.entries import Entries, Layout, Rows
-from photolode.indexing.lopq import coarse_centers
 from photolode.indexing.method import Method, Model, Options, Traits, is_floats
-from photolode.indexing.pq import POINTS_PER_CENTROID
+from photolode.indexing.pq import POINTS_PER_CENTROID, sample
 
 
 def kept_whole(x: Array) -> Array:
     """Bytes or float32; a copy, since the caller may change theirs."""
     return np.array(x, np.uint8 if x.dtype == np.uint8 else np.float32, order="C")
+
+
+def coarse_centers(
+    x: Array, count: int, rng: np.random.Generator, progress: Progress, rounds: int = 10
+) -> Array:
+    """The centres of `VQ`, which are also the cells of every inverted index."""
+    return kmeans(direct(sample(x, POINTS_PER_CENTROID * count, rng)), count, rng, rounds, progress).centers
 
 
 class Flat(Method):

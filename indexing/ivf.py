@@ -21,8 +21,8 @@ from photolode.core.topk import new_heaps, offer, pack, results
 from photolode.core.types import Array, Progress
 from photolode.indexing.entries import Entries, Layout, Rows
 from photolode.indexing.exhaustive import ExhaustivePQ
-from photolode.indexing.flat import VQ, Flat
-from photolode.indexing.lopq import CellQuantizers, Coding, coarse_centers
+from photolode.indexing.flat import VQ, Flat, coarse_centers
+from photolode.indexing.lopq import CellQuantizers, Coding
 from photolode.indexing.method import Method, Model, Options, Traits, check_blocks
 from photolode.indexing.pq import POINTS_PER_CENTROID, sample
 

@@ -12,8 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from photolode.clustering.lloyd import kmeans
-from photolode.core.checks import direct, floats
+from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Array, Progress, silent
@@ -27,12 +26,6 @@ SHARED = 0  # the fallback's place among the rotations, and among the codebooks
 def points_for_local_model(dim: int, bits: int) -> int:
     """The training points that a cell needs for both its own rotation and its own codebooks."""
     return max(dim + 1, 4 << bits)
-
-
-def coarse_centers(
-    x: Array, count: int, rng: np.random.Generator, progress: Progress, rounds: int = 10
-) -> Array:
-    return kmeans(direct(sample(x, POINTS_PER_CENTROID * count, rng)), count, rng, rounds, progress).centers
 
 
 @dataclass(frozen=True)

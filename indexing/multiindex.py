@@ -26,7 +26,8 @@ from photolode.core.threads import for_blocks, share
 from photolode.core.topk import distance_of, new_heaps, offer, pack, results
 from photolode.core.types import Array, Progress
 from photolode.indexing.entries import Entries, Layout, Rows
-from photolode.indexing.lopq import CellQuantizers, Coding, coarse_centers
+from photolode.indexing.flat import coarse_centers
+from photolode.indexing.lopq import CellQuantizers, Coding
 from photolode.indexing.method import Method, Model, Options, Traits, check_blocks, is_floats
 from photolode.indexing.opq import fit_opq, parametric_rotation
 

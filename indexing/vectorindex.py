@@ -29,8 +29,8 @@ class VectorIndex:
     """
 
     def __init__(self, spec: str, method: Method, metric: str, seed: int) -> None:
-        self.spec, self.dim, self.metric, self.seed = spec, method.dim, metric, seed
-        self._method = method
+        """Private, and not to be called: use `create_index`."""
+        self._spec, self._method, self._metric, self._seed = spec, method, metric, seed
         self._model: Model | None = None
         self._entries = Entries(method.traits.layout, {"ids": np.empty(0, np.int64)})
         self._pending: list[Rows] = []  # laid out when next needed, so that batches add cheaply
@@ -42,6 +42,23 @@ class VectorIndex:
 
     def __repr__(self) -> str:
         return f"<VectorIndex {self.spec}, dim={self.dim}, {self.metric}, {len(self):,} vectors>"
+
+    @property
+    def spec(self) -> str:
+        return self._spec
+
+    @property
+    def dim(self) -> int:
+        return self._method.dim
+
+    @property
+    def metric(self) -> str:
+        """Either "l2" or "cosine"."""
+        return self._metric
+
+    @property
+    def seed(self) -> int:
+        return self._seed
 
     @property
     def local_share(self) -> float | None:
@@ -200,9 +217,8 @@ class VectorIndex:
             return x
         unit = np.empty(x.shape, np.float32)
         for rows in blocks(len(x), 4096):
-            wide = x[rows] / np.abs(x[rows], dtype=np.float64).max(
-                axis=1, keepdims=True
-            )  # no square underflows
+            # At a largest coordinate of 1, no square underflows.
+            wide = x[rows] / np.abs(x[rows], dtype=np.float64).max(axis=1, keepdims=True)
             unit[rows] = wide / np.linalg.norm(wide, axis=1, keepdims=True)
         return unit
 

@@ -209,6 +209,14 @@ def test_a_wrong_spec(spec, message):
         create_index(spec, 16)
 
 
+def test_an_indexs_settings_can_only_be_read():
+    index = create_index("PQ4", 16, seed=3, metric="cosine")
+    for name, value in {"spec": "PQ4", "dim": 16, "metric": "cosine", "seed": 3}.items():
+        assert getattr(index, name) == value
+        with pytest.raises(AttributeError):
+            setattr(index, name, value)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
