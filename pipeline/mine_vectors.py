@@ -30,6 +30,7 @@ _LINKING_COSINE = 0.6  # the same, for the photos and then the parts by which a 
 _MOST_LINKED = 8192  # photos whose cosines are all measured
 _NEIGHBOURS = 8
 _LEAST_COSINE = 0.25  # the mean from a photo to the others of its landmark
+_AGGREGATED_SCALE = 0.5  # VLAD and Fisher vectors are centred, and their cosines lower
 _BLOCK = 32_768
 
 
@@ -43,12 +44,18 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Arr
         return [], view_of
     labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
     view_of[rows] = labels if len(rows) > _TOO_FEW else 0
-    labels = _joined(_sums(corpus, rows, labels), np.bincount(labels), _JOINING_COSINE)[labels]
+    labels = _joined(_sums(corpus, rows, labels), np.bincount(labels), _scaled(corpus, _JOINING_COSINE))[
+        labels
+    ]
     clusters, groups = [rows[places] for places in ranked_groups(labels, np.zeros(len(rows)))], []
     for done, found in enumerate(imap(partial(_landmarks_in, corpus), clusters), 1):
         groups += found
         progress("Mining", done, len(clusters))
     return groups, view_of
+
+
+def _scaled(corpus: Corpus, cosine: float) -> float:
+    return cosine * (_AGGREGATED_SCALE if corpus.encoding.aggregator else 1)
 
 
 def _clusters(corpus: Corpus, rows: Array, progress: Progress) -> Array:
@@ -76,13 +83,16 @@ def _landmarks_in(corpus: Corpus, cluster: Array) -> list[Array]:
         for part in blocks(len(rows), _BLOCK)
     ]
     cosines = (np.concatenate(dots) - 1) / others
-    return [rows[group] for group in ranked_groups(np.where(cosines >= _LEAST_COSINE, labels, -1), cosines)]
+    return [
+        rows[group]
+        for group in ranked_groups(np.where(cosines >= _scaled(corpus, _LEAST_COSINE), labels, -1), cosines)
+    ]
 
 
 def _parts(corpus: Corpus, rows: Array) -> tuple[Array, Array]:
     """The rows that are linked to another, and the part of each. Too many are halved, and joined again."""
     if len(rows) <= _MOST_LINKED:
-        labels = _joined(corpus.vectors(rows), np.ones(len(rows)), _LINKING_COSINE)
+        labels = _joined(corpus.vectors(rows), np.ones(len(rows)), _scaled(corpus, _LINKING_COSINE))
         linked = np.bincount(labels)[labels] > 1
         return rows[linked], np.unique(labels[linked], return_inverse=True)[1]
     axis = fit_pca(corpus.vectors(rows[:: len(rows) // 2048 + 1])).axes[:, :1]
@@ -93,7 +103,9 @@ def _parts(corpus: Corpus, rows: Array) -> tuple[Array, Array]:
     rows, labels = np.r_[low, high], np.r_[ours, theirs + ours.max(initial=-1) + 1]
     if not len(rows):
         return rows, labels
-    return rows, _joined(_sums(corpus, rows, labels), np.bincount(labels), _LINKING_COSINE)[labels]
+    return rows, _joined(_sums(corpus, rows, labels), np.bincount(labels), _scaled(corpus, _LINKING_COSINE))[
+        labels
+    ]
 
 
 def _sums(corpus: Corpus, rows: Array, labels: Array) -> Array:
