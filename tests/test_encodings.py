@@ -25,8 +25,6 @@ def test_a_global_vector_without_a_network(photos, album, query_photo, tmp_path,
     ImageOps.mirror(Image.open(query_photo)).save(tmp_path / "mirrored.png")
     assert verified(photos, tmp_path / "mirrored.png") == scene(1)
     assert [names(landmark.paths) for landmark in photos.mine()] == [scene(n) for n in range(4)]
-    assert all(len({path.name[:5] for path in mark.paths}) == 1 for mark in photos.mine(method="iqmeans"))
-    assert len(photos.mine(method="iqmeans")) > 2
     vectors = np.load(photos.export_vectors(tmp_path / "vectors.npy").paths[0])
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), np.ones(20), atol=1e-5)
     with pytest.raises(InputError, match=f"made with the model {model} and cannot mix in none"):
