@@ -98,6 +98,7 @@ def test_labels_as_they_are_saved(read, form):
         "query,positive,negative\nt2.jpg,Café 1.jpg,u1.jpg\nt2.jpg,t3.jpg,u2.png\nu1.jpg,u2.png,t2.jpg\n",
         "query,photo,relevant\nt2,Café 1,yes\nt2,t3,yes\nt2,u1,no\nu1,u2,yes\n",
         "image1,image2,label\nt2,Café 1,1\nt2,t3,1\nt2,u1,0\nu1,u2,1\n",
+        "query;photo;is match\nt2;Café 1;1,0\nt2;t3;1,0\nt2;u1;0,0\nu1;u2;1,0\n",
         "t2,Café 1,1\nt2,t3,1\nt2,u1,0\nu1,u2,1\n",
     ],
 )
@@ -125,6 +126,21 @@ def test_what_is_left_out_is_reported(read):
         "y": "labels no photo in line 8",
     }
     assert "not UTF-8" in "".join(read(lines().encode("cp1252"))[1].values())
+
+
+def test_missing_photos_hide_in_no_header_and_no_column(read):
+    assert list(read("gone.jpg,landmark\nt2.jpg,landmark\nt3.jpg,landmark\n")[1]) == ["gone.jpg"]
+    for header in ("", "query,positive1,positive2\n"):
+        assert list(read(header + "t2.jpg,t3.jpg,gone.jpg\nu1.jpg,u2.png\n")[1]) == ["gone.jpg"]
+
+
+def test_a_long_file_of_which_few_rows_matter(read):
+    rows = [f"other{n}.jpg,z\n" for n in range(9000)]
+    rows[4001:4003] = "t2.jpg,x\n", "t3.jpg,x\n"
+    truth, left_out = read("".join(rows))
+    assert {2, 3} in truth.groups and len(left_out) == 8998
+    truth, _ = read("u1.jpg,u2.png\n" + "t2.jpg,t3.jpg,stray.jpg\n" + "u1.jpg,u2.png\n" * 5000)
+    assert asked(truth) == [(4, {5}, {4}), (2, {3, 6}, {2})]
 
 
 def test_the_exact_spelling_decides_between_look_alikes():
@@ -165,6 +181,8 @@ def test_columns_are_chosen_where_two_could_be_meant(read):
         ("t2.jpg\nt3.jpg\n", "t.csv", "no labels"),
         ('t2.jpg,a\nt3.jpg,"a\nu1.jpg,b\n', "t.csv", "line 2 opens a quote"),
         ("query,photo,label\nt2,t3,1\nt2,u1,0\nt2,u2,maybe\n", "t.csv", "line 4 judges its pair as 'maybe'"),
+        ("query,photo,relevance\nt2,t3,3\nt2,u1,2\n", "t.csv", "line 2 judges its pair as '3'"),
+        ("query,photo,gt\nt2,t3,1\nt2,u1,0\n", "t.csv", "may judge the pairs"),
         (lines().encode("utf-16"), "t.csv", "CSV UTF-8"),
         ('[{"image": "t2", "positive": []}]', "t.json", r"\[0\]\['positives'\]"),
         ('{"a": "t2"}', "t.json", r"\['a'\]: Input should be a valid array"),

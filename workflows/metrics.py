@@ -68,7 +68,7 @@ def mining_scores(
         return None
     f1 = dict.fromkeys(sizes, 0.0)
     taken: set[Hashable] = set()
-    overlaps, labelled, swept = [], [], 0
+    overlaps, labelled, swept = list[int](), list[int](), 0
     for cluster in clusters:
         if len(own := {photo for photo in cluster if photo not in taken}) > 1:
             taken |= own

@@ -34,7 +34,7 @@ def has_extension(name: str) -> bool:
 
 
 def _parts(name: str) -> list[str]:
-    return [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
+    return [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
 
 
 class Endings:
@@ -44,7 +44,7 @@ class Endings:
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._split: set[tuple[str, ...]] = set()
-        bare = defaultdict(list)
+        bare: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for path in paths:
             name = folded(_parts(path)[-1])
             self._paths[name,].append(path)

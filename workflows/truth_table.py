@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -30,10 +31,10 @@ _POSITIVE = (r"(?:positive|relevant|match(?:e(?=s))?|good|ok)(?:photo|image|file
 _IGNORED = (r"(?:ignored?|junk)\d*",)
 _HEADING = re.compile("|".join([*_PHOTO, *_LABEL, *_QUERY, *_POSITIVE, *_IGNORED]))
 _NEGATIVE = (r"(?:negative|bad)s?\d*",)
-_VERDICT = (r"label|relevant|relevance|match|positive|same|correct|judge?ment",)
+_VERDICT = r"(?:is)?(?:relevant|relevance|same|correct|judge?ment)", r"(?:is)?(?:match|positive)|label"
 _VERDICTS = {
-    **dict.fromkeys(["1", "1.0", "yes", "y", "true", "good", "ok", "positive"], "positives"),
-    **dict.fromkeys(["0", "0.0", "no", "n", "false", "bad", "negative"], "negatives"),
+    **dict.fromkeys(["1", "yes", "y", "true", "good", "ok", "positive"], "positives"),
+    **dict.fromkeys(["0", "no", "n", "false", "bad", "negative"], "negatives"),
     **dict.fromkeys(["junk", "ignore"], "ignored"),
 }
 _NO_LABEL = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
@@ -110,16 +111,17 @@ def _word(cell: str) -> str:
 class _Sheet:
     def __init__(self, rows: list[_Row], names: PhotoNames) -> None:
         self._names, self._rows = names, rows
-        sample = rows[:: len(rows) // _SAMPLED + 1]
-        self._named = Counter(n for row in sample for n, cell in enumerate(row.cells) if self._photos(cell))
+        self._sample = self._sampled(rows)
+        self._named = Counter(n for row in self._sample for n, c in enumerate(row.cells) if self._photos(c))
         if not self._named:
             example = f", such as {rows[-1].cells[0]!r} in line {rows[-1].line}" if rows else ""
             raise InputError(f"no cell names a photo of the collection{example}")
-        self._header = _Row(0, [])
+        self._header, self._is_chosen = _Row(0, []), False
 
     def table(self, chosen: Sequence[str] | None) -> Table:
         self._find_header(chosen or ())
         if chosen:
+            self._is_chosen = True
             first, second = map(self._chosen, chosen)
             if self._holds_photos(second, first):
                 return self._queries(first, {second: "positives"})
@@ -149,7 +151,7 @@ class _Sheet:
         start = 0
         words, best = {_word(name) for name in chosen if not name.isdigit()}, (0, 0)
         for n, row in enumerate(islice(self._rows, _HEAD)):
-            if any(has_extension(cell) and self._photos(cell) for cell in row.cells):
+            if any(map(has_extension, row.cells)) and sum(map(bool, row.cells)) > 1:
                 break
             if all(self._photos(row.at(column)) for column, _ in self._named.most_common(1)):
                 break
@@ -163,9 +165,17 @@ class _Sheet:
             for row in self._rows[start:]
             if not heading or row.at(0) != self._header.at(0) or list(map(_word, row.cells)) != heading
         ]
-        sample = self._rows[:: len(self._rows) // _SAMPLED + 1]
-        self._sample = [row for row in sample if any(self._photos(row.at(n)) for n in self._named)]
         self._filled = sorted({n for row in self._sample for n, cell in enumerate(row.cells) if cell})
+
+    def _sampled(self, rows: Sequence[_Row]) -> list[_Row]:
+        """Some that name a photo, with the fullest. They may be few, if the file is of a far larger set."""
+
+        def names_one(row: _Row) -> bool:
+            return any(map(self._photos, row.cells))
+
+        fullest = max(rows, key=lambda row: sum(map(bool, row.cells)), default=_Row(0, []))
+        some = list(filter(names_one, [*rows[:: len(rows) // _SAMPLED + 1], fullest]))
+        return some or list(islice(filter(names_one, rows), _SAMPLED))
 
     def _photos(self, cell: str) -> list[str]:
         """The names in a cell that names a photo, or lists some; else nothing."""
@@ -200,7 +210,8 @@ class _Sheet:
 
     def _holds_photos(self, column: int, beside: int) -> bool:
         """Labels such as 1, 2, 3 name photos too if these are called 1.jpg, 2.jpg, 3.jpg."""
-        if column not in self._named or column in self._called(_LABEL):
+        expected = not self._header.at(column) or column in self._called(_POSITIVE)
+        if not (column in self._named or expected) or column in self._called(_LABEL):
             return False
         cells = [row.at(column) for row in self._sample if row.at(column)]
         bare_numbers = self._extended(beside) and all(cell.isdigit() for cell in cells)
@@ -241,13 +252,19 @@ class _Sheet:
 
     def _verdicts(self, taken: Container[int]) -> list[int]:
         """The column, if any, that says of each pair whether it is a match."""
-        called = self._called(_VERDICT) if self._header.cells else self._filled
-        return [
-            n
-            for n in called
-            if n not in taken
-            and 2 * sum(folded(row.at(n)) in _VERDICTS for row in self._sample) > len(self._sample)
-        ][:1]
+        sure = [n for n in self._called(_VERDICT[:1]) if n not in self._named]
+        likely = self._called(_VERDICT[1:]) if self._header.cells else self._filled
+        for n in self._filled:
+            kinds = Counter(_verdict(row.at(n)) for row in self._sample)
+            if n in taken or (n not in sure and 2 * kinds[None] >= kinds.total()):
+                continue
+            if n in (sure or likely):
+                return [n]
+            if not sure and not self._is_chosen and kinds["negatives"] and not kinds[None]:
+                raise InputError(
+                    f"column {self._shown([n])} may judge the pairs; call it relevant, or else {_CHOOSE}"
+                )
+        return []
 
     def _lists(self, query: int) -> dict[int, str]:
         """The columns of photos beside the queries', and the field of `Lists` for each."""
@@ -272,7 +289,7 @@ class _Sheet:
                 yield row
 
     def _groups(self, photo: int, label: int) -> Table:
-        groups, spelling = defaultdict(list), dict[str, str]()
+        groups, spelling = defaultdict[str, list[str]](list), dict[str, str]()
         for row in self._body(photo, label):
             name, value = row.at(photo), " ".join(row.at(label).split())
             if folded(value) in _NO_LABEL:
@@ -302,7 +319,13 @@ class _Sheet:
         return Table({}, queries)
 
 
+def _verdict(cell: str) -> str | None:
+    with suppress(ValueError):
+        cell = f"{float(cell.replace(',', '.')):g}"
+    return _VERDICTS.get(folded(cell))
+
+
 def _judged(row: _Row, column: int) -> str:
-    if not (kind := _VERDICTS.get(folded(row.at(column)))):
+    if not (kind := _verdict(row.at(column))):
         raise InputError(f"line {row.line} judges its pair as {row.at(column)!r}; expected 1, 0 or junk")
     return kind
