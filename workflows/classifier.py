@@ -1,0 +1,128 @@
+"""Learn from one folder per class, and label new photos."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from photolode.core import arrayfile
+from photolode.core.errors import FormatError, InputError
+from photolode.core.threads import batches
+from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.pipeline.classes import list_classes, read_photos
+from photolode.workflows.reader import files_of
+from photolode.workflows.results import Skipped
+
+if TYPE_CHECKING:
+    from photolode.pipeline.learners import Learner
+
+METHODS = ("local-nbnn", "nbnn", "kmeans", "pq", "ckmeans")
+FILE_KIND = "photo classifier"
+
+_BATCH = 32  # new photos that are scored together
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction:
+    """It has either an `error`, or all else."""
+
+    path: Path
+    label: str | None = None
+    runner_up: str | None = None
+    margin: float | None = None  # the label's lead; it compares only with others of the same classifier
+    error: str | None = None
+
+
+class Classifier:
+    """`method` is "local-nbnn", "nbnn", or the codebook for a linear SVM: "kmeans", "pq" or "ckmeans".
+
+    Attributes:
+        classes: each class's name, with the number of photos that it was learnt from.
+        skipped: the files and class folders that `fit` could not use. They are not saved.
+    """
+
+    def __init__(self, method: str = METHODS[0]) -> None:
+        if method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, got {method!r}")
+        self.method = method
+        self.classes: dict[str, int] = {}
+        self.skipped: list[Skipped] = []
+        self._learner: Learner | None = None
+
+    def fit(self, folder: StrPath, *, progress: Progress = silent) -> Self:
+        """Each folder in `folder` is a class, with the photos in it at any depth."""
+        folders, reasons = list_classes(folder, progress)
+        files = {path: own.name for own, paths in folders.items() for path in paths}
+        from photolode.pipeline.learners import learner_of
+
+        kind = learner_of(self.method)
+        photos: dict[Path, Array] = {}
+        with closing(read_photos(files, kind.side, partial(kind.extract, photos=len(files)))) as outcomes:
+            for done, (path, found) in enumerate(zip(files, outcomes, strict=True), 1):
+                if isinstance(found, str):
+                    reasons[path] = found
+                else:
+                    photos[path] = found
+                progress("Reading", done, len(files))
+        classes = dict(Counter(files[path] for path in photos))
+        bare = [own for own in folders if own.name not in classes]
+        if len(classes) < 2:
+            why = next((f" ({p.name}: {r})" for p, r in reasons.items() if p.is_relative_to(bare[0])), "")
+            raise InputError(f"at least two classes need a usable photo, and {bare[0]} has none{why}")
+        reasons = dict.fromkeys(bare, "no usable photo, so this is no class") | reasons
+        labels = np.arange(len(classes)).repeat(list(classes.values()))
+        self._learner = kind.fit(self.method, list(photos.values()), labels, progress)
+        self.classes = classes
+        self.skipped = [Skipped(path=path, reason=reasons[path]) for path in sorted(reasons)]
+        return self
+
+    def predict(self, *images: StrPath, progress: Progress = silent) -> list[Prediction]:
+        """For each file, and for those in each folder. One that is no photo, or is blank, gets an `error`."""
+        learner, predictions = self._fitted("predict"), []
+        paths = [path for image in images for path in files_of(image, progress)]
+        with closing(read_photos(paths, learner.side, learner.extract)) as outcomes:
+            for batch in batches(zip(paths, outcomes, strict=True), _BATCH):
+                usable = [found for _, found in batch if not isinstance(found, str)]
+                scores = iter(learner.scores(usable) if usable else ())
+                predictions += [
+                    Prediction(path=path, error=found)
+                    if isinstance(found, str)
+                    else self._best(path, next(scores))
+                    for path, found in batch
+                ]
+                progress("Classifying", len(predictions), len(paths))
+        return predictions
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, atomically. It needs the training photos no more."""
+        arrays, learnt = self._fitted("save").contents()
+        arrayfile.write(path, FILE_KIND, arrays, learnt | {"method": self.method, "photos": self.classes})
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Open what `save` wrote, memory-mapped."""
+        file = arrayfile.read(path, FILE_KIND)
+        if (method := file.meta.get("method")) not in METHODS:
+            raise FormatError(f"{file.path} needs the method {method!r}; upgrade Photolode")
+        from photolode.indexing.nested import undamaged
+        from photolode.pipeline.learners import learner_of
+
+        own = cls(method)
+        with undamaged(file):
+            own.classes = dict(file.meta["photos"])
+        own._learner = learner_of(method).restored(method, file, len(own.classes))
+        return own
+
+    def _best(self, path: Path, scores: Array) -> Prediction:
+        first, second = np.argsort(-scores, kind="stable")[:2]
+        names, margin = list(self.classes), float(scores[first] - scores[second])
+        return Prediction(path=path, label=names[first], runner_up=names[second], margin=margin)
+
+    def _fitted(self, call: str) -> "Learner":
+        if self._learner is None:
+            raise InputError(f"call fit before {call}")
+        return self._learner
