@@ -101,8 +101,10 @@ def test_the_job_ends_with_its_server(album, tmp_path, stop):
         assert photos.index(album, model="none").photos == 20
 
 
-def test_a_collection_with_a_network_is_searched_and_explained(album, tiny_model, query_photo, tmp_path):
-    model = shutil.copytree(tiny_model, tmp_path / "model")
+@pytest.mark.parametrize("model", ["a network", "vlad"])
+def test_global_vectors_are_searched_and_explained(album, model, query_photo, tmp_path, request):
+    if model == "a network":
+        model = shutil.copytree(request.getfixturevalue("tiny_model"), tmp_path / "model")
     with serving(album, "-c", tmp_path / "c.lode", "--model", model) as server:
         assert server.settle()["error"] is None
         ids = ids_of(server)
@@ -111,6 +113,10 @@ def test_a_collection_with_a_network_is_searched_and_explained(album, tiny_model
         assert names(hit["path"] for hit in hits) == scene(1)
         itself = server.get("/match", photo=ids["wall1-view0.jpg"], hit=ids["wall1-view0.jpg"])
         assert itself["likeness"] == pytest.approx(1, abs=0.02)
+        upload = server.http.post("/api/uploads", content=query_photo.read_bytes()).json()["id"]
+        same, other = (server.get("/match", upload=upload, hit=ids[f"wall{n}-view0.jpg"]) for n in (1, 2))
+        assert same["verified"] and not other["verified"]
+        assert model != "vlad" or same["likeness"] > other["likeness"]  # the network's weights are random
 
 
 def test_a_first_indexing_comes_in_growing_rounds():

@@ -18,9 +18,9 @@ from photolode.workflows.web.site import SEARCHES
 TOKEN = "a-token-for-the-tests"
 
 
-def begin_upload(server, **headers):
+def begin_upload(server, path="/api/search", **headers):
     connection = http.client.HTTPConnection("127.0.0.1", server.http.base_url.port, timeout=20)
-    connection.putrequest("POST", "/api/search")
+    connection.putrequest("POST", path)
     for name, value in headers.items():
         connection.putheader(name.replace("_", "-"), value)
     connection.endheaders()
@@ -96,8 +96,9 @@ def test_a_token_is_taken_as_a_header_or_once_in_the_address(server, query_photo
         assert "httponly" in signed_in.headers["set-cookie"].lower() and locked.get("/status")["photos"]
 
 
-def test_a_large_upload_is_refused_before_it_is_sent(server):
-    with closing(begin_upload(server, content_length=MAX_UPLOAD + 1)) as connection:
+@pytest.mark.parametrize("path", ["/api/search", "/api/uploads"])
+def test_a_large_upload_is_refused_before_it_is_sent(server, path):
+    with closing(begin_upload(server, path, content_length=MAX_UPLOAD + 1)) as connection:
         answer = connection.getresponse()
         assert answer.status == 413 and b"256 MB" in answer.read()
 

@@ -1,7 +1,10 @@
 """Mine landmarks, and read them back with their views, places and dates."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,10 +13,38 @@ from sqlite_utils import Database
 from photolode.core.errors import InputError, warn
 from photolode.core.types import Progress
 from photolode.pipeline import catalog, places
-from photolode.pipeline.landmarks import RECONSTRUCTION, Member, members_of, replace_landmarks
+from photolode.pipeline.landmarks import RECONSTRUCTION, Member, replace_landmarks
 from photolode.pipeline.store import ARRAYS, CACHE, get_setting, live_files, set_setting
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
+
+
+@dataclass
+class Group:
+    """A landmark by its photos' ids, the most central first."""
+
+    id: int
+    name: str | None
+    photos: list[int] = field(default_factory=list)
+    by_view: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    dates: list[str] = field(default_factory=list)
+    positions: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def views(self) -> list[list[int]]:
+        return sorted(self.by_view.values(), key=len, reverse=True)
+
+    @property
+    def first_taken(self) -> str | None:
+        return min(self.dates, default=None)
+
+    @property
+    def last_taken(self) -> str | None:
+        return max(self.dates, default=None)
+
+    @cached_property
+    def place(self) -> Place | None:
+        return place_of(self.positions)
 
 
 def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
@@ -57,35 +88,46 @@ def mining_state(db: Database) -> Literal["never", "outdated", "current"]:
     return "never" if mined is None else "current" if mined == _state(db) else "outdated"
 
 
-def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Landmark]:
+def read_groups(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Group]:
     """As last mined, without the photos that have gone since; largest first."""
-    members = members_of(db, only)
-    photos = catalog.photos(db, [member.photo for group in members.values() for member in group])
-    names = dict(db.execute("SELECT id, name FROM landmarks WHERE name IS NOT NULL").fetchall())
-    found = []
-    for landmark, group in members.items():
-        if len(own := [photos[member.photo] for member in group]) < max(min_size, 2):
-            continue
-        views = defaultdict(list)
-        for member, photo in zip(group, own, strict=True):
-            views[member.view].append(photo.paths[0])
-        dates = [photo.taken for photo in own if photo.taken]
-        found.append(
-            Landmark(
-                id=landmark,
-                name=names.get(landmark),
-                iconic=own[0].paths[0],
-                paths=[photo.paths[0] for photo in own],
-                views=[
-                    View(iconic=paths[0], paths=paths)
-                    for paths in sorted(views.values(), key=len, reverse=True)
-                ],
-                place=place_of([photo.position for photo in own if photo.position]),
-                first_taken=min(dates, default=None),
-                last_taken=max(dates, default=None),
-            )
+    chosen = "" if only is None else "AND landmark IN (SELECT value FROM json_each(?))"
+    found: dict[int, Group] = {}
+    for landmark, name, photo, view, taken, north, east in db.execute(
+        "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
+        "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
+        f"WHERE NOT dormant {chosen} AND EXISTS (SELECT 1 FROM files WHERE files.photo = photos.id) "
+        "ORDER BY rank",
+        [] if only is None else [json.dumps(list(only))],
+    ):
+        group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))
+        group.photos.append(photo)
+        group.by_view[view].append(photo)
+        if taken:
+            group.dates.append(taken)
+        if north is not None:
+            group.positions.append((north, east))
+    large = (group for group in found.values() if len(group.photos) >= max(min_size, 2))
+    return sorted(large, key=lambda group: (-len(group.photos), group.id))
+
+
+def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Landmark]:
+    """Those groups, with a path for each photo."""
+    groups = read_groups(db, min_size, only)
+    copies = catalog.paths_of(db, [photo for group in groups for photo in group.photos])
+    path = {photo: paths[0] for photo, paths in copies.items()}
+    return [
+        Landmark(
+            id=group.id,
+            name=group.name,
+            iconic=path[group.photos[0]],
+            paths=[path[photo] for photo in group.photos],
+            views=[View(iconic=path[view[0]], paths=[path[photo] for photo in view]) for view in group.views],
+            place=group.place,
+            first_taken=group.first_taken,
+            last_taken=group.last_taken,
         )
-    return sorted(found, key=lambda landmark: (-len(landmark.paths), landmark.id))
+        for group in groups
+    ]
 
 
 def place_of(positions: Sequence[tuple[float, float]]) -> Place | None:

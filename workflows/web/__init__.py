@@ -1,4 +1,4 @@
-"""The web app: its server, its pages and its client. The routes are public; the Python names are not."""
+"""The web app: its server, its pages and its client. Only the routes tagged "stable" are public."""
 
 TOKEN_VARIABLE = "PHOTOLODE_TOKEN"
 TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"

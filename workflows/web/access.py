@@ -19,6 +19,7 @@ from photolode.workflows.web import TOKEN_VARIABLE
 from photolode.workflows.web.replies import refusal
 
 _MOST_JSON = 65_536  # bytes
+_TAKE_PHOTOS = "/api/search", "/api/uploads"  # and limit their bodies themselves
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?", re.ASCII)
 
 
@@ -100,7 +101,7 @@ class Guard:
             if not _same(bearer if scheme.lower() == "bearer" else request.cookies.get(cookie, ""), token):
                 cause = "this server needs its token: use the whole address that `photolode serve` printed"
                 return refuse(401, cause, **{"www-authenticate": "Bearer"})
-        if path != "/api/search" and (
+        if path not in _TAKE_PHOTOS and (
             "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _MOST_JSON
         ):
             return refuse(413, f"this request's body needs a Content-Length of at most {_MOST_JSON:,} bytes")

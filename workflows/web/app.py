@@ -23,6 +23,10 @@ from photolode.workflows.web.site import Site
 _STATIC = Path(__file__).with_name("static")
 _PAGES = re.compile(r"/(|search|match|landmarks|places|duplicates|library|(photos|landmarks)/\d+)")
 _STATUSES = {BusyError: 409, NotFoundError: 404, InputError: 400, ClientDisconnect: 400}
+_TAGS = [
+    {"name": "stable", "description": "For programs. Later versions only add parameters and fields."},
+    {"name": "pages", "description": "These serve Photolode's own pages, and may change in any version."},
+]
 
 
 def create_app(site: Site, access: Access) -> ASGIApp:
@@ -30,6 +34,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         title="Photolode",
         version=version("photolode"),
         description="Search and explore photos. With a token, send `Authorization: Bearer TOKEN`.",
+        openapi_tags=_TAGS,
         docs_url=None,  # those pages load their scripts from another host
         redoc_url=None,
         responses={"default": {"model": Refusal, "description": "A refusal; 503 asks to try again."}},
@@ -37,7 +42,8 @@ def create_app(site: Site, access: Access) -> ASGIApp:
     )
     app.state.site = site
     for routes in (routes_status, routes_photos, routes_search, routes_groups):
-        app.include_router(routes.router, prefix="/api")
+        app.include_router(routes.stable, prefix="/api", tags=["stable"])
+        app.include_router(routes.pages, prefix="/api", tags=["pages"])
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers will not run
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (

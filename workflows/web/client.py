@@ -46,7 +46,7 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def query(self, image: StrPath, box: Sequence[float] | None = None, *, k: int) -> list[Hit]:
+    def query(self, image: StrPath, *, box: Sequence[float] | None = None, k: int) -> list[Hit]:
         asked: dict[str, Any] = {"box": ",".join(map(str, as_box(box)))} if box else {}
         if k > MAX_HITS:
             raise PhotolodeError(f"a server gives at most {MAX_HITS:,} hits")
@@ -111,10 +111,11 @@ class Client:
 
 
 def _hit(given: dict[str, Any]) -> Hit:
+    """The server may be newer or older, so a field that `Hit` gains needs a default."""
     typed: dict[str, Any] = {
         "path": Path(given["path"]),
         "paths": list(map(Path, given["paths"])),
         "region": given["region"] and tuple(given["region"]),
         "outline": given["outline"] and list(map(tuple, given["outline"])),
     }
-    return Hit(**{field.name: given[field.name] for field in fields(Hit)} | typed)
+    return Hit(**{field.name: given[field.name] for field in fields(Hit) if field.name in given} | typed)

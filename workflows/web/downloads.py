@@ -16,11 +16,12 @@ TYPES = {"zip": "application/zip", "csv": "text/csv", "geojson": "application/ge
 
 
 def document(site: Site, landmark: int, form: str) -> bytes:
-    with site.store.transaction() as db, tempfile.TemporaryDirectory() as folder:
+    with site.store.transaction() as db:
         if form == "html":
             return gallery.of_landmarks(read_landmarks(db, 2, [landmark])).encode()
-        exports.write_landmarks(db, path := Path(folder, "landmark"), form, 2, [landmark])
-        return path.read_bytes()
+        with tempfile.TemporaryDirectory() as folder:
+            exports.write_landmarks(db, path := Path(folder, "landmark"), form, 2, [landmark])
+            return path.read_bytes()
 
 
 class _Outlet(io.RawIOBase):

@@ -1,15 +1,18 @@
-"""The forms of an answer: JSON, a refusal, and a file to save."""
+"""The forms of an answer: JSON, a refusal, a picture, and a file to save."""
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
 from pydantic import BaseModel
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from photolode.workflows.outputs import file_name
+
+JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
 
 class Json(JSONResponse):
@@ -22,6 +25,14 @@ class Json(JSONResponse):
 
 def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
     return Json({"detail": cause}, status, headers)
+
+
+async def picture(request: Request, version: str, make: Callable[[], Awaitable[bytes]]) -> Response:
+    """A JPEG, which is made only if the browser does not have this `version` of it."""
+    headers = {"etag": f'"{version}"'}
+    if request.headers.get("if-none-match") == headers["etag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(await make(), headers=headers, media_type="image/jpeg")
 
 
 def attachment(stem: str, suffix: str) -> dict[str, str]:

@@ -9,14 +9,14 @@ from fastapi.responses import StreamingResponse
 
 from photolode.pipeline.landmarks import name_landmark
 from photolode.workflows.atlas import Atlas
+from photolode.workflows.mining import Group
 from photolode.workflows.web import downloads, schemas
 from photolode.workflows.web.layout import graph_of
 from photolode.workflows.web.replies import Json, attachment
 from photolode.workflows.web.schemas import Id, Limit, Offset
 from photolode.workflows.web.site import Served
-from photolode.workflows.web.snapshot import Group
 
-router = APIRouter(tags=["groups"])
+stable, pages = APIRouter(), APIRouter()
 
 Degrees = Annotated[float, Query(allow_inf_nan=False)]
 
@@ -24,28 +24,28 @@ _PILE = 76 / 256  # of a tile's width
 _MAPPED_LANDMARKS = 50
 
 
-@router.get("/landmarks", response_model=schemas.LandmarkCards)
+@stable.get("/landmarks", response_model=schemas.LandmarkCards)
 def landmarks(site: Served, min_size: Id = 3, offset: Offset = 0, limit: Limit = 200) -> Json:
     """As last mined, largest first."""
     found = [group for group in site.snapshot().landmarks.values() if len(group.photos) >= min_size]
     return Json(schemas.LandmarkCards(total=len(found), landmarks=list(map(_card, found[offset:][:limit]))))
 
 
-@router.get("/landmarks/{landmark}", response_model=schemas.Landmark)
+@stable.get("/landmarks/{landmark}", response_model=schemas.Landmark)
 def landmark(site: Served, landmark: Id) -> Json:
     """One landmark, with its views."""
     group = site.snapshot().landmark(landmark)
-    return Json(schemas.Landmark(**dict(_card(group)), views=group.views))
+    return Json(schemas.Landmark(**dict(_card(group)), view_ids=group.views))
 
 
-@router.patch("/landmarks/{landmark}", response_model=schemas.Naming)
+@stable.patch("/landmarks/{landmark}", response_model=schemas.Naming)
 def rename(site: Served, landmark: Id, naming: schemas.Naming) -> Json:
     """Name a landmark. That also works while indexing runs."""
     with site.store.amending() as db:
         return Json(schemas.Naming(name=name_landmark(db, landmark, naming.name)))
 
 
-@router.get("/landmarks/{landmark}/graph", response_model=schemas.Graph)
+@pages.get("/landmarks/{landmark}/graph", response_model=schemas.Graph)
 async def graph(
     site: Served, request: Request, landmark: Id, limit: Annotated[int, Query(ge=2, le=150)] = 48
 ) -> Json:
@@ -57,7 +57,7 @@ async def graph(
     )
 
 
-@router.get("/landmarks/{landmark}/export", response_class=Response)
+@pages.get("/landmarks/{landmark}/export", response_class=Response)
 async def export(
     site: Served, request: Request, landmark: Id, format: Literal["zip", "csv", "geojson", "html"] = "zip"
 ) -> Response:
@@ -76,7 +76,7 @@ async def export(
     return await site.surveys.run(request, prepare)
 
 
-@router.get("/places", response_model=schemas.Places)
+@pages.get("/places", response_model=schemas.Places)
 async def places(
     site: Served,
     request: Request,
@@ -110,7 +110,7 @@ async def places(
     return Json(await site.surveys.run(request, survey))
 
 
-@router.get("/duplicates", response_model=schemas.DuplicateGroups)
+@pages.get("/duplicates", response_model=schemas.DuplicateGroups)
 def duplicates(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     """Groups of files that hold one shot, most bytes to spare first. The first call starts the search."""
     found = site.duplicates.state(site.snapshot().files_digest)
@@ -118,7 +118,7 @@ def duplicates(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     return Json(found)
 
 
-@router.post("/duplicates", response_model=schemas.DuplicateGroups, status_code=202)
+@pages.post("/duplicates", response_model=schemas.DuplicateGroups, status_code=202)
 def find_duplicates_again(site: Served) -> Json:
     """Start that search anew, as after deleting some files."""
     return Json(site.duplicates.state(site.snapshot().files_digest, again=True), 202)
@@ -129,10 +129,10 @@ def _card(group: Group) -> schemas.LandmarkCard:
         id=group.id,
         name=group.name,
         photos=len(group.photos),
-        iconic=group.photos[0],
+        iconic_id=group.photos[0],
         place=group.place,
-        first_taken=min(group.dates, default=None),
-        last_taken=max(group.dates, default=None),
+        first_taken=group.first_taken,
+        last_taken=group.last_taken,
     )
 
 

@@ -15,19 +15,25 @@ from photolode.workflows.web.replies import Json
 from photolode.workflows.web.schemas import Limit, Offset
 from photolode.workflows.web.site import Served
 
-router = APIRouter(tags=["status"])
+stable, pages = APIRouter(), APIRouter()
 
 
-@router.get("/status", response_model=schemas.Status)
+@stable.get("/status", response_model=schemas.Status)
 def status(site: Served) -> Json:
     """What the collection holds."""
     found = read_status(site.store)
     with site.store.transaction() as db:
-        own: dict[str, Any] = {"skipped": len(found.skipped), "mined": mining_state(db)}
-    return Json(schemas.Status(**vars(found) | own, tiles=site.tiles, max_upload=MAX_UPLOAD))
+        own: dict[str, Any] = {"skipped_count": len(found.skipped), "mined": mining_state(db)}
+    return Json(schemas.Status(**vars(found) | own))
 
 
-@router.get("/skipped", response_model=schemas.SkippedFiles)
+@pages.get("/settings", response_model=schemas.Settings)
+def settings(site: Served) -> Json:
+    """What the pages need to know of this server."""
+    return Json(schemas.Settings(tiles=site.tiles, max_upload=MAX_UPLOAD))
+
+
+@pages.get("/skipped", response_model=schemas.SkippedFiles)
 def skipped(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     """The files that show no photo, each with its reason."""
     with site.store.transaction() as db:
@@ -36,14 +42,14 @@ def skipped(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     return Json(schemas.SkippedFiles(total=len(found), files=files))
 
 
-@router.get("/activity", response_model=schemas.Activity)
+@pages.get("/activity", response_model=schemas.Activity)
 def activity(site: Served) -> Json:
     """The background job's progress. It is cheap enough to ask every second."""
     job = site.jobs.latest and site.jobs.latest.model_copy()  # first, so that the version is no older
     return Json(schemas.Activity(version=site.version(), job=job))
 
 
-@router.post("/jobs", response_model=schemas.Job, status_code=202)
+@pages.post("/jobs", response_model=schemas.Job, status_code=202)
 def start_job(site: Served, job: schemas.NewJob) -> Json:
     """Index or mine in the background. While a job runs, another gets 409."""
     return Json(site.jobs.start(Order(job.task)), 202)

@@ -28,12 +28,16 @@ class Status(Schema):
     photos: int
     """Distinct contents."""
     files: int
-    skipped: int
+    skipped_count: int
+    """Files that show no photo."""
     folders: list[Path]
     offline: list[Path]
     """The folders and disks that are missing or empty now."""
     model: str | None
     mined: Literal["never", "outdated", "current"]
+
+
+class Settings(Schema):
     tiles: str
     """Where the map's tiles come from, once a user turns them on."""
     max_upload: int
@@ -103,7 +107,7 @@ class Months(Schema):
     months: list[Month]
 
 
-class Tile(Schema):
+class PhotoCard(Schema):
     id: int
     path: Path
     width: int
@@ -113,12 +117,12 @@ class Tile(Schema):
     """ISO 8601, by the camera's clock."""
 
 
-class Tiles(Schema):
+class PhotoCards(Schema):
     total: int
-    photos: list[Tile]
+    photos: list[PhotoCard]
 
 
-class Photo(Tile):
+class Photo(PhotoCard):
     paths: list[Path]
     """Every copy."""
     offline: bool
@@ -128,8 +132,10 @@ class Photo(Tile):
     longitude: float | None
     landmark: int | None
     landmark_name: str | None
+
+
+class Neighbours(Schema):
     previous: int | None
-    """Its neighbours among the photos that the filter leaves."""
     next: int | None
 
 
@@ -152,7 +158,7 @@ class Hit(Schema):
     verified: bool
     """Whether those are too many for chance."""
     offline: bool
-    region: tuple[int, ...] | None
+    region: tuple[int, int, int, int] | None
     """x1, y1, x2, y2 around them, if verified."""
     outline: list[tuple[int, int]] | None
     """Where the query's corners fall, if verified."""
@@ -160,9 +166,7 @@ class Hit(Schema):
     height: int
 
 
-class Results(Schema):
-    upload: str | None = None
-    """The id under which the query was kept."""
+class SearchResults(Schema):
     width: int
     """Of the whole query photo."""
     height: int
@@ -171,20 +175,20 @@ class Results(Schema):
 
 class Match(Schema):
     verified: bool
-    points: list[Bounds]
+    points: list[tuple[float, float, float, float]]
     """x and y in the whole query photo, then in the hit; in displayed pixels."""
     region: tuple[int, ...] | None
     outline: list[tuple[int, int]] | None
     likeness: float | None
-    """To the network: 0 for two photos picked at random, 1 for the same. Null without a network."""
+    """Of the global vectors, if there are any: 0 for two photos picked at random, 1 for the same."""
 
 
 class LandmarkCard(Schema):
     id: int
     name: str | None
     photos: int
-    iconic: int
-    """A photo's id."""
+    iconic_id: int
+    """The photo that matches the others best."""
     place: Place | None
     first_taken: str | None
     last_taken: str | None
@@ -196,7 +200,7 @@ class LandmarkCards(Schema):
 
 
 class Landmark(LandmarkCard):
-    views: list[list[int]]
+    view_ids: list[list[int]]
     """The photos of each side or detail: the largest view first, and in each the most central photo."""
 
 
@@ -208,7 +212,7 @@ class Naming(Schema):
 class Node(Schema):
     id: int
     view: int
-    """Its place in the landmark's `views`."""
+    """Its place in the landmark's `view_ids`."""
     x: float
     """From 0 to 1."""
     y: float

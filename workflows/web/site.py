@@ -21,11 +21,12 @@ from photolode.pipeline.previews import Previews
 from photolode.pipeline.store import Store
 from photolode.workflows.atlas import Atlas
 from photolode.workflows.reader import Reader
+from photolode.workflows.recalled import unknown_photo
 from photolode.workflows.text import printable
 from photolode.workflows.web.finder import DuplicateFinder
 from photolode.workflows.web.gate import Gate
 from photolode.workflows.web.jobs import Jobs
-from photolode.workflows.web.queries import Queries, Query, unknown_photo
+from photolode.workflows.web.queries import Queries, Query
 from photolode.workflows.web.schemas import Filter
 from photolode.workflows.web.snapshot import Snapshot
 from photolode.workflows.web.uploads import Uploads
@@ -63,7 +64,7 @@ class Site:
         return found[number]
 
     def warm_up(self) -> None:
-        """Load the lists, the kernels and the network, so that the first requests need not."""
+        """Load the lists, the kernels and any network, so that the first requests need not."""
         try:
             self.snapshot().select(Filter())
             self.snapshot().folders_in(None)

@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from photolode.core.types import Array
 from photolode.pipeline import catalog
 from photolode.pipeline.landmarks import unknown_landmark
 from photolode.pipeline.store import Store
-from photolode.workflows.mining import place_of
-from photolode.workflows.results import Place
+from photolode.workflows.mining import Group, read_groups
 from photolode.workflows.web.schemas import Filter, Folder
 
 
@@ -23,26 +21,6 @@ class Timeline(NamedTuple):
 
     ids: Array
     days: Array  # datetime64
-
-
-@dataclass
-class Group:
-    """A landmark, with its most central photo first."""
-
-    id: int
-    name: str | None
-    photos: list[int] = field(default_factory=list)
-    by_view: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
-    dates: list[str] = field(default_factory=list)
-    positions: list[tuple[float, float]] = field(default_factory=list)
-
-    @property
-    def views(self) -> list[list[int]]:
-        return sorted(self.by_view.values(), key=len, reverse=True)
-
-    @cached_property
-    def place(self) -> Place | None:
-        return place_of(self.positions)
 
 
 class Snapshot:
@@ -91,22 +69,8 @@ class Snapshot:
     @cached_property
     def landmarks(self) -> dict[int, Group]:
         """Largest first."""
-        found: dict[int, Group] = {}
         with self._store.transaction() as db:
-            for landmark, name, photo, view, taken, north, east in db.execute(
-                "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
-                "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
-                "WHERE NOT dormant AND photo IN (SELECT photo FROM files) ORDER BY rank"
-            ):
-                group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))
-                group.photos.append(photo)
-                group.by_view[view].append(photo)
-                if taken:
-                    group.dates.append(taken)
-                if north is not None:
-                    group.positions.append((north, east))
-        groups = sorted(found.values(), key=lambda group: (-len(group.photos), group.id))
-        return {group.id: group for group in groups if len(group.photos) > 1}
+            return {group.id: group for group in read_groups(db, 2)}
 
     def landmark(self, number: int) -> Group:
         if number not in self.landmarks:

@@ -43,7 +43,7 @@ export function jobView(context) {
   const draw = () =>
     fill(
       view,
-      job?.running && progress(job.stage, job.done, job.total),
+      job?.running && progress(job),
       job?.error && notice(`${job.task === "index" ? "Indexing" : "Mining"} stopped. ${sentence(job.error)}`),
     );
   context.on("job", draw);
@@ -51,10 +51,12 @@ export function jobView(context) {
   return view;
 }
 
-/** After a commit, call `react` if what `read` gives is no longer `known`. */
-export function whenChanged(context, known, read, react) {
+/** After a commit, show the page anew if what `read` gives is no longer `known`. */
+export function reloadOnChange(context, known, read) {
   context.on("commit", async () => {
     const now = await read();
-    if (JSON.stringify(now) !== JSON.stringify(known)) react((known = now));
+    if (JSON.stringify(now) === JSON.stringify(known)) return;
+    known = now;
+    reload();
   });
 }

@@ -11,6 +11,8 @@ export function address(path, parameters = {}) {
 export const thumbnail = (id) => `/api/photos/${id}/thumbnail`;
 export const preview = (id) => `/api/photos/${id}/preview`;
 
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
 export async function ask(path, parameters, options = {}) {
   for (let tries = 1; ; tries++) {
     const response = await fetch(address(`/api${path}`, parameters), options).catch((error) => {
@@ -23,7 +25,7 @@ export async function ask(path, parameters, options = {}) {
       const cause = refusal.detail ?? `the server failed with status ${response.status}`;
       throw Object.assign(new Error(cause), { status: response.status });
     }
-    await new Promise((resolve) => setTimeout(resolve, 1000));
+    await pause(1000);
   }
 }
 

@@ -40,7 +40,7 @@ function searchWithFocused() {
 
 const help = () => document.getElementById("help").showModal();
 const running = h("a.running", { href: "/library", tabindex: -1 });
-addEventListener("job", () => fill(running, job?.running && progress(job.stage, job.done, job.total)));
+addEventListener("job", () => fill(running, job?.running && progress(job)));
 
 document
   .getElementById("nav")

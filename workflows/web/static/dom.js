@@ -1,5 +1,6 @@
 // Elements are built, never parsed from markup, so that users' text stays text.
 
+const SVG = "http://www.w3.org/2000/svg";
 const ICONS = {
   grid: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
   search: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l5 5",
@@ -26,7 +27,9 @@ const ICONS = {
 /** The children that are worth showing, from any nesting of arrays. */
 const shown = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-function build(element, classes, attributes, children) {
+function build(create, kind, attributes, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const element = create(tag);
   if (classes.length) element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -38,15 +41,8 @@ function build(element, classes, attributes, children) {
 }
 
 /** h("a.button", {href}, "text") */
-export function h(kind, attributes, ...children) {
-  const [tag, ...classes] = kind.split(".");
-  return build(document.createElement(tag), classes, attributes, children);
-}
-
-export function svg(kind, attributes, ...children) {
-  const [tag, ...classes] = kind.split(".");
-  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, attributes, children);
-}
+export const h = (...parts) => build((tag) => document.createElement(tag), ...parts);
+export const svg = (...parts) => build((tag) => document.createElementNS(SVG, tag), ...parts);
 
 export const fill = (element, ...children) => element.replaceChildren(...shown(children));
 

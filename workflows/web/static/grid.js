@@ -2,7 +2,7 @@
 
 import { address, thumbnail } from "./api.js";
 import { clamp, fill, h, onResize } from "./dom.js";
-import { picture } from "./parts.js";
+import { heading, picture } from "./parts.js";
 import * as text from "./text.js";
 
 const PAGE = 200; // photos in one request
@@ -113,7 +113,7 @@ export class Grid {
       if (!this.#shown.has(place)) {
         this.#shown.set(
           place,
-          this.element.insertBefore(section ? heading(section) : h("a.tile"), following),
+          this.element.insertBefore(section ? monthsHeading(section) : h("a.tile"), following),
         );
       }
       following = this.#shown.get(place);
@@ -157,10 +157,5 @@ export class Grid {
 export const photosFrom = async (context, filter, page) =>
   (await context.get("/photos", { ...filter, offset: page * PAGE, limit: PAGE })).photos;
 
-const heading = ({ newest, oldest, photos }) =>
-  h(
-    "h2",
-    {},
-    newest ? text.months(oldest, newest) : "Without a date",
-    h("span.muted", {}, text.number(photos)),
-  );
+const monthsHeading = ({ newest, oldest, photos }) =>
+  heading(newest ? text.months(oldest, newest) : "Without a date", text.number(photos));

@@ -2,7 +2,7 @@
 
 import { thumbnail } from "./api.js";
 import { fill, h, icon, svg } from "./dom.js";
-import { number, sentence } from "./text.js";
+import { fileName, folderOf, landmarkName, number, position, sentence } from "./text.js";
 
 export const header = (title, subtitle, ...actions) =>
   h(
@@ -11,6 +11,13 @@ export const header = (title, subtitle, ...actions) =>
     h("div.titles", {}, h("h1", {}, title), subtitle && h("p.muted", {}, subtitle)),
     h("div.actions", {}, actions),
   );
+
+export const heading = (title, note) => h("h2", {}, title, h("span.muted", {}, note));
+
+export const filePath = (path) => h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path));
+
+export const placeLink = (at, zoom) =>
+  h("a", { href: `/places?at=${at.latitude},${at.longitude},${zoom}` }, position(at));
 
 export const button = (symbol, label, onclick, kind = "") =>
   h(`button.button${kind}`, { type: "button", onclick }, symbol && icon(symbol), label);
@@ -31,9 +38,11 @@ export const empty = (symbol, title, advice, ...actions) =>
     h("div.actions", {}, actions),
   );
 
+export const homeButton = () => linkButton("grid", "Go to the collection", "/");
+
 export function failure(error, retry) {
   const wrong = [400, 404, 422].includes(error.status); // and so will it be the next time
-  const way = wrong ? linkButton("grid", "Go to the collection", "/") : button("again", "Try again", retry);
+  const way = wrong ? homeButton() : button("again", "Try again", retry);
   const view = empty("warning", "That did not work", sentence(error.message), way);
   view.role = "alert";
   return view;
@@ -41,7 +50,7 @@ export function failure(error, retry) {
 
 export const notice = (text, ...actions) => h("div.notice", {}, icon("warning"), h("p", {}, text), actions);
 
-export const progress = (stage, done, total) =>
+export const progress = ({ stage, done, total }) =>
   h(
     "div.progress",
     {},
@@ -62,6 +71,16 @@ export const picture = (src, alt = "", loading = "lazy") =>
 
 export const tile = (id, href, label, ...more) =>
   h("a.tile", { href, "data-tile": id, title: label, "aria-label": label }, picture(thumbnail(id)), more);
+
+/** A link to a landmark, with its iconic photo and its name. */
+export const landmarkLink = (kind, mark, note, attributes) =>
+  h(
+    `a.${kind}`,
+    { href: `/landmarks/${mark.id}`, ...attributes },
+    h("span.tile", {}, picture(thumbnail(mark.iconic_id))),
+    h("strong.name", {}, landmarkName(mark)),
+    h("span.muted", {}, note),
+  );
 
 export const rectangle = (kind, [x1, y1, x2, y2]) =>
   svg(`rect.${kind}`, { x: x1, y: y1, width: x2 - x1, height: y2 - y1 });

@@ -1,8 +1,7 @@
 // Every view has an address. A page is an async function from a context to an element.
 
 import { ask } from "./api.js";
-import { failure, empty, toast } from "./parts.js";
-import { h } from "./dom.js";
+import { empty, failure, homeButton, toast } from "./parts.js";
 
 const main = document.getElementById("main");
 let [routes, visible, loading] = [[], new AbortController(), new AbortController()];
@@ -12,6 +11,7 @@ let shownAt; // the address of what is on the screen
 /** The handlers of the visible page's own keys. */
 export let pageKeys = {};
 
+/** Each row is an address's pattern, its page, and the link in the bar that it belongs under. */
 export function start(table) {
   routes = table;
   history.scrollRestoration = "manual";
@@ -76,7 +76,6 @@ async function show(left) {
     query: Object.fromEntries(new URLSearchParams(location.search)),
     signal: own.signal,
     title: "",
-    section: route?.[2],
     keys: {},
     shown: [], // to be called once the page is in the document
     get: (path, parameters) => ask(path, parameters, { signal: own.signal }),
@@ -97,7 +96,7 @@ async function show(left) {
   document.body.classList.remove("loading");
   document.title = context.title ? `${context.title} · Photolode` : "Photolode";
   for (const link of document.querySelectorAll("#nav a.page")) {
-    link.ariaCurrent = link.getAttribute("href") === context.section ? "page" : null;
+    link.ariaCurrent = link.getAttribute("href") === route?.[2] ? "page" : null;
   }
   const field = main.contains(document.activeElement) && document.activeElement.name;
   main.replaceChildren(page);
@@ -122,8 +121,7 @@ async function show(left) {
   };
 }
 
-const noPage = () =>
-  empty("warning", "There is no such page", null, h("a.button", { href: "/" }, "Go to the collection"));
+const noPage = () => empty("warning", "There is no such page", null, homeButton());
 
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();

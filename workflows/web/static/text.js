@@ -8,6 +8,12 @@ export const landmarkName = ({ id, name }) => name ?? `Landmark ${id}`;
 export const position = (at) => `${at.latitude.toFixed(5)}, ${at.longitude.toFixed(5)}`;
 export const metres = (m) => (m < 1000 ? `${Math.round(m)} m` : `${number(+(m / 1000).toFixed(1))} km`);
 
+/** The `length` numbers that an address lists with commas, or null. */
+export function numbersIn(text, length) {
+  const found = text?.split(",").map(Number);
+  return found?.length === length && found.every(Number.isFinite) ? found : null;
+}
+
 export const fileName = (path) => path.split(path.startsWith("/") ? "/" : "\\").at(-1);
 export const folderOf = (path) => path.slice(0, -fileName(path).length);
 

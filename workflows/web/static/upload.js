@@ -19,14 +19,13 @@ async function search(files) {
     .catch(() => {
       throw new Error(`cannot read ${file.name}; give one photo, not a folder`);
     });
-  const { max_upload } = await ask("/status");
+  const { max_upload } = await ask("/settings");
   if (file.size > max_upload) {
     throw new Error(`the file ${file.name} has ${bytes(file.size)}, above the limit of ${bytes(max_upload)}`);
   }
-  const sent = { method: "POST", body: file };
-  const { upload } = await ask("/search", { keep: true, k: 1, name: file.name }, sent);
+  const { id } = await ask("/uploads", { name: file.name }, { method: "POST", body: file });
   toast(files.length > 1 ? "a search takes one photo; this is the first" : null);
-  await go(address("/search", { upload }));
+  await go(address("/search", { upload: id }));
 }
 
 export function acceptPhotos() {

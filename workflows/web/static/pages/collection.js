@@ -1,4 +1,4 @@
-import { job, jobView, whenChanged } from "../activity.js";
+import { job, jobView, reloadOnChange } from "../activity.js";
 import { address } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { Grid, photosFrom } from "../grid.js";
@@ -16,7 +16,7 @@ export default async function collection(context) {
   const [listed, firstPhotos] = await Promise.all([read(), photosFrom(context, filter, 0)]);
   const total = listed.months.reduce((sum, { photos }) => sum + photos, 0);
   const grid = total > 0 && new Grid(context, filter, listed.months, firstPhotos);
-  if (grid) whenChanged(context, listed, read, reload);
+  if (grid) reloadOnChange(context, listed, read);
   else context.on("commit", reload);
   context.title = "Collection";
   return h(
@@ -52,7 +52,7 @@ let lastStatus; // drawn at once, so that the grid does not jump when one comes 
 
 function troubles(context) {
   const view = h("div");
-  const draw = ({ offline, skipped } = { offline: [] }) =>
+  const draw = ({ offline, skipped_count: skipped } = { offline: [] }) =>
     fill(
       view,
       offline.map((folder) => notice(`${folder} is offline. Its photos can still be found, but not opened.`)),
@@ -66,7 +66,7 @@ function troubles(context) {
 }
 
 function filters(context, filter, filtered) {
-  const set = (name, value, replace) => go(address("/", { ...filter, [name]: value }), { replace });
+  const set = (name, value) => go(address("/", { ...filter, [name]: value }));
   const day = (name, label) => {
     const input = h("input", { type: "date", name, value: filter[name], max: "9999-12-31" });
     // While a date is typed, each digit makes a change.

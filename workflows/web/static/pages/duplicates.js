@@ -1,9 +1,20 @@
-import { whenChanged } from "../activity.js";
-import { send } from "../api.js";
+import { reloadOnChange } from "../activity.js";
+import { pause, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, empty, failure, growing, header, notice, progress, tile } from "../parts.js";
+import {
+  button,
+  empty,
+  failure,
+  filePath,
+  growing,
+  header,
+  heading,
+  notice,
+  progress,
+  tile,
+} from "../parts.js";
 import { reload } from "../router.js";
-import { bytes, count, facts, fileName, folderOf, sentence } from "../text.js";
+import { bytes, count, facts, fileName, sentence } from "../text.js";
 
 const KINDS = {
   best: "Best",
@@ -22,7 +33,7 @@ export default async function duplicates(context) {
   const more = async (offset) => (await page(offset)).groups.map(group);
   const spare = `${count(found.total, "group")}. All but the best copies take ${bytes(found.spare_bytes)}.`;
   if (found.error) return failure(new Error(found.error), again);
-  whenChanged(context, found, () => page(0), reload);
+  reloadOnChange(context, found, () => page(0));
   return h(
     "div",
     { "data-sequence": true },
@@ -46,8 +57,8 @@ function waiting(context, state, page) {
   const bar = h("div.job");
   context.shown.push(async () => {
     for (; !state.ready; state = await page(0)) {
-      fill(bar, progress(state.stage, state.done, state.steps));
-      await new Promise((resolve) => setTimeout(resolve, 400));
+      fill(bar, progress({ ...state, total: state.steps }));
+      await pause(400);
     }
     reload();
   });
@@ -59,7 +70,7 @@ const group = ({ copies, spare_bytes }) =>
   h(
     "section",
     {},
-    h("h2", {}, count(copies.length, "file"), h("span.muted", {}, `${bytes(spare_bytes)} to spare`)),
+    heading(count(copies.length, "file"), `${bytes(spare_bytes)} to spare`),
     h("div.copies", {}, copies.map(copy)),
   );
 
@@ -74,5 +85,5 @@ const copy = ({ id, path, kind, width, height, bytes: size }) =>
       h(kind === "best" ? "span.badge.good" : "span.badge", {}, KINDS[kind]),
     ),
     h("strong", {}, facts(`${width} × ${height}`, bytes(size))),
-    h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)),
+    filePath(path),
   );

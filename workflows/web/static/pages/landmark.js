@@ -1,6 +1,16 @@
 import { address, send, thumbnail } from "../api.js";
 import { fill, h, icon, svg } from "../dom.js";
-import { button, empty, growing, iconButton, linkButton, picture, tile } from "../parts.js";
+import {
+  button,
+  empty,
+  growing,
+  heading,
+  iconButton,
+  linkButton,
+  picture,
+  placeLink,
+  tile,
+} from "../parts.js";
 import { leave, reload } from "../router.js";
 import * as text from "../text.js";
 
@@ -20,14 +30,17 @@ export default async function landmark(context) {
   context.keys.Escape = () => leave("/landmarks");
   const tab = (label, show, current) =>
     h("a", { href: address(path, { show }), "aria-current": current && "page", "data-replace": true }, label);
-  const { place } = mark;
   return h(
     "div",
     {},
     h(
       "header.hero",
       {},
-      h("a.tile", { href: `/photos/${mark.iconic}` }, picture(thumbnail(mark.iconic), "The iconic photo")),
+      h(
+        "a.tile",
+        { href: `/photos/${mark.iconic_id}` },
+        picture(thumbnail(mark.iconic_id), "The iconic photo"),
+      ),
       h(
         "div.titles",
         {},
@@ -38,18 +51,15 @@ export default async function landmark(context) {
           {},
           text.facts(
             text.count(mark.photos, "photo"),
-            text.count(mark.views.length, "view"),
+            text.count(mark.view_ids.length, "view"),
             text.days(mark.first_taken, mark.last_taken),
           ),
-          place && [
-            " · ",
-            h("a", { href: `/places?at=${place.latitude},${place.longitude},17` }, text.position(place)),
-          ],
+          mark.place && [" · ", placeLink(mark.place, 17)],
         ),
         h(
           "div.actions",
           {},
-          linkButton("search", "Search with it", `/search?photo=${mark.iconic}`),
+          linkButton("search", "Search with it", `/search?photo=${mark.iconic_id}`),
           linkButton("grid", "By date", `/?landmark=${mark.id}`),
           exportMenu(context, path),
         ),
@@ -66,7 +76,7 @@ export default async function landmark(context) {
       : h(
           "div",
           { "data-sequence": true },
-          mark.views.map((ids, n) => view(context, ids, n)),
+          mark.view_ids.map((ids, n) => view(context, ids, n)),
         ),
   );
 }
@@ -147,13 +157,7 @@ function view(context, ids, n) {
   return h(
     "section",
     {},
-    h(
-      "h2",
-      {},
-      h("i.swatch", { style: colour(n) }),
-      `View ${n + 1}`,
-      h("span.muted", {}, text.number(ids.length)),
-    ),
+    heading([h("i.swatch", { style: colour(n) }), `View ${n + 1}`], text.number(ids.length)),
     body,
   );
 }
@@ -184,12 +188,8 @@ function drawing({ nodes, edges }, mark) {
       edges.forEach(({ source, target }, k) =>
         lines[k].classList.toggle("lit", on && [source, target].includes(id)),
       );
-    const events = {
-      onpointerenter: light(true),
-      onpointerleave: light(false),
-      onfocusin: light(true),
-      onfocusout: light(false),
-    };
+    const [lit, unlit] = [light(true), light(false)];
+    const events = { onpointerenter: lit, onfocusin: lit, onpointerleave: unlit, onfocusout: unlit };
     return svg(
       "a.node",
       { href: `/photos/${id}`, "data-tile": id, style: colour(n), ...events },

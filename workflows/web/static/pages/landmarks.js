@@ -1,9 +1,9 @@
-import { job, jobView, startJob, whenChanged } from "../activity.js";
-import { address, thumbnail } from "../api.js";
+import { job, jobView, startJob, reloadOnChange } from "../activity.js";
+import { address } from "../api.js";
 import { h } from "../dom.js";
-import { button, empty, growing, header, notice, picture } from "../parts.js";
+import { button, empty, growing, header, landmarkLink, notice } from "../parts.js";
 import { go, reload } from "../router.js";
-import { count, days, facts, landmarkName } from "../text.js";
+import { count, days, facts } from "../text.js";
 
 const SIZES = [2, 3, 5, 10, 50];
 
@@ -13,7 +13,7 @@ export default async function landmarks(context) {
   const read = () => Promise.all([page(0), context.get("/status").then(({ mined }) => mined)]);
   const known = await read();
   const [{ total, landmarks: first }, mined] = known;
-  if (total) whenChanged(context, known, read, reload);
+  if (total) reloadOnChange(context, known, read);
   else context.on("commit", reload);
   context.title = "Landmarks";
   const mine = button("again", "Find landmarks again", () => startJob("mine"));
@@ -55,11 +55,7 @@ function nothing(mined, size) {
   );
 }
 
-const card = (mark) =>
-  h(
-    "a.card",
-    { href: `/landmarks/${mark.id}`, "data-tile": mark.iconic },
-    h("span.tile", {}, picture(thumbnail(mark.iconic))),
-    h("strong.name", {}, landmarkName(mark)),
-    h("span.muted", {}, facts(count(mark.photos, "photo"), days(mark.first_taken, mark.last_taken))),
-  );
+function card(mark) {
+  const note = facts(count(mark.photos, "photo"), days(mark.first_taken, mark.last_taken));
+  return landmarkLink("card", mark, note, { "data-tile": mark.iconic_id });
+}

@@ -1,8 +1,8 @@
-import { job, jobView, startJob, whenChanged } from "../activity.js";
+import { job, jobView, startJob, reloadOnChange } from "../activity.js";
 import { fill, h, icon } from "../dom.js";
-import { button, growing, header, notice } from "../parts.js";
+import { button, filePath, growing, header, heading, notice } from "../parts.js";
 import { reload } from "../router.js";
-import { count, facts, fileName, folderOf, number, sentence } from "../text.js";
+import { count, facts, number, sentence } from "../text.js";
 
 export default async function library(context) {
   const read = () => context.get("/status");
@@ -16,7 +16,7 @@ export default async function library(context) {
     );
   context.on("commit", drawWarnings);
   drawWarnings();
-  whenChanged(context, status, read, reload);
+  reloadOnChange(context, status, read);
   context.title = "Library";
   const folders = [...new Set([...status.folders, ...status.offline])];
   return h(
@@ -45,8 +45,10 @@ export default async function library(context) {
       h("code", {}, "photolode serve FOLDER"),
       ". Your photos are only ever read.",
     ),
-    h("h2", {}, "Skipped files", h("span.muted", {}, number(status.skipped))),
-    status.skipped ? growing(context, h("ul.rows"), first, status.skipped, rows) : h("p.muted", {}, "None."),
+    heading("Skipped files", number(status.skipped_count)),
+    status.skipped_count
+      ? growing(context, h("ul.rows"), first, status.skipped_count, rows)
+      : h("p.muted", {}, "None."),
     h(
       "p.muted",
       {},
@@ -61,10 +63,4 @@ export default async function library(context) {
 const folderRow = (folder, offline) =>
   h("li", {}, icon("folder"), h("span.path", {}, folder), offline && h("span.badge.warn", {}, "Offline"));
 
-const skippedRow = ({ path, reason }) =>
-  h(
-    "li",
-    {},
-    h("span.path", {}, h("span.muted", {}, folderOf(path)), fileName(path)),
-    h("span", {}, sentence(reason)),
-  );
+const skippedRow = ({ path, reason }) => h("li", {}, filePath(path), h("span", {}, sentence(reason)));

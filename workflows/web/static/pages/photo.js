@@ -1,23 +1,23 @@
 import { address, preview, thumbnail } from "../api.js";
 import { h } from "../dom.js";
-import { iconButton, linkButton, neighbours, notice, picture, stepper } from "../parts.js";
+import { iconButton, linkButton, neighbours, notice, picture, placeLink, stepper } from "../parts.js";
 import { go, leave } from "../router.js";
 import * as text from "../text.js";
 import { filterOf } from "./collection.js";
 
 export default async function photo(context) {
   const filter = filterOf(context.query);
-  const shown = await context.get(`/photos/${context.id}`, filter);
+  const path = `/photos/${context.id}`;
+  const shown = await context.get(path);
   const [name, search] = [text.fileName(shown.path), `/search?photo=${shown.id}`];
-  const beside =
-    neighbours() ?? [shown.previous, shown.next].map((id) => id && address(`/photos/${id}`, filter));
+  const byDate = ({ previous, next }) => [previous, next].map((id) => id && address(`/photos/${id}`, filter));
+  const beside = neighbours() ?? byDate(await context.get(`${path}/neighbours`, filter));
   const close = () => leave(address("/", filter));
   Object.assign(context.keys, { Escape: close, s: () => go(search) });
   context.title = name;
   const fact = (term, ...values) =>
     values[0] && [h("dt", {}, term), values.map((value) => h("dd", {}, value))];
   const landmark = { id: shown.landmark, name: shown.landmark_name };
-  const place = `/places?at=${shown.latitude},${shown.longitude},18`;
   return h(
     "div.viewer",
     {},
@@ -50,7 +50,7 @@ export default async function photo(context) {
           "Landmark",
           landmark.id && h("a", { href: `/landmarks/${landmark.id}` }, text.landmarkName(landmark)),
         ),
-        fact("Place", shown.latitude != null && h("a", { href: place }, text.position(shown))),
+        fact("Place", shown.latitude != null && placeLink(shown, 18)),
         fact(shown.paths.length > 1 ? "Files" : "File", ...shown.paths),
       ),
     ),

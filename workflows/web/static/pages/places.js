@@ -1,9 +1,9 @@
 import { address, thumbnail } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { WorldMap } from "../map.js";
-import { empty, growing, header, iconButton, picture, tile } from "../parts.js";
+import { empty, growing, header, iconButton, landmarkLink, picture, tile } from "../parts.js";
 import { reload } from "../router.js";
-import { count, facts, landmarkName, metres, number } from "../text.js";
+import { count, facts, landmarkName, metres, number, numbersIn } from "../text.js";
 
 const STREET = 18; // the zoom at which a lone photo is shown
 
@@ -11,7 +11,7 @@ export default async function places(context) {
   context.title = "Places";
   const [{ bounds }, { tiles }] = await Promise.all([
     context.get("/places", { limit: 1 }),
-    context.get("/status"),
+    context.get("/settings"),
   ]);
   if (!bounds) {
     context.on("commit", reload);
@@ -46,8 +46,8 @@ export default async function places(context) {
   }
 
   context.shown.push(() => {
-    const at = context.query.at?.split(",").map(Number);
-    if (at?.length === 3 && at.every(Number.isFinite)) map.view = at;
+    const at = numbersIn(context.query.at, 3);
+    if (at) map.view = at;
     else map.fit(bounds, STREET);
   });
   context.on("commit", survey);
@@ -120,14 +120,7 @@ function pin({ id, uncertainty }) {
 }
 
 function list(context, { total, estimated, photos, landmarks }, more) {
-  const row = (mark) =>
-    h(
-      "a.row",
-      { href: `/landmarks/${mark.id}` },
-      h("span.tile", {}, picture(thumbnail(mark.iconic))),
-      h("strong.name", {}, landmarkName(mark)),
-      h("span.muted", {}, number(mark.photos)),
-    );
+  const row = (mark) => landmarkLink("row", mark, number(mark.photos));
   const guessed = `${number(estimated)} without GPS, marked ≈, ${estimated > 1 ? "are" : "is"} placed by matching photos.`;
   return [
     h("h1", {}, "Places"),

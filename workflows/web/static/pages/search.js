@@ -1,9 +1,9 @@
-import { address, preview, thumbnail } from "../api.js";
+import { address, pause, preview, thumbnail } from "../api.js";
 import { boxTool } from "../box.js";
-import { fill, h, icon, svg } from "../dom.js";
-import { button, empty, failure, found, header, linkButton, picture, tile } from "../parts.js";
+import { clamp, fill, h, icon, svg } from "../dom.js";
+import { button, empty, failure, found, header, heading, linkButton, picture, tile } from "../parts.js";
 import { go, reload } from "../router.js";
-import { count, facts, fileName, number } from "../text.js";
+import { count, facts, fileName, number, numbersIn } from "../text.js";
 import { pick } from "../upload.js";
 
 const [FIRST_HITS, MOST_HITS] = [60, 960];
@@ -15,15 +15,12 @@ export async function queryOf(context) {
   const { photo, upload, box } = context.query;
   const path = photo ? `/photos/${encodeURIComponent(photo)}` : `/uploads/${encodeURIComponent(upload)}`;
   const own = await context.get(path);
-  const edges = box?.split(",").map(Number);
+  const edges = numbersIn(box, 4);
   return {
     ...own,
     name: own.name ?? fileName(own.path),
     src: photo ? preview(own.id) : `/api${path}/preview`,
-    box:
-      edges?.length === 4 && edges.every(Number.isFinite) && edges[0] < edges[2] && edges[1] < edges[3]
-        ? edges
-        : null,
+    box: edges && edges[0] < edges[2] && edges[1] < edges[3] ? edges : null,
   };
 }
 
@@ -38,10 +35,7 @@ export default async function search(context) {
     results.ariaBusy = "false";
     restoreScroll?.();
   });
-  const [query] = await Promise.all([
-    queryOf(context),
-    Promise.race([searching, new Promise((r) => setTimeout(r, 300))]),
-  ]);
+  const [query] = await Promise.all([queryOf(context), Promise.race([searching, pause(300)])]);
   const tool = boxTool(query, query.box, (box) => go(address("/search", { ...asked, box })));
   context.shown.push((restore) => (restoreScroll = restore));
   context.keys.b = tool.begin;
@@ -90,7 +84,7 @@ async function answer(context, asked) {
     h(
       `section.${kind}`,
       {},
-      h("h2", {}, title, h("span.muted", {}, number(own.length))),
+      heading(title, number(own.length)),
       h("p.muted", {}, note),
       h(
         "div.hits",
@@ -114,7 +108,7 @@ function card(hit, asked) {
   const frame = { viewBox: `0 0 ${hit.width} ${hit.height}` };
   return h(
     "div.hit",
-    { style: { "--aspect": Math.min(Math.max(hit.width / hit.height, 0.6), 2.4) } },
+    { style: { "--aspect": clamp(hit.width / hit.height, 0.6, 2.4) } },
     h(
       "a.tile",
       { href: address("/match", { ...asked, hit: hit.id }), "data-tile": hit.id, title: name },
@@ -138,7 +132,7 @@ function card(hit, asked) {
 async function invitation(context) {
   const { landmarks } = await context.get("/landmarks", { limit: 12 });
   const ids = landmarks.length
-    ? landmarks.map(({ iconic }) => iconic)
+    ? landmarks.map((mark) => mark.iconic_id)
     : (await context.get("/photos", { limit: 12 })).photos.map(({ id }) => id);
   const advice = "Drop or paste a photo anywhere in this window. It is not added to your collection.";
   return h(
