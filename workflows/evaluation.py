@@ -1,7 +1,6 @@
 """Score a collection's rankings and landmarks on a user's ground truth. The collection is not changed."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from photolode.core.arrayfile import replacing
 from photolode.core.checks import as_count
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Array, Progress, StrPath, silent
 from photolode.pipeline import catalog
@@ -23,6 +21,7 @@ from photolode.workflows import metrics, outputs
 from photolode.workflows.metrics import MiningScores
 from photolode.workflows.photo_names import LeftOut, PhotoNames
 from photolode.workflows.reader import Reader
+from photolode.workflows.text import printable
 
 if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
@@ -31,11 +30,10 @@ if TYPE_CHECKING:
 
 NAMINGS = ("holidays", "ukbench")
 SAMPLE, DEPTH = 1000, 2000
-_PLOTS = (".png", ".svg", ".pdf")
 _PLOTTED = 3  # of the worst queries
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class QueryScore:
     query: Path
     box: tuple[float, float, float, float] | None
@@ -46,7 +44,7 @@ class QueryScore:
     first_wrong: Path | None  # the best photo that has a rank which a positive should have
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
     format: str  # how the truth was read
     groups: int  # of two photos or more
@@ -100,11 +98,9 @@ def evaluate(
     ks = sorted({as_count(n, "k") for n in (usual if k is None else k if isinstance(k, Iterable) else [k])})
     depth = None if depth is None else as_count(depth, "depth", max(ks, default=1))
     sample, seed = as_count(sample, "sample", 0), as_count(seed, "seed", 0)
-    picture = None if plot is None else outputs.target(plot, overwrite, reader.store)
-    if picture and (picture.suffix.lower() not in _PLOTS or not sample):
-        raise InputError(
-            f"the name {picture} must end in .png, .svg or .pdf" if sample else "a plot needs queries"
-        )
+    picture = None if plot is None else outputs.check_plot(outputs.target(plot, overwrite, reader.store))
+    if picture and not sample:
+        raise InputError("a plot needs queries, and a sample of 0 has none")
     if method not in (None, "graph", "iqmeans"):
         raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if not (corpus := reader.corpus()) or not corpus.live.any():
@@ -229,12 +225,12 @@ class _Asker:
         image, positives, ignored = question.image, question.positives, question.ignored
         photo = self.reader.photos([image]).get(image) if isinstance(image, int) else None
         if isinstance(image, int) and not photo:
-            return LeftOut(f"photo {image}", "has left the collection meanwhile")
+            return LeftOut(name=f"photo {image}", reason="has left the collection meanwhile")
         path = photo.paths[0] if photo else Path(str(image))
         try:
             description, offline = self._described(photo, path, question)
         except (InputError, OSError) as error:
-            return LeftOut(str(path), str(error))
+            return LeftOut(name=str(path), reason=str(error))
         depth = self.depth or max(DEPTH, 2 * len(positives), *self.ks)
         hits = self.reader.search(description, depth + len(ignored))
         kept = [hit for hit in hits if hit.id not in ignored][:depth]
@@ -246,7 +242,15 @@ class _Asker:
         wrong = next((hit.path for hit in kept[: len(positives)] if hit.id not in positives), None)
         average = metrics.average_precision(ranks, len(positives))
         return _Outcome(
-            QueryScore(path, question.box, question.label, average, len(positives), len(ranks), wrong),
+            QueryScore(
+                query=path,
+                box=question.box,
+                label=question.label,
+                average_precision=average,
+                positives=len(positives),
+                found=len(ranks),
+                first_wrong=wrong,
+            ),
             [metrics.precision_at(counted, k) for k in self.ks],
             metrics.precision_curve(ranks, len(positives)),
             offline,
@@ -258,32 +262,27 @@ class _Asker:
     ) -> tuple["Description", bool]:
         """From the file, as `query` would; or, and then with True, from what the index keeps of it."""
         if photo:
-            previews = Previews(self.reader.store, self.reader.decoder)
             try:
-                path = previews.source(photo)
+                path = Previews(self.reader.store, self.reader.decoder).source(photo)
             except NotFoundError:
-                from photolode.workflows.web.queries import Queries, Query
+                from photolode.workflows.recalled import recalled_description
 
-                return Queries(self.reader, previews)._description(
-                    Query(photo, question.box, path.name)
-                ), True
+                return recalled_description(self.reader, photo, question.box), True
         return self.reader.describe(path, question.box), False
 
 
 def _warn(outcomes: Sequence[_Outcome], names: PhotoNames) -> None:
     if names.left_out:
-        warnings.warn(f"the scores do not cover all of the truth{_cause(names)}", stacklevel=4)
+        warn(f"the scores do not cover all of the truth{_cause(names)}")
     if count := sum(own.offline for own in outcomes):
-        warnings.warn(
+        warn(
             f"{count:,} of the queries are offline or have changed; they were asked by what the index keeps "
-            "of them, which may score a little differently",
-            stacklevel=4,
+            "of them, which may score a little differently"
         )
     if count := sum(own.self_is_wrong for own in outcomes):
-        warnings.warn(
+        warn(
             f"{count:,} of the queries are in the collection but in none of their own lists, so that finding "
-            "themselves counts as wrong; list each among those to ignore",
-            stacklevel=4,
+            "themselves counts as wrong; list each among those to ignore"
         )
 
 
@@ -300,11 +299,8 @@ def _draw(result: Evaluation, curves: Sequence[Array], path: Path) -> None:
     for score, curve in zip(result.queries[:_PLOTTED], curves, strict=False):
         if score.average_precision < 1:
             lines += axes.plot(recalls, curve, linewidth=1, drawstyle="steps-pre")
-            name = "".join(c if c.isprintable() else "?" for c in score.query.name[-60:])
-            labels.append(f"AP {score.average_precision:.3f}: {name}")
+            labels.append(f"AP {score.average_precision:.3f}: {printable(score.query.name)[-60:]}")
     axes.grid(alpha=0.25)
     for text in figure.legend(lines, labels, loc="outside lower left", frameon=False).get_texts():
         text.set_parse_math(False)
-    with replacing(path) as partial, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
+    outputs.write_plot(path, figure)

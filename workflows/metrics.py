@@ -16,7 +16,7 @@ from photolode.core.types import Array
 RECALL_STEPS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MiningScores:
     group_f1: float  # for each true group, the F1 of its best cluster; their mean
     pair_precision: float  # of the pairs of labelled photos that share a cluster, those that share a group

@@ -18,7 +18,7 @@ _EXTENSION = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LeftOut:
     name: str  # as the truth has it
     reason: str
@@ -90,7 +90,7 @@ class PhotoNames:
         self.left_out: dict[LeftOut, None] = {}  # in the order met
 
     def leave_out(self, name: str, reason: str) -> None:
-        self.left_out[LeftOut(name, reason)] = None
+        self.left_out[LeftOut(name=name, reason=reason)] = None
 
     def knows(self, name: str) -> bool:
         """Whether some file is called so, whatever its folder."""

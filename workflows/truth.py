@@ -21,8 +21,8 @@ from photolode.pipeline.decode import Box
 from photolode.pipeline.exclusions import Exclusions, is_clutter
 from photolode.pipeline.scan import scan
 from photolode.workflows import truth_table
+from photolode.workflows.inputs import as_box
 from photolode.workflows.photo_names import Endings, PhotoNames, folded, has_extension
-from photolode.workflows.reader import as_box
 
 MAX_BYTES = 256_000_000
 _QUERY_FILE = "_query.txt"
