@@ -179,7 +179,7 @@ def _ckmeans(
         (np.eye(x.shape[1], dtype=np.float32), plain),
         (balanced, _halves(matmul(x, balanced), plain.codebooks.shape[2], rng)),
     )
-    trials = [opq.refine(x, *start, _TRIAL_ROUNDS) for start in starts]
+    trials = [opq.refine(x, matrix, books, _TRIAL_ROUNDS) for matrix, books in starts]
     rotation, quantizer, _ = min(trials, key=lambda trial: trial[2][-1])
     for done in range(_TRIAL_ROUNDS, _ROUNDS, _TRIAL_ROUNDS):
         progress("Clustering", done, _ROUNDS)

@@ -60,7 +60,7 @@ def choose_cost(x: Array, labels: Array, progress: Progress = silent) -> float:
 def _solve(x: Array, labels: Array, rows: Array, costs: Sequence[float]) -> tuple[Array, Array]:
     """The weights and biases that `rows` give at each of the ascending `costs`."""
     parts = [rows[part] for part in blocks(len(rows), 256)]
-    mean = sum(x[part].sum(axis=0, dtype=np.float64) for part in parts) / len(rows)
+    mean = np.sum([x[part].sum(axis=0, dtype=np.float64) for part in parts], axis=0) / len(rows)
     variance = sum(np.square(x[part] - mean).sum(axis=0) for part in parts) / len(rows)
     standard = floats(mean), floats(1 / np.sqrt(variance + _VARIANCE_FLOOR))
     constant, classes = np.sqrt(x.shape[1]) / 2, np.arange(labels.max() + 1)

@@ -19,11 +19,8 @@ _SIFT = sift.SiftSettings()
 _MOST_DESCRIPTORS = 5_000_000  # of all training photos; many photos each give fewer, their strongest
 _UNIT = 512**2  # a RootSIFT descriptor's squared norm, in bytes
 
-_SMALLEST, _LEAST_SIDE, _MOST_SIDE = (
-    7,
-    32,
-    64,
-)  # pixels: to hold patches at all; of the square that is encoded
+_LEAST_SIDE, _MOST_SIDE = 32, 64  # pixels, of the square that is encoded
+_THINNEST = 4  # pixels of the reduced photo
 _PLAIN = 2  # levels of 255; a photo whose colours span no more is blank
 _MOST_CENTROIDS, _PATCHES_PER_WORD = 40, 20
 
@@ -69,7 +66,7 @@ class Patches:
 
     @staticmethod
     def extract(pixels: Array, photos: int = 1) -> Array:
-        blank = max(pixels.shape[:2]) < _SMALLEST or np.ptp(pixels, axis=(0, 1)).max() <= _PLAIN
+        blank = min(pixels.shape[:2]) < _THINNEST or np.ptp(pixels, axis=(0, 1)).max() <= _PLAIN
         return pixels[:0] if blank else pixels
 
     @classmethod
@@ -105,4 +102,5 @@ def learner_of(method: str) -> type[Neighbours] | type[Patches]:
 
 
 def _squeezed(photos: list[Array], side: int) -> Array:
-    return np.stack([Image.fromarray(own).resize((side, side), Image.Resampling.BICUBIC) for own in photos])
+    resized = (Image.fromarray(own).resize((side, side), Image.Resampling.BICUBIC) for own in photos)
+    return np.stack(list(map(np.asarray, resized)))

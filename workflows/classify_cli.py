@@ -40,7 +40,8 @@ def classify(
         raise click.UsageError("give photos to label after CLASSES, or --save FILE")
     source = Path(os.path.abspath(os.path.expanduser(classes)))
     if not classes or not source.exists():
-        raise NotFoundError(f"the folder of classes or saved file {classes and source!s} does not exist")
+        named = source if classes else repr("")
+        raise NotFoundError(f"the folder of classes or saved file {named} does not exist")
     with console.progress_bars() as progress:
         files = [path for image in images for path in files_of(image, progress)]  # a typo costs no training
         target = None if save is None else outputs.target(save, overwrite, None)
