@@ -1,10 +1,12 @@
 """Work on a torch device, in batches that shrink when its memory runs out."""
 
+import os
 import re
-import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,37 +15,61 @@ from torch import Tensor
 
 from photolode.core.types import Array
 
+T = TypeVar("T")
+
 MOST_IMAGES = 64  # in a batch
-_MOST_DISTANCES = 1 << 28
+_MOST_DISTANCES = 1 << 26
+
+
+@cache
+def _thread(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, since a forked child inherits a pool but not its thread."""
+    return ThreadPoolExecutor(1, "photolode-device")
+
+
+def _run(work: Callable[[], T], device: str | None) -> T:
+    """One thread does all of a device's work. One batch's memory is then enough, and one cuBLAS workspace."""
+
+    def attempt() -> T:
+        try:
+            with torch.inference_mode():
+                return work()
+        except RuntimeError as error:  # only CUDA's has a type of its own
+            if not re.search("out of memory|allocate memory|ALLOC_FAILED", str(error)):
+                raise
+        # Out here it does not keep the first error, whose frames hold the tensors.
+        raise MemoryError(f"the {device} device has too little; try --device cpu" if device else "in torch")
+
+    return _thread(os.getpid()).submit(attempt).result() if device else attempt()
 
 
 class Batches:
-    """Many threads may call one. On a device they take turns, so one batch's memory is enough."""
+    """Many threads may call one."""
 
     def __init__(self, size: int, device: str | None) -> None:
         self.size, self._device = size, device
-        self._turn = threading.Lock() if device else nullcontext()
 
     def __call__(self, work: Callable[[Tensor], Tensor], rows: Array) -> Array:
+        def through(batch: Array) -> Array:
+            return work(torch.tensor(batch, device=self._device)).cpu().numpy()
+
         done = 0
         parts: list[Array] = []
         while done < len(rows):
-            with self._turn, torch.inference_mode():
-                batch = rows[done : done + self.size]
-                try:
-                    parts.append(work(torch.tensor(batch, device=self._device)).cpu().numpy())
-                    done += len(batch)
-                except RuntimeError as error:  # only CUDA's has a type of its own
-                    if not re.search("out of memory|allocate memory|ALLOC_FAILED", str(error)):
-                        raise
-                    if len(batch) <= 1:
-                        raise MemoryError(f"the {self._device or 'cpu'} device has too little") from None
-                    self.size = len(batch) // 2
+            batch = rows[done : done + self.size]
+            try:
+                parts.append(_run(partial(through, batch), self._device))
+                done += len(batch)
+            except MemoryError:
+                if len(batch) <= 1:
+                    raise
+                self.size = min(self.size, len(batch) // 2)
         return np.concatenate(parts)
 
 
 def load_weights(path: Path, device: str | None) -> dict[str, Tensor]:
-    return {name: value.to(device, torch.float32) for name, value in load_file(path).items()}
+    stored = load_file(path)
+    return _run(lambda: {name: value.to(device, torch.float32) for name, value in stored.items()}, device)
 
 
 def in_torch(model: Callable[[Tensor], Tensor], device: str | None) -> Callable[[Array], Array]:
@@ -56,10 +82,13 @@ class DeviceCenters:
     """Exact nearest centres, as `core.assign.Centers` finds them."""
 
     def __init__(self, centers: Array, device: str) -> None:
-        values = torch.tensor(centers, dtype=torch.float32, device=device)
-        self._origin = values.median(dim=0).values  # far from it, the distances would cancel
-        self._moved = values - self._origin
-        self._norms = self._moved.square().sum(dim=1)
+        def prepare() -> tuple[Tensor, Tensor, Tensor]:
+            values = torch.tensor(centers, device=device).float()
+            origin = values.mean(dim=0).round()  # far from it, the distances would cancel
+            values -= origin
+            return origin, values, values.square().sum(dim=1)
+
+        self._origin, self._moved, self._norms = _run(prepare, device)
         self._batches = Batches(max(_MOST_DISTANCES // len(centers), 1), device)
 
     def nearest(self, x: Array, k: int) -> Array:
@@ -67,7 +96,10 @@ class DeviceCenters:
         k = min(k, len(self._norms))
 
         def work(rows: Tensor) -> Tensor:
-            scores = torch.addmm(self._norms, rows.float() - self._origin, self._moved.T, alpha=-2)
-            return scores.topk(k, largest=False).indices.int()
+            scores = torch.addmm(self._norms, rows - self._origin, self._moved.T, alpha=-2)
+            found = [scores.argmin(dim=1, keepdim=True)]
+            while len(found) < k:
+                found.append(scores.scatter_(1, found[-1], torch.inf).argmin(dim=1, keepdim=True))
+            return torch.cat(found, dim=1).int()
 
         return self._batches(work, x) if len(x) else np.empty((0, k), np.int32)

@@ -1,19 +1,19 @@
 """Which device describes and assigns."""
 
-import ctypes.util
+import ctypes
 import sys
 import warnings
 from functools import cache
 
 from photolode.core.errors import PhotolodeError
 
+_LEAST_MEMORY = 256 << 20  # bytes, for the default network and one photo
+
 
 @cache
 def resolve(choice: str) -> str | None:
     """torch's name for one of `options.DEVICES`, or None for the CPU."""
-    # torch takes seconds to import, which a machine without a driver can spare.
-    hopeless = choice == "auto" and sys.platform == "linux" and not ctypes.util.find_library("cuda")
-    if choice == "cpu" or hopeless:
+    if choice == "cpu" or (choice == "auto" and _lacks_a_driver()):
         return None
     import torch
 
@@ -24,12 +24,26 @@ def resolve(choice: str) -> str | None:
             f"torch {torch.__version__} finds no {choice} device on this machine; leave --device out, or "
             "install a driver and a build of torch for it"
         )
+    if not found:
+        return None
     try:
-        torch.ones(2, device=found).sum().item()  # the card may be full, or too old for this build
+        torch.ones(_LEAST_MEMORY // 4, device=found)[0].item()  # it may be full, or too old for this build
+        getattr(torch, found).empty_cache()
     except RuntimeError as error:
-        cause = f"the {found} device does not work ({str(error).splitlines()[0]})"
+        cause = f"the {found} device does not work ({str(error).splitlines()[0].split('. ')[0]})"
         if choice != "auto":
             raise PhotolodeError(cause) from error
         warnings.warn(f"{cause}; using the CPU", stacklevel=2)
         return None
     return found
+
+
+def _lacks_a_driver() -> bool:
+    """torch takes seconds to import, which such a machine can spare."""
+    if sys.platform != "linux":
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")  # as torch does; a container's driver is often unknown to ldconfig
+    except OSError:
+        return True
+    return False

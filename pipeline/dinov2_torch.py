@@ -1,6 +1,7 @@
 """`dinov2`'s pass in plain torch, for GPUs and Arm. Importing transformers would add seconds more."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ class TorchDinov2:
         self._layers: int = config["num_hidden_layers"]
         self._eps: float = config["layer_norm_eps"]
         self.stride: int = config["patch_size"]
+        self._positions = lru_cache(32)(self._resized_positions)
 
     def __call__(self, image: Tensor) -> Tensor:
         """(n, 3, h, w), both sides multiples of `stride`, to (n, width)."""
@@ -32,14 +34,20 @@ class TorchDinov2:
         return self._norm(x[:, 0], "layernorm")
 
     def _embed(self, image: Tensor) -> Tensor:
-        patches = F.conv2d(image, *self._affine("embeddings.patch_embeddings.projection"), self.stride)
-        positions = self._weights["embeddings.position_embeddings"]
+        """A product, not a convolution: cuDNN would round to TF32, and plan anew for each shape."""
+        weight, bias = self._affine("embeddings.patch_embeddings.projection")
+        cut = image.unfold(2, self.stride, self.stride).unfold(3, self.stride, self.stride)
+        patches = F.linear(cut.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2), weight.flatten(1), bias)
+        first = self._weights["embeddings.cls_token"].expand(len(image), -1, -1)
+        return torch.cat([first, patches], dim=1) + self._positions(*cut.shape[2:4])
+
+    def _resized_positions(self, rows: int, columns: int) -> Tensor:
+        stored = self._weights["embeddings.position_embeddings"]
+        positions = stored.cpu()  # older builds of torch have no bicubic resize for MPS
         side = math.isqrt(positions.shape[1] - 1)
         grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        # Older builds of torch have no bicubic resize for MPS.
-        patches += F.interpolate(grid.cpu(), patches.shape[2:], mode="bicubic").to(grid.device)
-        first = self._weights["embeddings.cls_token"] + positions[:, :1]
-        return torch.cat([first.expand(len(image), -1, -1), patches.flatten(2).transpose(1, 2)], dim=1)
+        resized = F.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).transpose(1, 2)
+        return torch.cat([positions[:, :1], resized], dim=1).to(stored.device)
 
     def _attend(self, askers: Tensor, context: Tensor, at: str) -> Tensor:
         query, key, value = (

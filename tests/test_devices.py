@@ -1,17 +1,30 @@
 """The code for GPUs, on torch's CPU device, and on a GPU where there is one."""
 
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 import torch
+import torchvision
+import xxhash
 from conftest import VIEWS, photolode, scene, verified
+from safetensors.torch import save_file
+from sample import photo
 
 from photolode.core import InputError, PhotolodeError
 from photolode.core.assign import nearest
 from photolode.pipeline import accelerator, devices
 from photolode.pipeline.dinov2_torch import TorchDinov2
+from photolode.pipeline.network import Network
 from photolode.workflows import Collection
 
 GPUS = [name for name in ("cuda", "mps") if getattr(torch, name).is_available()]
+needs_cuda = pytest.mark.skipif("cuda" not in GPUS, reason="needs a CUDA device")
 
 
 @pytest.fixture(params=["cpu", *GPUS])
@@ -67,6 +80,82 @@ def test_nearest_centres_are_exact(device):
     assert found.nearest(x[:0], 3).shape == (0, 3) and found.nearest(x, 400).shape == (300, 300)
 
 
+def test_ties_go_to_the_first_centre_as_on_the_cpu(device):
+    x, centers = 255 * np.random.default_rng(0).integers(2, size=(2, 2000, 12), dtype=np.uint8)
+    found = accelerator.DeviceCenters(centers, device)
+    for k in (1, 5):
+        np.testing.assert_array_equal(found.nearest(x, k), nearest(x, centers, k)[1])
+
+
+@pytest.mark.parametrize(("model", "gap"), [("dinov2", 2e-5), ("resnet18", 2e-3)])  # cuDNN rounds to TF32
+def test_a_batch_on_a_device_gives_the_vectors_of_the_cpu(device, model, gap, tiny_model, tmp_path):
+    torch.manual_seed(0)
+    save_file(torchvision.models.resnet18().state_dict(), tmp_path / "model.safetensors")
+    folder = str(tiny_model if model == "dinov2" else tmp_path)
+    here, there = Network(folder, 128 * 128, "cpu"), Network(folder, 128 * 128, device)
+    sizes = [(300, 200), (200, 300), (300, 200), (200, 300), (400, 20)]
+    pictures = [np.asarray(photo(n, 0).resize(size)) for n, size in enumerate(sizes)]
+    found = there.vectors(list(map(there.resized, pictures)))
+    assert np.linalg.norm(np.subtract(found, list(map(here, pictures))), axis=1).max() < gap
+
+
+def test_one_thread_does_all_the_work_of_a_device(device):
+    threads = set()
+
+    def work(batch):
+        threads.add(threading.get_ident())
+        return batch + 1
+
+    together = threading.Barrier(4)
+
+    def call(n):
+        together.wait(60)
+        return accelerator.Batches(2, device)(work, np.full(3, n)).tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(call, range(4))) == [[n + 1] * 3 for n in range(4)]
+    assert len(threads) == 1
+
+
+def test_centres_that_do_not_fit_are_a_lack_of_memory(monkeypatch):
+    def full(*_, **__):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(torch, "tensor", full)
+    with pytest.raises(MemoryError, match="try --device cpu"):
+        accelerator.DeviceCenters(np.zeros((4, 128), np.uint8), "cpu")
+
+
+@contextmanager
+def room_for(megabytes):
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + (megabytes << 20)
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        yield
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@needs_cuda
+def test_batches_shrink_when_a_real_gpu_runs_out():
+    x, centers = np.random.default_rng(0).integers(256, size=(2, 8192, 128), dtype=np.uint8)
+    found = accelerator.DeviceCenters(centers, "cuda")
+    with room_for(100):
+        np.testing.assert_array_equal(found.nearest(x, 5), nearest(x, centers, 5)[1])
+    assert found._batches.size < len(x)
+
+
+@needs_cuda
+def test_a_real_gpu_that_is_nearly_full_is_passed_over():
+    with room_for(100):
+        with pytest.warns(UserWarning, match=r"\(CUDA out of memory\); using the CPU"):
+            assert devices.resolve.__wrapped__("auto") is None
+        with pytest.raises(PhotolodeError, match="out of memory"):
+            devices.resolve.__wrapped__("cuda")
+    assert devices.resolve.__wrapped__("auto") == "cuda"
+
+
 @pytest.mark.parametrize(
     ("message", "raised"), [("MPS backend out of memory", MemoryError), ("?", RuntimeError)]
 )
@@ -91,13 +180,20 @@ def test_a_missing_device_is_refused(photos, album, tmp_path):
         photos.index(album, device="gpu")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the driver looked for")
+def test_a_driver_on_the_library_path_is_found(tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(xxhash._xxhash.__file__)  # any library will do
+    code = "import sys; from photolode.pipeline import devices; sys.exit(devices._lacks_a_driver())"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"LD_LIBRARY_PATH": tmp_path}, check=True)
+
+
 def test_a_device_that_does_not_work(monkeypatch):
     def broken(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nand much more")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", broken)
-    monkeypatch.setattr(devices.ctypes.util, "find_library", lambda name: name)
+    monkeypatch.setattr(devices, "_lacks_a_driver", lambda: False)
     with pytest.warns(UserWarning, match=r"cuda device does not work \(CUDA.*available\); using the CPU"):
         assert devices.resolve.__wrapped__("auto") is None
     with pytest.raises(PhotolodeError, match="does not work"):
