@@ -108,7 +108,7 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
         ("query QUERY -c new.lode", "no collection at"),
         ("query absent.jpg -c INDEXED", "absent.jpg does not exist"),
         ("query QUERY --box 0,0,900,900 -c INDEXED", "outside the photo, which is 400 x 300"),
-        ("query QUERY --box 1,2,3 -c INDEXED", "expected four numbers"),
+        ("query QUERY --box 1,2,3 -c INDEXED", "a box is four numbers"),
         ("query QUERY absent -c INDEXED", "absent does not exist"),
         ("query QUERY QUERY --box 1,1,9,9 -c INDEXED", "--box is for one image"),
         ("query . -c INDEXED", "holds no file"),

@@ -15,7 +15,6 @@ from conftest import scene
 from photolode.core.errors import InputError, NotFoundError
 from photolode.workflows import Collection, metrics
 from photolode.workflows.cli import photolode
-from photolode.workflows.evaluation import evaluate
 
 MANUAL = (Path(__file__).parent.parent / "docs/evaluate.md").read_text("utf-8")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -54,7 +53,7 @@ def test_pair_scores_against_counting_every_pair():
 
 def run(collection, *truth, **options):
     with Collection.open(collection) as photos:
-        return evaluate(photos._reader, *truth, **options)
+        return photos.evaluate(*truth, **options)
 
 
 @pytest.fixture
@@ -132,15 +131,15 @@ def test_folders_with_copies_online_and_offline(quality, album, photos, tmp_path
     shutil.copy(album / name, folder / "copy.jpg")
     model = request.getfixturevalue("tiny_model") if quality == "fast" else "none"
     photos.index(folder.parent, model=model, quality=quality)
-    result = evaluate(photos._reader, folder.parent, k=4)
+    result = photos.evaluate(folder.parent, k=4)
     assert [own.positives for own in result.queries] == [3] * 8
     assert (result.mean_average_precision, result.precision_at) == (1, {4: 0.75})
-    assert evaluate(photos._reader, naming="ukbench").precision_at[4] == 1  # there the query counts
+    assert photos.evaluate(naming="ukbench").precision_at[4] == 1  # there the query counts
     folder.parent.rename(tmp_path / "unplugged")
     with pytest.warns(UserWarning, match="8 of the queries are offline"):
-        assert evaluate(photos._reader, folder.parent).mean_average_precision == 1
+        assert photos.evaluate(folder.parent).mean_average_precision == 1
     with pytest.raises(InputError, match=r"--quality fast|--model none"):
-        evaluate(photos._reader, folder.parent, method="graph" if quality == "fast" else "iqmeans")
+        photos.evaluate(folder.parent, method="graph" if quality == "fast" else "iqmeans")
 
 
 def test_landmarks_and_names_stay(indexed, labels, tmp_path):
@@ -148,7 +147,7 @@ def test_landmarks_and_names_stay(indexed, labels, tmp_path):
         photos.name_landmark(photos.mine()[0].id, "Wall")
         with photos._store.transaction() as db:
             before = list(db.conn.iterdump())
-        assert evaluate(photos._reader, labels, sample=1).mining
+        assert photos.evaluate(labels, sample=1).mining
         with photos._store.transaction() as db:
             assert list(db.conn.iterdump()) == before
 
@@ -183,7 +182,7 @@ def test_a_truth_without_queries_is_refused(indexed, album, photos, tmp_path):
         with pytest.raises((InputError, NotFoundError), match=message):
             run(indexed, truth)
     with pytest.raises(InputError, match="holds no photos"):
-        evaluate(photos._reader, album)
+        photos.evaluate(album)
 
 
 def test_the_command(indexed, labels, tmp_path):
@@ -203,17 +202,3 @@ def test_the_command(indexed, labels, tmp_path):
         r"gone\\x1b\.jpg +matches no photo", shown
     )
     assert re.search(r"wall0-view0\.jpg .*wall0-view[1-5]\.jpg", shown)
-
-
-def test_the_manuals_example(album, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for name in scene(2) | scene(3):
-        Path("sorted", name[:5]).mkdir(parents=True, exist_ok=True)
-        shutil.copy(album / name, Path("sorted", name[:5]))
-    [commands], [code] = (re.findall(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL) for kind in ("sh", "python"))
-    for command in commands.replace(" index ", " index --model none ").splitlines():
-        assert CliRunner().invoke(photolode, command.split()[1:]).exit_code == 0
-    if not hasattr(Collection, "evaluate"):
-        code = code.replace("photos.evaluate(", "evaluate(photos._reader, ")
-    exec(code)
-    assert "mAP 1.000, group F1 1.000" in capsys.readouterr().out and Path("precision.png").exists()

@@ -140,7 +140,7 @@ def test_recall_and_its_interpolation():
         ("build base.bvecs -o new --spec IVF4096,PQ4", "needs 4,096 training vectors"),
         ("build base.bvecs -o index", "exists; choose another name"),
         ("build base.bvecs -o base.bvecs --overwrite", "named twice"),
-        ("build base.bvecs -o nowhere/new", "no such folder"),
+        ("build base.bvecs -o nowhere/new", "nowhere does not exist"),
         ("search base.bvecs queries.npy", "not a Photolode file"),
         ("search index narrow.npy", "narrow.npy must have 12 columns, got 5"),
         ("search index queries.npy -o new.fvecs", "end its name in .npy or .ivecs"),

@@ -1,7 +1,10 @@
 """What a user does with a photo collection. Names outside `__all__` are private."""
 
 from photolode.workflows.collection import Collection
+from photolode.workflows.evaluation import Evaluation, QueryScore
 from photolode.workflows.integrity import verify_collection
+from photolode.workflows.metrics import MiningScores
+from photolode.workflows.photo_names import LeftOut
 from photolode.workflows.results import (
     Answer,
     Copy,
@@ -30,14 +33,18 @@ __all__ = [
     "Copy",
     "Damage",
     "DuplicateGroup",
+    "Evaluation",
     "ExportReport",
     "Hit",
     "IndexReport",
     "Landmark",
+    "LeftOut",
     "Location",
+    "MiningScores",
     "Place",
     "Pose",
     "PruneReport",
+    "QueryScore",
     "Reconstruction",
     "Sighting",
     "Skipped",

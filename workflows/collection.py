@@ -5,7 +5,7 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
@@ -19,7 +19,8 @@ from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.exclusions import as_patterns
 from photolode.pipeline.landmarks import name_landmark
 from photolode.pipeline.store import Store
-from photolode.workflows import exports, mining, outputs
+from photolode.workflows import evaluation, exports, mining, outputs
+from photolode.workflows.evaluation import Evaluation
 from photolode.workflows.integrity import verify_collection
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import (
@@ -232,6 +233,51 @@ class Collection:
         """
         with self._store.amending() as db:
             return name_landmark(db, as_count(landmark, "the landmark's id"), name)
+
+    def evaluate(
+        self,
+        truth: StrPath | None = None,
+        *,
+        naming: str | None = None,
+        query_photos: StrPath | None = None,
+        columns: Sequence[str | int] | None = None,
+        k: int | Iterable[int] | None = None,
+        depth: int | None = None,
+        sample: int = evaluation.SAMPLE,
+        seed: int = 0,
+        method: str | None = None,
+        plot: StrPath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> Evaluation:
+        """Score searching and mining against ground truth. Landmarks and their names stay as they are.
+
+        Args:
+            truth: a folder of class folders, a folder of Oxford's text files, JSON, or a CSV file.
+            naming: instead of `truth`, "holidays" or "ukbench": the photos' names tell their groups.
+            query_photos: a folder with the query photos that are not in the collection.
+            columns: a CSV file's photo and label, or its query and positive; by header or number from 1.
+            k: the ranks at which precision is taken; by default 1, 5 and 10, and for UKBench 1, 4 and 10.
+            depth: the photos ranked for a query; by default 2,000, or more if it has very many positives.
+            sample: the most queries to ask, drawn by `seed`. With 0, only mining is scored.
+            method: as for `mine`.
+            plot: a .png, .svg or .pdf file for precision against recall; `overwrite` lets it replace one.
+        """
+        return evaluation.evaluate(
+            self._reader,
+            truth,
+            naming=naming,
+            query_photos=query_photos,
+            columns=columns,
+            k=k,
+            depth=depth,
+            sample=sample,
+            seed=seed,
+            method=method,
+            plot=plot,
+            overwrite=overwrite,
+            progress=progress,
+        )
 
     def status(self) -> Status:
         """What the collection holds."""

@@ -13,14 +13,19 @@ _WORST_SHOWN = 10
 
 
 @click.command(epilog="Example: photolode evaluate labels.csv --plot precision.png -c pictures.lode")
-@click.argument("truth", required=False)
+@click.argument("truth", type=console.PATH, required=False)
 @console.collection_option
 @click.option(
     "--naming",
     type=click.Choice(evaluation.NAMINGS, case_sensitive=False),
     help="Instead of TRUTH: the photos are named as in this set.",
 )
-@click.option("--query-photos", metavar="DIR", help="Holds the query photos that are not in the collection.")
+@click.option(
+    "--query-photos",
+    metavar="DIR",
+    type=console.PATH,
+    help="Holds the query photos that are not in the collection.",
+)
 @click.option(
     "--columns",
     metavar="PHOTO,LABEL",
@@ -51,7 +56,9 @@ _WORST_SHOWN = 10
 @click.option(
     "--method", type=click.Choice(["graph", "iqmeans"], case_sensitive=False), help="As for `mine`."
 )
-@click.option("--plot", metavar="FILE", help="Draw precision against recall, as .png, .svg or .pdf.")
+@click.option(
+    "--plot", metavar="FILE", type=console.PATH, help="Draw precision against recall, as .png, .svg or .pdf."
+)
 @console.overwrite_option
 @console.json_option
 def evaluate(
@@ -71,9 +78,7 @@ def evaluate(
         raise click.UsageError("give either TRUTH, a folder or a file, or --naming")
     chosen = None if columns is None else columns.split(",")
     with Collection.open(collection) as photos, console.progress_bars() as progress:
-        result = evaluation.evaluate(
-            photos._reader, truth, columns=chosen, k=k or None, progress=progress, **choices
-        )
+        result = photos.evaluate(truth, columns=chosen, k=k or None, progress=progress, **choices)
     (console.print_json if as_json else _print_evaluation)(result)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.threads import imap
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import Array, Progress, StrPath
 from photolode.pipeline import catalog
 from photolode.pipeline.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.previews import Previews
@@ -67,33 +67,21 @@ class _Outcome(NamedTuple):
 
 def evaluate(
     reader: Reader,
-    truth: StrPath | None = None,
+    truth: StrPath | None,
     *,
-    naming: str | None = None,
-    query_photos: StrPath | None = None,
-    columns: Sequence[str | int] | None = None,
-    k: int | Iterable[int] | None = None,
-    depth: int | None = None,
-    sample: int = SAMPLE,
-    seed: int = 0,
-    method: str | None = None,
-    plot: StrPath | None = None,
-    overwrite: bool = False,
-    progress: Progress = silent,
+    naming: str | None,
+    query_photos: StrPath | None,
+    columns: Sequence[str | int] | None,
+    k: int | Iterable[int] | None,
+    depth: int | None,
+    sample: int,
+    seed: int,
+    method: str | None,
+    plot: StrPath | None,
+    overwrite: bool,
+    progress: Progress,
 ) -> Evaluation:
-    """Score searching and mining against ground truth. Landmarks and their names stay as they are.
-
-    Args:
-        truth: a folder with a subfolder for each class, a folder of Oxford's text files, JSON, or a CSV file.
-        naming: instead of `truth`, "holidays" or "ukbench": the photos' names tell their groups.
-        query_photos: a folder with the query photos that are not in the collection.
-        columns: a CSV file's photo and label, or its query and positive; by header, or by number from 1.
-        k: the ranks at which precision is taken; by default 1, 5 and 10, and for UKBench 1, 4 and 10.
-        depth: the photos ranked for a query; by default 2,000, or more for one with very many positives.
-        sample: the most queries to ask, drawn by `seed`. With 0, only mining is scored.
-        method: as for `mine`.
-        plot: a .png, .svg or .pdf file for precision against recall; `overwrite` lets it replace one.
-    """
+    """`Collection.evaluate` explains the arguments."""
     usual = (1, 4 if naming == "ukbench" else 5, 10)
     ks = sorted({as_count(n, "k") for n in (usual if k is None else k if isinstance(k, Iterable) else [k])})
     depth = None if depth is None else as_count(depth, "depth", max(ks, default=1))
