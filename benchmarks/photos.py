@@ -27,6 +27,7 @@ RUNS = {
     "oxford-lopq": ("oxford", ["--global-index", "lopq"]),
     "oxford-high": ("oxford", ["--quality", "high"]),
     "oxford-fast": ("oxford", ["--quality", "fast"]),
+    **{f"oxford-{name}": ("oxford", ["--scoring", name]) for name in ("asmk", "he", "bow")},
     "holidays": ("holidays", []),
     "ukbench": ("ukbench", []),
 }

@@ -1,6 +1,7 @@
 from .agm import AGM as AGM
 from .akm import AKM as AKM
 from .akm import RAKM as RAKM
+from .clusterer import Clusterer as Clusterer
 from .drvq import DRVQ as DRVQ
 from .egm import EGM as EGM
 from .hkm import HKM as HKM

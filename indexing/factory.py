@@ -41,7 +41,7 @@ _BINARY: dict[str, Callable[[int, int], Method]] = {
 }
 
 
-def create_index(spec: str, dim: int, seed: int = 0, *, metric: str = "l2") -> VectorIndex:
+def create_index(spec: str, dim: int, *, seed: int = 0, metric: str = "l2") -> VectorIndex:
     """An unfitted index for vectors of `dim` columns, such as `create_index("IMI2x8,LOPQ16", 128)`.
 
     `metric` is "l2" for squared Euclidean distance, or "cosine" for one minus the cosine.

@@ -106,7 +106,7 @@ class _NaiveBayes(ABC):
     def _is_sound(self) -> bool: ...
 
     def _index(self, x: Array, ids: Array | None, progress: Progress) -> VectorIndex:
-        index = create_index(self.spec or default_spec(*x.shape), x.shape[1], self.seed)
+        index = create_index(self.spec or default_spec(*x.shape), x.shape[1], seed=self.seed)
         return index.fit(x, progress=progress).add(x, ids, progress=progress)
 
     def _fitted(self, call: str) -> list[VectorIndex]:

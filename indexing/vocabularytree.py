@@ -32,7 +32,7 @@ class VocabularyTree:
     search after `add` works them out again.
     """
 
-    def __init__(self, tree: HKM, images: Iterable[Any] = (), *, levels: int = 1) -> None:
+    def __init__(self, tree: HKM, *, levels: int = 1) -> None:
         """Score on the lowest `levels` of a fitted tree; 1 is its leaves."""
         if not isinstance(tree, HKM) or not hasattr(tree, "node_centers_"):
             raise InputError("tree must be a fitted HKM, such as HKM(1000).fit(descriptors)")
@@ -47,7 +47,6 @@ class VocabularyTree:
         ]
         self._count = 0
         self._ready: tuple[Array, sparse.csc_array, Array] | None = None  # weights, inverted lists and ids
-        self.add(images)
 
     def __len__(self) -> int:
         return self._count

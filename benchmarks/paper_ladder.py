@@ -1,0 +1,178 @@
+"""The retrieval ladder on Oxford: what each step from a bag of words to diffusion is worth.
+
+It runs on `oxford5k` if that is in PHOTOLODE_DATA, and otherwise on its subset `oxford`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from published import Report, arguments, share
+from sets import data_folder
+
+from photolode.clustering import HKM
+from photolode.core.threads import imap
+from photolode.core.types import Array
+from photolode.indexing import VLAD, FisherVector, VocabularyTree, WordIndex
+from photolode.pipeline import training
+from photolode.pipeline.cache import DescriptionCache
+from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
+from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.describe import Description
+from photolode.pipeline.search import rank
+from photolode.pipeline.store import live_files
+from photolode.pipeline.verify import VERIFIED
+from photolode.workflows import Collection, evaluation, metrics
+from photolode.workflows.reader import Reader
+from photolode.workflows.truth import Question
+
+Ranker = Callable[[Description], Array]  # the rows, best first
+PHILBIN, TOLIAS = "Philbin et al. 2007", "Tolias et al. 2013"
+PUBLISHED = {  # mAP on Oxford5k under the original labels
+    "vocabulary tree, 4 levels": (0.353, PHILBIN),
+    "vocabulary tree, 3 levels": (0.372, PHILBIN),
+    "vocabulary tree, 2 levels": (0.418, PHILBIN),
+    "vocabulary tree, leaves": (0.439, PHILBIN),
+    "bag of words": (0.618, PHILBIN),
+    "bag of words, verified": (0.647, PHILBIN),
+    "ASMK": (0.817, TOLIAS),
+    "ASMK*": (0.804, TOLIAS),
+}
+
+
+def local_rungs(corpus: Corpus, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
+    """Each method alone, as the library offers it."""
+    words, everything, count = corpus.vocabulary, np.concatenate(images), len(images)
+    sample = everything[np.random.default_rng(0).permutation(len(everything))[: 40 * len(words)]]
+    tree = HKM(len(words), branching=10, random_state=0).fit(sample[: 20 * len(words)])
+    for levels in (4, 3, 2, 1):
+        lists = VocabularyTree(tree, levels=levels).add(images)
+        name = f"{levels} levels" if levels > 1 else "leaves"
+        yield f"vocabulary tree, {name}", lambda seen, own=lists: own.search(seen.local.descriptors, count)[1]
+    for name, kind in (("VLAD", VLAD), ("Fisher", FisherVector)):
+        for dim in (None, training.AGGREGATED_DIM):
+            model = kind(training.AGGREGATED_WORDS, dim=dim).fit(images)
+            vectors = model.encode(images)
+            yield (
+                f"{name}, {vectors.shape[1]:,} dimensions",
+                lambda seen, own=model, x=vectors: np.argsort(-x @ own.encode([seen.local.descriptors])[0]),
+            )
+    for name, scoring in (
+        ("bag of words", "bow"),
+        ("Hamming embedding", "he"),
+        ("ASMK", "asmk"),
+        ("ASMK*", "asmk*"),
+    ):
+        index = WordIndex(words, scoring=scoring).fit(sample).add(images)
+        several = 1 if scoring == "bow" else QUERY_WORDS
+        yield (
+            name,
+            lambda seen, own=index, n=several: own.search(seen.local.descriptors, count, assignments=n)[1],
+        )
+
+
+def verified(found: Comparison, rows: Array) -> Array:
+    """Those of the first hundred that verify go first, by their inliers."""
+    found.verify(first := rows[:SHORTLIST])
+    inliers = found.inliers(first)
+    return np.r_[first[np.argsort(-inliers * (inliers >= VERIFIED), kind="stable")], rows[SHORTLIST:]]
+
+
+def rankings(
+    corpus: Corpus, images: list[Array], queries: Sequence[Description]
+) -> Iterator[tuple[str, list[Array]]]:
+    def compare(seen: Description) -> Comparison:
+        words = corpus.vocabulary._nearest_words(seen.local.descriptors, QUERY_WORDS, WORD_CELLS)
+        return Comparison(corpus, seen.local, words, seen.vector)
+
+    def diffused(seen: Description) -> Array:
+        return np.array(
+            [own.row for own in rank(corpus, seen.local, seen.vector, seen.extent[0], len(rows))], int
+        )
+
+    rows, compared = np.arange(len(images)), list(imap(compare, queries))
+    fused = [
+        np.argsort(-found.evidence(rows), kind="stable") for found in compared
+    ]  # before more is verified
+    for name, ranker in local_rungs(corpus, images):
+        yield name, (ranked := list(imap(ranker, queries)))
+        if name in ("bag of words", "ASMK*"):
+            yield f"{name}, verified", list(map(verified, compared, ranked))
+    if corpus.has_network:
+        yield "network", [np.argsort(-corpus.cosines(seen.vector, rows)) for seen in queries]
+    yield "fused", fused
+    yield "diffused", list(imap(diffused, queries))
+
+
+def descriptors(reader: Reader, ids: list[int]) -> list[Array]:
+    """A collection of over some 4,000 photos has dropped its cache."""
+    with reader.store.transaction() as db:
+        cache = DescriptionCache(reader.store, live_files(db), ids)
+    photos = reader.photos(ids)
+    found = imap(lambda n: cache[n][0] if n in cache else reader.deferred_features(photos[n]), ids)
+    return [local.descriptors for local in found]
+
+
+def draw(scores: dict[str, list[float]], protocols: list[str]) -> Figure:
+    figure = Figure(figsize=(7.5, 6), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "mAP", "xlim": (0, 1)})
+    for protocol, values in zip(protocols, zip(*scores.values(), strict=True), strict=True):
+        axes.plot(values, list(scores), "o", label=protocol)
+    values = [value for value, _ in PUBLISHED.values()]
+    axes.plot(values, list(PUBLISHED), "kx", label="published: Oxford5k, original")
+    axes.grid(alpha=0.25)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--model", help="the network, as for photolode index")
+    options = parser.parse_args(argv)
+    data, report = data_folder("oxford", "oxford5k"), Report(options.out, "ladder")
+    if (folder := data / "oxford5k").is_dir():
+        paths: list[Path] = [folder / "original"]
+    else:
+        folder = data / "oxford"
+        paths = sorted(
+            (p for p in folder.glob("*.json") if p.stem != "groups"), key=lambda p: p.stem != "original"
+        )
+    with Collection.open(options.out / "ladder" / f"{folder.name}.lode", create=True) as photos:
+        status, reader = photos.index(folder / "photos", model=options.model), photos._reader
+        corpus = reader.corpus()
+        assert corpus
+        truths: dict[str, list[Question]] = {}
+        for path in paths:
+            truth, names = evaluation._read(reader, path, None, None, None)
+            truths[path.stem] = truth.questions
+            for own in names.left_out:
+                report.say(f"Left out of {path.stem}: {own.name} {own.reason}.")
+        asked = list(dict.fromkeys((own.image, own.box) for truth in truths.values() for own in truth))
+        known = reader.photos([image for image, _ in asked if isinstance(image, int)])
+        queries = [reader.describe(known[i].paths[0] if isinstance(i, int) else i, box) for i, box in asked]
+        role = "The public set" if folder.name == "oxford5k" else "A stand-in for Oxford5k: the subset"
+        report.say(
+            f"{role} `{folder.name}`, with {status.photos:,} photos and {len(asked)} queries; "
+            f"{status.words:,} words; the model {status.model}."
+        )
+        scores: dict[str, list[float]] = {}
+        for name, rows in rankings(corpus, descriptors(reader, corpus.ids.tolist()), queries):
+            ranked = dict(zip(asked, (corpus.ids[own].tolist() for own in rows), strict=True))
+            scores[name] = [
+                float(np.mean([_precision(ranked[own.image, own.box], own) for own in truth]))
+                for truth in truths.values()
+            ]
+    cited = {name: f"{share(value)}, {source}" for name, (value, source) in PUBLISHED.items()}
+    table = [(name, *map(share, own), cited.get(name, "")) for name, own in scores.items()]
+    report.table(["mAP", *truths, "published, original"], table)
+    report.plot(draw(scores, list(truths)), "mAP at each step")
+
+
+def _precision(ranked: list[int], question: Question) -> float:
+    ranks = metrics.ranks_of(ranked, question.positives, question.ignored)
+    return metrics.average_precision(ranks, len(question.positives))
+
+
+if __name__ == "__main__":
+    main()
