@@ -30,7 +30,6 @@ METHODS = {
     "AKM": clustering.AKM,
     "k-means": clustering.KMeans,
 }
-OTHERS = {"RAKM": clustering.RAKM, "HKM": clustering.HKM, "DRVQ": clustering.DRVQ}  # not in the paper
 # By the grid's side, for IQ-means on SIFT1M with k = 10,000: seconds to encode and to search, and distortion.
 PUBLISHED = {
     128: (4.57, 3.15, 48160),
@@ -59,8 +58,8 @@ class Bench:
         return self.trials.get(f"{self.name}; {n:,} points; {model!r}", measure)
 
     def method(self, name: str, k: int, n: int, side: int | None = None) -> dict[str, Any]:
-        model = (METHODS | OTHERS)[name](k)
-        wanted = {"tol": 0, "grid_size": side or self.side} | ({} if name == "DRVQ" else {"max_iter": ROUNDS})
+        model = METHODS[name](k)
+        wanted = {"tol": 0, "grid_size": side or self.side, "max_iter": ROUNDS}
         return self.fit(model.set_params(**{p: v for p, v in wanted.items() if p in model.get_params()}), n)
 
 
@@ -87,12 +86,6 @@ def sweep(
     bench.report.table([fixed, *(f"{varied} = {place:,}" for place in places.values())], rows)
     panels[0].set_title(fixed)
     _label(panels, varied, list(places.values()))
-
-
-def others(bench: Bench, k: int, n: int) -> None:
-    runs = [bench.method(name, k, n) for name in OTHERS]
-    cells = [f"{run['distortion']:,.0f} in {run['seconds']:.1f} s" for run in runs]
-    bench.report.table(["not in the paper", *OTHERS], [[f"k = {k:,}, n = {n:,}", *cells]])
 
 
 def grids(bench: Bench, k: int, n: int, sides: Sequence[int], panels: Sequence[Axes]) -> None:
@@ -183,17 +176,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = arguments(__doc__)
     for flag, default, text in (
         ("--clusters", (1000, 3000, 10_000), "each k; the last one stays while n or s varies"),
-        ("--points", (100_000, 300_000, 1_000_000), "each n; the middle one stays while k varies"),
+        ("--points", (100_000, 300_000, 1_000_000), "each n; the first one stays while k varies"),
         ("--sides", tuple(PUBLISHED), "each s; the middle one stays while k or n varies"),
         ("--modes", (10, 30, 100), "each true k of the mixtures"),
     ):
         parser.add_argument(flag, nargs="+", type=int, default=default, help=text)
-    parser.add_argument("--exact", type=float, default=3e9, help="the largest k · n for exact k-means")
+    parser.add_argument("--exact", type=float, default=1e9, help="the largest k · n for exact k-means")
     options = parser.parse_args(argv)
     data, k, points = sift_set(options.out), options.clusters[-1], options.points
     if max(points) > len(data.base):
         parser.error(f"--points goes up to {max(points):,}, but there are {len(data.base):,} vectors")
-    x, n = np.random.default_rng(0).permutation(data.base), points[len(points) // 2]
+    x, n = np.random.default_rng(0).permutation(data.base), points[0]
     figure = Figure(figsize=(12, 6.4), layout="constrained")
     panels = figure.subplots(2, 3, sharex="col").T
     with one_thread():
@@ -205,10 +198,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         )
         sweep(bench, "k", [(each, n) for each in options.clusters], options.exact, panels[0])
         sweep(bench, "n", [(k, each) for each in points], options.exact, panels[1])
-        others(bench, k, n)
         grids(bench, k, points[-1], options.sides, panels[2])
         known_k(bench, options.modes)
-        found_k(bench, k, points[0])
+        found_k(bench, k, n)
     figure.legend(handles=panels[0, 0].lines, loc="outside lower center", ncols=len(METHODS), frameon=False)
     report.plot(figure, "Distortion and time against k, n and the side of the grid")
 

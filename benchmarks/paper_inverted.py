@@ -63,12 +63,13 @@ def model_cells(run: dict[str, Any]) -> list[str]:
 
 
 def inverted_files(report: Report, trials: Trials, data: VectorSet, lists: int, axes: Axes | None) -> None:
-    """With `axes`, also the published figures and the curves."""
+    """With `axes`, every method, the published figures and the curves."""
     probes = [max(lists // part, 1) for part in PROBED]
     headers = [f"{lists:,} lists", *_MODEL, *(f"{count} probes" for count in probes)]
     rows = []
-    for colour, (method, spec) in enumerate(LISTS.items()):
-        run = trials.index(data, spec.format(lists), [{"probes": count} for count in probes], _DEPTH)
+    for colour, method in enumerate(LISTS if axes else ("IVFADC", "LOPQ")):
+        searches = [{"probes": count} for count in probes]
+        run = trials.index(data, LISTS[method].format(lists), searches, _DEPTH)
         rows.append([method, *model_cells(run), *(shares(at(recalls)) for recalls in run["recalls"])])
         if axes:
             rows[-1] += [shares(paper.get(method, ())) for paper in (SIFT1M, SIFT1B)]
@@ -101,7 +102,9 @@ def multi_indexes(report: Report, trials: Trials, data: VectorSet, bits: int, pa
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--lists", nargs="+", type=int, default=(1024, 256), help="the first is plotted")
+    parser.add_argument(
+        "--lists", nargs="+", type=int, default=(1024, 256), help="after the first, for IVFADC and LOPQ only"
+    )
     parser.add_argument("--side-bits", type=int, default=9, help="9 gives a multi-index of 512 × 512 cells")
     options = parser.parse_args(argv)
     report, trials = Report(options.out, "inverted"), Trials(options.out, "inverted", options.resume)

@@ -34,7 +34,7 @@ def fit_timed(model: Clusterer, x: np.ndarray, clock: Callable[[], float] = time
 
 def warm_up(x: np.ndarray) -> None:
     """Compile the clustering kernels for such data, before any clock runs."""
-    for name in clustering.__all__:
+    for name in sorted(set(clustering.__all__) - {"Clusterer"}):
         model = getattr(clustering, name)(64)
         model.set_params(
             **{"checks": 32} if name.endswith("AKM") else {"sizes": (8, 1100)} if name == "DRVQ" else {}

@@ -44,7 +44,7 @@ def sift_set(cache: Path = Path("build/published")) -> VectorSet:
 
 
 def gist_set(cache: Path) -> VectorSet:
-    parts = {"base": (0.68, 50_000), "learn": (0.22, 15_000), "query": (0.1, 2000)}
+    parts = {"base": (0.7, 40_000), "learn": (0.2, 10_000), "query": (0.1, 2000)}
     return _find("gist", ".fvecs", cache, _gist_of, parts)
 
 

@@ -95,7 +95,7 @@ def test_the_inverted_experiment_and_resuming_it(data, tmp_path, monkeypatch):
 
 def test_the_clustering_experiment(data, tmp_path):
     write_public(data / "sift", 4)
-    flags = "--clusters", 4, 16, "--points", 300, 600, "--sides", 8, 128, "--modes", 4, "--exact", 5000
+    flags = "--clusters", 4, 16, "--points", 300, 600, "--sides", 8, 128, "--modes", 4, "--exact", 2000
     _, rows = run(paper_clustering, tmp_path / "out", *flags)
     for method in ("IQ-means", "Cell-KM", "ranked retrieval", "AKM"):
         few, many = (numbers(cell)[0] for cell in rows[method])
