@@ -1,4 +1,4 @@
-"""Nearest-neighbour indexes and the visual-word index. Names outside `__all__` are private."""
+"""Indexes of vectors and of visual words, and classifiers on them. Names outside `__all__` are private."""
 
 import lazy_loader
 

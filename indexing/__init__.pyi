@@ -1,7 +1,10 @@
 from .aggregation import VLAD as VLAD
 from .aggregation import FisherVector as FisherVector
+from .codebookfeatures import CodebookFeatures as CodebookFeatures
 from .factory import create_index as create_index
 from .factory import load_index as load_index
+from .nbnn import NBNN as NBNN
+from .nbnn import LocalNBNN as LocalNBNN
 from .vectorindex import VectorIndex as VectorIndex
 from .vocabulary import Vocabulary as Vocabulary
 from .vocabularytree import VocabularyTree as VocabularyTree

@@ -91,15 +91,15 @@ class Aggregator(ABC):
 
         whole: Array = np.fromiter(imap(self._whole, images), np.dtype((np.float32, length)))
         whole -= (mean := whole.mean(axis=0))
-        axes, rank = np.zeros((self.dim, length), np.float32), min(self.dim, len(whole))
-        axes[:rank] = randomized_svd(whole, rank, n_iter=4, random_state=self.seed)[2]
-        self._arrays |= {"mean": mean, "axes": axes}
+        axes = randomized_svd(whole, min(self.dim, len(whole)), n_iter=4, random_state=self.seed)[2]
+        self._arrays |= {"mean": mean, "axes": floats(axes)}
         return self
 
     def _encode(self, x: Array) -> Array:
         if self.dim is None:
             return self._whole(x)
-        return _unit(np.einsum("ij,j->i", self._arrays["axes"], self._whole(x) - self._arrays["mean"]))
+        along = np.einsum("ij,j->i", self._arrays["axes"], self._whole(x) - self._arrays["mean"])
+        return _unit(np.pad(along, (0, self.dim - len(along))))
 
     def _whole(self, x: Array) -> Array:
         sums = self._sums(x).ravel()

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from conftest import scene, verified
 from sample import photo
+from stored_models import MODELS
 
-from photolode.clustering import AKM
 from photolode.core import FormatError
 from photolode.indexing import Vocabulary, load_index
 from photolode.pipeline.store import FORMAT, Store
@@ -26,13 +26,14 @@ def expected(stored, name):
     return json.loads((stored / "expected.json").read_bytes())[name]
 
 
-def test_a_collection(stored):
-    with Collection.open(stored / "collection") as photos:
+@pytest.mark.parametrize("name", ["collection", "fisher"])
+def test_a_collection(stored, name):
+    with Collection.open(stored / name) as photos:
         status = photos.status()
         assert (status.photos, len(status.skipped), status.excluded) == (4, 1, ["*.tmp"])
         assert not photos.verify().damaged
-        hits = photos.query(stored / "photos" / "wall0-view0.jpg")
-        assert sorted([h.id, h.path.name] for h in hits if h.verified) == sorted(expected(stored, "hits"))
+        hits = photos.query(stored / "photos/wall0/wall0-view0.jpg")
+        assert sorted([h.id, h.path.name] for h in hits if h.verified) == sorted(expected(stored, name))
         photos.relocate(status.folders[0], stored / "photos")
         photo(0, 3).reduce(2).save(stored / "photos" / "wall0-view3.jpg")
         assert photos.index().described == 1 == photos.index(words=100).landmarks
@@ -45,13 +46,19 @@ def test_a_vocabulary(stored, photos, album, query_photo):
     assert verified(photos, query_photo) == scene(1)
 
 
-def test_indexes_and_a_clustering(stored):
-    queries = np.load(stored / "queries.npy")
+def test_indexes(stored):
+    queries = np.load(stored / "vectors.npy")[:5]
     for name, (distances, ids) in expected(stored, "found").items():
         found = load_index(stored / name).search(queries, 3)
         np.testing.assert_allclose(found[0], distances, rtol=1e-4, atol=1e-5)
         assert found[1].tolist() == ids
-    assert AKM.load(stored / "akm.bin").predict(queries).tolist() == expected(stored, "labels")
+
+
+def test_models(stored):
+    for name, answer in expected(stored, "answers").items():
+        kind, _, ask = MODELS[name]
+        found = ask(kind.load(stored / f"{name}.bin"), np.load(stored / "vectors.npy"), stored / "photos")
+        np.testing.assert_allclose(found, answer, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
 def test_a_newer_collection_is_refused_and_left_alone(stored):

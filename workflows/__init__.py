@@ -1,5 +1,6 @@
 """What a user does with a photo collection. Names outside `__all__` are private."""
 
+from photolode.workflows.classifier import Classifier, Prediction
 from photolode.workflows.collection import Collection
 from photolode.workflows.evaluation import Evaluation, QueryScore
 from photolode.workflows.integrity import verify_collection
@@ -29,6 +30,7 @@ from photolode.workflows.results import (
 
 __all__ = [
     "Answer",
+    "Classifier",
     "Collection",
     "Copy",
     "Damage",
@@ -43,6 +45,7 @@ __all__ = [
     "MiningScores",
     "Place",
     "Pose",
+    "Prediction",
     "PruneReport",
     "QueryScore",
     "Reconstruction",

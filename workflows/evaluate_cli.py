@@ -8,6 +8,7 @@ import click
 from photolode.workflows import console, evaluation, metrics
 from photolode.workflows.collection import Collection
 from photolode.workflows.evaluation import Evaluation
+from photolode.workflows.mining import METHODS
 
 _WORST_SHOWN = 10
 
@@ -53,9 +54,7 @@ _WORST_SHOWN = 10
     help="The most queries, drawn at random. 0 scores mining alone.",
 )
 @click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="For the sample.")
-@click.option(
-    "--method", type=click.Choice(["graph", "iqmeans"], case_sensitive=False), help="As for `mine`."
-)
+@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), help="As for `mine`.")
 @click.option(
     "--plot", metavar="FILE", type=console.PATH, help="Draw precision against recall, as .png, .svg or .pdf."
 )

@@ -19,12 +19,12 @@ from photolode.pipeline.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.previews import Previews
 from photolode.workflows import metrics, outputs
 from photolode.workflows.metrics import MiningScores
+from photolode.workflows.mining import miner
 from photolode.workflows.photo_names import LeftOut, PhotoNames
 from photolode.workflows.reader import Reader
 from photolode.workflows.text import printable
 
 if TYPE_CHECKING:
-    from photolode.pipeline.corpus import Corpus
     from photolode.pipeline.describe import Description
     from photolode.workflows.truth import Question, Truth
 
@@ -89,15 +89,15 @@ def evaluate(
     picture = None if plot is None else outputs.check_plot(outputs.target(plot, overwrite, reader.store))
     if picture and not sample:
         raise InputError("a plot needs queries, and a sample of 0 has none")
-    if method not in (None, "graph", "iqmeans"):
-        raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if not (corpus := reader.corpus()) or not corpus.live.any():
         raise InputError("the collection holds no photos; run `photolode index` first")
+    find_landmarks = miner(corpus, method)
     known, names = _read(reader, truth, naming, query_photos, columns)
     groups = sum(len(group) > 1 for group in known.groups)
     if not known.questions and (sample or not groups):
         raise InputError(f"the truth has no query with a positive in the collection{_cause(names, -1)}")
-    mining = _mining(corpus, known.groups, method, progress) if groups else None
+    clusters = (corpus.ids[rows].tolist() for rows in find_landmarks(corpus, progress)[0]) if groups else ()
+    mining = metrics.mining_scores(known.groups, clusters)
     if not sample and not mining:
         raise InputError("a sample of 0 scores mining alone, and this truth has no groups")
     drawn = np.sort(np.random.default_rng(seed).permutation(len(known.questions))[:sample])
@@ -171,20 +171,6 @@ def _cause(names: PhotoNames, which: int = 0) -> str:
     if not (left_out := list(names.left_out)):
         return "; a class needs two different photos"
     return f"; {len(left_out):,} left out, such as {left_out[which].name}: {left_out[which].reason}"
-
-
-def _mining(
-    corpus: "Corpus", groups: Sequence[frozenset[int]], method: str | None, progress: Progress
-) -> MiningScores | None:
-    """Of the landmarks that `mine --min-size 2` would find now."""
-    if method == "graph" and corpus.has_vectors_only:
-        raise InputError("the method graph needs verified matches, and --quality fast keeps none")
-    if method == "iqmeans" or corpus.has_vectors_only:
-        from photolode.pipeline.mine_vectors import find_landmarks
-    else:
-        from photolode.pipeline.mine import find_landmarks
-    found, _ = find_landmarks(corpus, progress)
-    return metrics.mining_scores(groups, (corpus.ids[rows].tolist() for rows in found))
 
 
 @dataclass

@@ -8,6 +8,7 @@ import click
 from photolode.pipeline.store import Store
 from photolode.workflows import console, gallery, outputs
 from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
+from photolode.workflows.mining import METHODS
 from photolode.workflows.text import dates, place
 
 
@@ -16,7 +17,7 @@ from photolode.workflows.text import dates, place
 @console.min_size_option
 @click.option(
     "--method",
-    type=click.Choice(["graph", "iqmeans"], case_sensitive=False),
+    type=click.Choice(METHODS, case_sensitive=False),
     help="graph, the default, uses the verified matches. iqmeans clusters the global vectors alone, and is "
     "the default with --quality fast.",
 )

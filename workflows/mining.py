@@ -2,21 +2,26 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from sqlite_utils import Database
 
 from photolode.core.errors import InputError, warn
-from photolode.core.types import Progress
+from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog, places
 from photolode.pipeline.landmarks import RECONSTRUCTION, Member, replace_landmarks
 from photolode.pipeline.store import ARRAYS, CACHE, get_setting, live_files, set_setting
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
+
+if TYPE_CHECKING:
+    from photolode.pipeline.corpus import Corpus
+
+METHODS = ("graph", "iqmeans")
 
 
 @dataclass
@@ -47,18 +52,24 @@ class Group:
         return place_of(self.positions)
 
 
-def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
-    """Without a `method`, the best that the collection allows."""
-    unverified = (corpus := reader.corpus()) and corpus.has_vectors_only
-    method = ("iqmeans" if unverified else "graph") if method is None else method
-    if method == "graph":
-        if unverified:
-            raise InputError("the method graph needs verified matches, and --quality fast keeps none")
-        from photolode.pipeline.mine import find_landmarks
-    elif method == "iqmeans":
+def miner(
+    corpus: "Corpus | None", method: str | None
+) -> Callable[["Corpus", Progress], tuple[list[Array], Array]]:
+    """What finds the landmarks. Without a `method`, the best that the corpus allows."""
+    unverified = corpus and corpus.has_vectors_only
+    if method not in (None, *METHODS):
+        raise InputError(f"method must be graph or iqmeans, got {method!r}")
+    if method == "graph" and unverified:
+        raise InputError("the method graph needs verified matches, and --quality fast keeps none")
+    if method == "iqmeans" or unverified:
         from photolode.pipeline.mine_vectors import find_landmarks
     else:
-        raise InputError(f"method must be graph or iqmeans, got {method!r}")
+        from photolode.pipeline.mine import find_landmarks
+    return find_landmarks
+
+
+def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
+    find_landmarks = miner(reader.corpus(), method)
     with reader.store.writing():
         groups: list[list[Member]] = []
         if corpus := reader.corpus():
