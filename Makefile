@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale faults clean
+.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -54,6 +54,15 @@ bench-speed: $(VENV)/.bench
 
 bench-scale: $(VENV)/.bench
 	$(BIN)/python benchmarks/scale.py
+
+bench-gpu: $(VENV)/.bench
+	$(BIN)/python benchmarks/gpu.py
+
+experiments: $(VENV)/.bench
+	for name in codes inverted clustering cifar ladder; do $(BIN)/python benchmarks/paper_$$name.py || exit; done
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/reference.py
 
 faults: $(VENV)/.installed
 	$(BIN)/python benchmarks/faults.py
