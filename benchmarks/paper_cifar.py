@@ -1,7 +1,6 @@
 """CIFAR-10 from k-means, PQ and ck-means codebooks, beside Norouzi & Fleet 2013.
 
-It reads `cifar-10-batches-bin` in PHOTOLODE_DATA, or else the stand-in `cifar10.zip`. Finished
-codebooks are kept under --out, so a rerun resumes; delete them to measure anew.
+It reads `cifar-10-batches-bin` in PHOTOLODE_DATA, or else the stand-in `cifar10.zip`.
 """
 
 import os
@@ -83,9 +82,11 @@ def read_cifar() -> tuple[Path, Labelled, Labelled]:
     sys.exit("Set PHOTOLODE_DATA to a folder with cifar-10-batches-bin, CIFAR-10's binary version.")
 
 
-def run_trial(codebook: str, words: int, training: Labelled, test: Labelled, stem: Path) -> Trial:
+def run_trial(
+    codebook: str, words: int, training: Labelled, test: Labelled, stem: Path, resume: bool
+) -> Trial:
     kept, scored = stem.with_suffix(".features"), stem.with_suffix(".scores")
-    if not scored.exists():
+    if not (resume and scored.exists()):
         began = time.process_time()
         features = CodebookFeatures(codebook, words).fit(training[0])
         seconds, x = time.process_time() - began, features.encode(training[0])
@@ -148,15 +149,20 @@ def draw(trials: list[Trial], times: np.ndarray) -> Figure:
 
 
 def main() -> None:
-    out = arguments(__doc__).parse_args().out
+    parser = arguments(__doc__)
+    parser.add_argument(
+        "--resume", action="store_true", help="keep the codebooks that an earlier run finished"
+    )
+    chosen = parser.parse_args()
     source, training, test = read_cifar()
-    report = Report(out, "cifar")
+    report = Report(chosen.out, "cifar")
     kind = "the public CIFAR-10" if source.is_dir() else "a stand-in for the public CIFAR-10"
     report.say(f"{source.name}, {kind}: {len(training[1]):,} training and {len(test[1]):,} test images.")
     trials = []
     for codebook, words in PAPER:
         print(f"{codebook}, {words} words", file=sys.stderr)
-        trials.append(run_trial(codebook, words, training, test, out / f"{source.stem}-{codebook}-{words}"))
+        stem = chosen.out / f"{source.stem}-{codebook}-{words}"
+        trials.append(run_trial(codebook, words, training, test, stem, chosen.resume))
     timed = test[0][:50]
     jobs: list[Callable[[], object]] = [partial(trial.features.encode, timed) for trial in trials]
     with threadpool_limits(1):

@@ -159,7 +159,7 @@ def test_the_experiment_reads_the_binary_cifar(tmp_path, monkeypatch):
     _, training, test = paper_cifar.read_cifar()
     np.testing.assert_array_equal(np.concatenate([training[0], test[0]]), images)
     assert [*training[1], *test[1]] == [*labels]
-    assert paper_cifar.run_trial("pq", 16, training, training, tmp_path / "trial").right.all()
+    assert paper_cifar.run_trial("pq", 16, training, training, tmp_path / "trial", False).right.all()
     (folder / "test_batch.bin").write_bytes(b"short")
     with pytest.raises(SystemExit, match="cut short"):
         paper_cifar.read_cifar()
