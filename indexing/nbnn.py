@@ -191,9 +191,12 @@ class LocalNBNN(_NaiveBayes):
         np.add.at(totals, (owners[rows], classes[rows, ranks]), distances[rows, ranks] - distances[rows, -1])
 
     def _is_sound(self) -> bool:
-        [index] = self._indexes
-        classes = index._contents()[0]["ids"]
+        classes = self._descriptor_classes()
         return bool(0 <= classes.min() <= classes.max() < len(self.classes_))
+
+    def _descriptor_classes(self) -> Array:
+        [index] = self._indexes
+        return index._contents()[0]["ids"]
 
 
 def _search(index: VectorIndex, x: Array, k: int, options: dict[str, Any]) -> tuple[Array, Array]:

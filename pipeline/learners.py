@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -42,8 +43,27 @@ class Neighbours:
         return cls((NBNN() if method == "nbnn" else LocalNBNN()).fit(photos, labels, progress=progress))
 
     def scores(self, photos: list[Array]) -> Array:
-        """(photos, classes); the highest wins. Here, minus the mean term of a unit-length descriptor."""
-        return self.model.totals(photos) / [[-_UNIT * len(own)] for own in photos]
+        """(photos, classes); the highest wins. They start as minus the mean term of a unit-length descriptor.
+
+        In local NBNN a class draws votes by its size alone, so its score is its lead over that share,
+        in units of the spread that chance would give. With unequal sizes that departs from the paper.
+        """
+        votes = self.model.totals(photos) / [[-_UNIT * len(own)] for own in photos]
+        if (shares := self._shares) is None:
+            return votes
+        return (votes - shares * votes.sum(axis=1, keepdims=True)) / np.sqrt(shares * (1 - shares))
+
+    @cached_property
+    def _shares(self) -> Array | None:
+        """Of the votes, by chance. A class gains the gap after the r-th neighbour if it is among those r.
+
+        In many dimensions that gap falls as 1 / r.
+        """
+        if not isinstance(self.model, LocalNBNN):
+            return None
+        counts, ranks = np.bincount(self.model._descriptor_classes()), np.arange(1, self.model.k + 1)
+        expected = ((1 - (1 - counts[:, None] / counts.sum()) ** ranks) / ranks).sum(axis=1)
+        return expected / expected.sum()
 
     def contents(self) -> nested.Contents:
         return self.model._contents()
