@@ -92,7 +92,7 @@ def grids(bench: Bench, k: int, n: int, sides: Sequence[int], panels: Sequence[A
     runs, rows = [bench.method("IQ-means", k, n, side) for side in sides], []
     for side, run in zip(sides, runs, strict=True):
         times = f"{run['setup']:.1f}", f"{ROUNDS * run['round']:.1f}"
-        paper = [f"{value:,}" for value in PUBLISHED.get(side, ())]
+        paper = map(format, PUBLISHED.get(side, ()), (".2f", ".2f", ","))
         rows.append([side, f"{run['clusters']:,}", *times, f"{run['distortion']:,.0f}", *paper])
     figures = ["encoding, s", "rounds, s", "distortion"]
     bench.report.say(f"IQ-means against the side s of its grid, for k = {k:,} and n = {n:,}:")
@@ -140,10 +140,11 @@ def known_k(bench: Bench, counts: Sequence[int]) -> None:
     def starts(k: int) -> dict[str, Clusterer]:
         return {
             "dynamic IQ-means from 4 k": clustering.DynamicIQMeans(4 * k),
-            "from 16 k": clustering.DynamicIQMeans(16 * k),
+            "dynamic IQ-means from 16 k": clustering.DynamicIQMeans(16 * k),
             "AGM from 4 k": clustering.AGM(4 * k),
             "the same with `sigma=1`": clustering.AGM(4 * k, sigma=1),
-            "from every point": clustering.AGM(),
+            "AGM from every point": clustering.AGM(),
+            "the same with `checks=1000`": clustering.AGM(checks=1000),
         }
 
     bench.report.say(

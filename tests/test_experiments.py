@@ -102,7 +102,7 @@ def test_the_clustering_experiment(data, tmp_path):
         assert many < 0.7 * few
     assert numbers(rows["k-means"][0])[0] == numbers(rows["AKM"][0])[0] and rows["k-means"][1] == ""
     assert rows["128"][-1] == "48,160" and rows["8"][-1] == ""
-    *found, agreement = numbers(rows["from every point"][0])
+    *found, agreement = numbers(rows["AGM from every point"][0])
     assert 4 <= min(found) <= max(found) <= 8 and agreement > 0.75
     with pytest.raises(SystemExit):
         run(paper_clustering, tmp_path / "out", "--points", 1201)
