@@ -58,6 +58,9 @@ bench-scale: $(VENV)/.bench
 bench-gpu: $(VENV)/.bench
 	$(BIN)/python benchmarks/gpu.py
 
+bench-classify: $(VENV)/.bench
+	$(BIN)/python benchmarks/classify.py
+
 experiments: $(VENV)/.bench
 	for name in codes inverted clustering cifar ladder; do $(BIN)/python benchmarks/paper_$$name.py || exit; done
 

@@ -1,5 +1,6 @@
 """Indexes from their specs, in Faiss's spelling where it has one."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from photolode.indexing.opq import Rotation
 from photolode.indexing.stages import Projected, Refined, Reranked
 from photolode.indexing.vectorindex import FILE_KIND, VectorIndex
 
+_EXACT_UP_TO = 20_000  # vectors
 MAX_DIM = 32_768
 MAX_BITS = 4096  # of a binary code
 MAX_CELLS = 1 << 24
@@ -39,6 +41,13 @@ _BINARY: dict[str, Callable[[int, int], Method]] = {
     "ITQ": binary.ITQ,
     "OKM": binary.OKMeans,
 }
+
+
+def default_spec(count: int, dim: int) -> str:
+    """Exact search for few vectors; else about √count lists of 4-bit residuals, with an exact re-rank."""
+    if count <= _EXACT_UP_TO:
+        return "Flat"
+    return f"IVF{2 ** round(math.log2(count) / 2)},PQ{dim if dim % 2 else dim // 2}x4fsr,RFlat"
 
 
 def create_index(spec: str, dim: int, *, seed: int = 0, metric: str = "l2") -> VectorIndex:

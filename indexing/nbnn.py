@@ -5,7 +5,6 @@ are not quantized. They search our own indexes: exact ones while those are small
 inverted files whose shortlist is ranked by the descriptors themselves. Positions are not used.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
@@ -19,20 +18,13 @@ from photolode.core.errors import InputError
 from photolode.core.threads import blocks
 from photolode.core.types import Array, Progress, StrPath, silent
 from photolode.indexing import nested
-from photolode.indexing.factory import create_index, restore_index
+from photolode.indexing.factory import create_index, default_spec, restore_index
 from photolode.indexing.vectorindex import VectorIndex
+from photolode.indexing.vocabulary import each_image
 
 Label: TypeAlias = str | int
 
-_EXACT_UP_TO = 20_000
 _MOST_TERMS = 1 << 22  # descriptors times classes or neighbours, at once
-
-
-def default_spec(count: int, dim: int) -> str:
-    """Exact search for few vectors; else about √count lists of 4-bit residuals, with an exact re-rank."""
-    if count <= _EXACT_UP_TO:
-        return "Flat"
-    return f"IVF{2 ** round(math.log2(count) / 2)},PQ{dim if dim % 2 else dim // 2}x4fsr,RFlat"
 
 
 class _NaiveBayes(ABC):
@@ -219,10 +211,8 @@ def _batches(sets: Sequence[Array], size: int) -> Iterator[tuple[Array, Array]]:
 
 
 def _descriptor_sets(images: Iterable[Any], dim: int | None = None) -> list[Array]:
-    if isinstance(images, np.ndarray) and images.ndim == 2:
-        raise InputError("images must be a list of (n, d) arrays; pass one image's descriptors as [x]")
     sets = []
-    for number, own in enumerate(images):
+    for number, own in enumerate(each_image(images)):
         sets.append(as_vectors(own, dim, f"the descriptors of image {number}"))
         dim = sets[0].shape[1]
     return sets

@@ -18,8 +18,8 @@ KERNEL_TESTS = [
     f"{TESTS}/test_sift.py::test_it_finds_what_opencv_finds",
     f"{TESTS}/test_describe.py::test_the_transformers_layers_equal_torchs",
     f"{TESTS}/test_drvq.py::test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids",
-    f"{TESTS}/test_word_index.py::test_scores_equal_the_dense_formulas",
-    f"{TESTS}/test_word_index.py::test_signatures_are_the_signs_of_summed_residuals",
+    f"{TESTS}/test_word_index.py::test_scores_equal_the_formulas",
+    f"{TESTS}/test_codebook_features.py::test_features_equal_those_of_the_expanded_codebook",
     f"{TESTS}/test_quantizers.py::test_rough_sums_lose_little_of_a_shortlist",
     f"{TESTS}/test_vector_index.py::test_a_full_search_ranks_the_reconstructions",
 ]

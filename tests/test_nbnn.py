@@ -65,7 +65,7 @@ def test_the_two_agree_when_every_class_is_always_among_the_k():
 
 @BOTH
 def test_many_descriptors_get_a_fast_index_with_nearly_the_exact_totals(kind, monkeypatch):
-    monkeypatch.setattr(nbnn, "_EXACT_UP_TO", 1000)
+    monkeypatch.setattr("photolode.indexing.factory._EXACT_UP_TO", 1000)
     labels = [0, 1, 1, 2, 2, 2]
     training, new = images_of(labels, 900, 1), images_of(labels, 40, 2)
     fast, exact = kind().fit(training, labels), kind(spec="Flat").fit(training, labels)
@@ -109,7 +109,7 @@ def test_bad_input_is_named(kind):
         (lambda: kind().fit([a, b[:, :3]], [0, 1]), "image 1 must have 8 columns"),
         (lambda: kind().fit([a, b * np.nan], [0, 1]), "image 1 holds NaN"),
         (lambda: kind(spec="Fast").fit([a, b], [0, 1]), "index spec 'Fast'"),
-        (lambda: kind().fit([a, b], [0, 1]).predict(a), r"as \[x\]"),
+        (lambda: kind().fit([a, b], [0, 1]).predict(a), r"as \[descriptors\]"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

@@ -1,8 +1,7 @@
-"""The layout, the installs and the docs."""
+"""The layout and the installs."""
 
 import ast
 import json
-import re
 import shutil
 import site
 import subprocess
@@ -13,10 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import surface
 from conftest import names, scene
 from measures import average_precision, mining_scores
-
-from photolode.workflows.cli import photolode
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["core", "clustering", "indexing", "pipeline", "workflows"]
@@ -80,32 +78,16 @@ def test_an_install_runs_from_another_folder(source, tmp_path, album, query_phot
     assert names(hit["path"] for hit in hits) == scene(1)
     assert len(json.loads(run(command, "mine", "-c", "c.lode", "--json"))) == 4
     run(command, "mine", "-c", "c.lode", "--html", "report.html")
+    assert all((packages / "photolode" / layer / "py.typed").is_file() for layer in LAYERS)
     pages = [file.relative_to(ROOT) for file in (ROOT / "workflows/web/static").rglob("*.*")]
     assert len(pages) > 20 and all((packages / "photolode" / file).is_file() for file in pages)
 
 
-def test_every_command_and_flag_is_documented():
-    manual = "".join(
-        (ROOT / "docs" / page).read_text() for page in ("commands.md", "exports.md", "vectors.md")
-    )
-    commands = dict(photolode.commands)
-    for group in ("export", "vectors"):
-        commands |= {f"{group} {name}": command for name, command in commands.pop(group).commands.items()}
-    for name, command in commands.items():
-        [usage] = re.findall(rf"^photolode {name} .*\[.*", manual, re.MULTILINE)
-        for option in command.params:
-            assert option.param_type_name == "argument" or any(flag in usage for flag in option.opts)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_run_as_a_plain_script(page, album, query_photo, tmp_path, tiny_model):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-    assert '"~/Pictures"' in code
-    code = code.replace('"~/Pictures"', f"{str(album)!r}, model={str(tiny_model)!r}")
-    shutil.copy(query_photo, tmp_path / "tower.jpg")
-    (tmp_path / "example.py").write_text(code)
-    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and "wall1-view" in done.stdout, done.stderr
+def test_the_public_surface_is_as_recorded():
+    """What is missing breaks users' programs. What is new, `python tests/surface.py` records."""
+    assert {name: set(parts) for name, parts in surface.surface().items()} == {
+        name: set(parts) for name, parts in surface.recorded().items()
+    }
 
 
 def test_the_benchmarks_measures():

@@ -12,6 +12,7 @@ from photolode.core import InputError, PhotolodeError
 from photolode.core.assign import assign, nearest
 from photolode.core.vectorfile import read_vectors, write_vectors
 from photolode.indexing import create_index
+from photolode.indexing.factory import default_spec
 from photolode.workflows import cli, vectors
 from photolode.workflows.contenders import Contender
 from photolode.workflows.recall import Curve, Point, measure
@@ -109,7 +110,7 @@ def test_the_default_index_suits_few_dimensions_and_tight_clusters(dim, spread):
     rng = np.random.default_rng(0)
     x = rng.normal(0, spread, (20, dim))[rng.integers(20, size=25_100)] + rng.normal(size=(25_100, dim))
     base, queries = x[100:], x[:100]
-    found = create_index(vectors.default_spec(*base.shape), dim).fit(base).add(base).search(queries, 10)[1]
+    found = create_index(default_spec(*base.shape), dim).fit(base).add(base).search(queries, 10)[1]
     assert (nearest(queries, base, 10)[1][:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
 
 

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from photolode.core import arrayfile
+from photolode.core.checks import as_paths
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import batches
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import Array, Progress, StrPath, StrPaths, silent
 from photolode.pipeline.classes import list_classes, read_photos
-from photolode.workflows.reader import files_of
+from photolode.workflows.inputs import files_of
 from photolode.workflows.results import Skipped
 
 if TYPE_CHECKING:
@@ -80,10 +81,10 @@ class Classifier:
         self.skipped = [Skipped(path=path, reason=reasons[path]) for path in sorted(reasons)]
         return self
 
-    def predict(self, *images: StrPath, progress: Progress = silent) -> list[Prediction]:
+    def predict(self, images: StrPaths, *, progress: Progress = silent) -> list[Prediction]:
         """For each file, and for those in each folder. One that is no photo, or is blank, gets an `error`."""
         learner, predictions = self._fitted("predict"), []
-        paths = [path for image in images for path in files_of(image, progress)]
+        paths = [path for image in as_paths(images) for path in files_of(image, progress)]
         with closing(read_photos(paths, learner.side, learner.extract)) as outcomes:
             for batch in batches(zip(paths, outcomes, strict=True), _BATCH):
                 usable = [found for _, found in batch if not isinstance(found, str)]

@@ -9,19 +9,21 @@ import click
 from photolode.core.errors import InputError, NotFoundError
 from photolode.workflows import console, outputs
 from photolode.workflows.classifier import METHODS, Classifier, Prediction
-from photolode.workflows.reader import files_of
+from photolode.workflows.inputs import files_of
 
 
 @click.command(epilog="Example: photolode classify buildings/ new/ --save buildings.classifier")
-@click.argument("classes", type=click.Path(readable=False))
-@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(readable=False))
+@click.argument("classes", type=console.PATH)
+@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=console.PATH)
 @click.option(
     "--method",
     type=click.Choice(METHODS, case_sensitive=False),
     help="local-nbnn, the default, and nbnn know particular things, such as a building. The others know "
     "kinds of things, by a linear SVM on the features of that codebook.",
 )
-@click.option("--save", metavar="FILE", help="Keep what was learnt, to give as CLASSES another time.")
+@click.option(
+    "--save", metavar="FILE", type=console.PATH, help="Keep what was learnt, to give as CLASSES another time."
+)
 @console.overwrite_option
 @console.json_option
 def classify(
@@ -53,7 +55,7 @@ def classify(
             raise InputError(f"{source} was learnt by {classifier.method}; {method} needs the class folders")
         if target:
             classifier.save(target)
-        predictions = classifier.predict(*images, progress=progress)
+        predictions = classifier.predict(images, progress=progress)
     if as_json:
         learnt = {name: getattr(classifier, name) for name in ("method", "classes", "skipped")}
         console.print_json(learnt | {"predictions": predictions})

@@ -1,6 +1,5 @@
 """The indexes and the clustering for vectors that lie in files."""
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,6 @@ from photolode.core.errors import InputError
 from photolode.core.types import Array, Progress
 from photolode.core.vectorfile import read_vectors, write_vectors
 from photolode.pipeline.options import CLUSTERERS
-
-_EXACT_UP_TO = 20_000  # vectors
 
 
 @dataclass(frozen=True)
@@ -39,13 +36,6 @@ class Clustered:
     distortion: float  # the mean squared distance to the assigned centre
 
 
-def default_spec(count: int, dim: int) -> str:
-    """Exact search for few vectors; else about √count lists of 4-bit residuals, with an exact re-rank."""
-    if count <= _EXACT_UP_TO:
-        return "Flat"
-    return f"IVF{2 ** round(math.log2(count) / 2)},PQ{dim if dim % 2 else dim // 2}x4fsr,RFlat"
-
-
 def read_rows(path: Path, columns: int | None = None) -> Array:
     """Checked vectors. A file of one plain vector is one row."""
     return as_vectors(np.atleast_2d(read_vectors(path)), columns, os.fspath(path))
@@ -62,6 +52,8 @@ def build(
     seed: int,
     progress: Progress,
 ) -> Built:
+    from photolode.indexing.factory import default_spec
+
     x = read_rows(source)
     index = indexing.create_index(spec or default_spec(*x.shape), x.shape[1], seed=seed, metric=metric)
     names = as_ids(read_vectors(ids).ravel(), len(x)) if ids else None

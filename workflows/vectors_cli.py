@@ -153,6 +153,7 @@ def bench(
     as_json: bool,
 ) -> None:
     """Measure recall against speed on VECTORS, beside the peers that are installed."""
+    from photolode.indexing.factory import default_spec
     from photolode.workflows import contenders, recall
 
     _check_outputs([plot], [source, queries, truth], overwrite)
@@ -162,9 +163,7 @@ def bench(
     asked = vectors.read_rows(queries, base.shape[1]), read_vectors(truth) if truth else None, k
     peers = [] if no_peers else contenders.installed_peers()
     with console.progress_bars() as progress:
-        curves = recall.compare(
-            base, *asked, specs or [vectors.default_spec(*base.shape)], metric, peers, progress
-        )
+        curves = recall.compare(base, *asked, specs or [default_spec(*base.shape)], metric, peers, progress)
     if plot:
         recall.plot(curves, k, plot)
     (console.print_json if as_json else _print_curves)(curves)
