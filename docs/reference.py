@@ -20,7 +20,7 @@ def contexts(context: click.Context) -> Iterator[click.Context]:
 
 
 def commands() -> list[click.Context]:
-    return list(contexts(click.Context(photolode, info_name="photolode", **photolode.context_settings)))
+    return list(contexts(click.Context(photolode, info_name="photolode", help_option_names=[])))
 
 
 def page() -> str:
