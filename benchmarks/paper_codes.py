@@ -81,7 +81,7 @@ def tabulate_orders(
     rows = []
     for bits in (bits for bits in lengths if (kind, bits) in PUBLISHED):
         rows.append([f"PQ on {kind}1M, Jégou et al. 2011", bits, *map(share, PUBLISHED[kind, bits])])
-        for method in ("PQ", "ck-means") if (kind, bits) == ("SIFT", 64) else ("PQ",):
+        for method in ("PQ", "ck-means") if bits == 64 else ("PQ",):
             runs = [measure(trials, kind, data, method, bits, order) for order in ORDERS]
             rows.append([method, bits, *(shares(at(run["recalls"][0], (10, 100))) for run in runs)])
     report.table(["asymmetric recall@10 / 100; the paper's @100", "bits", *ORDERS], rows)
