@@ -62,7 +62,7 @@ def local_rungs(corpus: Corpus, images: list[Array]) -> Iterator[tuple[str, Rank
         ("bag of words", "bow"),
         ("Hamming embedding", "he"),
         ("ASMK", "asmk"),
-        ("ASMK*", "asmk*"),
+        ("ASMK*", "asmk-star"),
     ):
         index = WordIndex(words, scoring=scoring).fit(sample).add(images)
         several = 1 if scoring == "bow" else QUERY_WORDS

@@ -27,6 +27,7 @@ from photolode.indexing.vocabulary import each_image
 
 SAMPLES_PER_WORD = 1000
 _ROUNDS, _TOLERANCE = 50, 1e-4  # of EM; the least gain in a descriptor's log-likelihood
+_LEAST_SPREAD = 1e-4  # of unit vectors along an axis; below it is rounding
 _BLOCK = 4096  # descriptors
 
 
@@ -40,7 +41,11 @@ class Aggregator(ABC):
         self._arrays: dict[str, Array] = {}
 
     def fit(self, images: Iterable[Any]) -> Self:
-        """Learn from `images`, each an (n, d) array of descriptors. Axes beyond their number stay zero."""
+        """Learn from `images`, each an (n, d) array of descriptors.
+
+        With `dim`, give several times as many images: few span so few axes that all others look alike there.
+        Axes beyond that span stay zero.
+        """
         checked = [as_vectors(image, name="an image's descriptors") for image in each_image(images)]
         if len({image.shape[1] for image in checked}) > 1:
             raise InputError("the images' descriptors must all have the same number of columns")
@@ -51,7 +56,7 @@ class Aggregator(ABC):
         return self._fit(sample, checked)
 
     def encode(self, images: Iterable[Any]) -> Array:
-        """A float32 row of unit length for each image. Without `dim`, one without descriptors gets zeros."""
+        """A float32 row of unit length for each image. One without descriptors gets zeros."""
         if not self._arrays:
             raise InputError(f"fit this {type(self).__name__} before you encode with it")
         columns = len(self._arrays["origin"])
@@ -91,13 +96,15 @@ class Aggregator(ABC):
 
         whole: Array = np.fromiter(imap(self._whole, images), np.dtype((np.float32, length)))
         whole -= (mean := whole.mean(axis=0))
-        axes = randomized_svd(whole, min(self.dim, len(whole)), n_iter=4, random_state=self.seed)[2]
-        self._arrays |= {"mean": mean, "axes": floats(axes)}
+        _, spreads, axes = randomized_svd(whole, min(self.dim, len(whole)), n_iter=4, random_state=self.seed)
+        self._arrays |= {"mean": mean, "axes": floats(axes[spreads > _LEAST_SPREAD])}
         return self
 
     def _encode(self, x: Array) -> Array:
         if self.dim is None:
             return self._whole(x)
+        if not len(x):
+            return np.zeros(self.dim, np.float32)
         along = np.einsum("ij,j->i", self._arrays["axes"], self._whole(x) - self._arrays["mean"])
         return _unit(np.pad(along, (0, self.dim - len(along))))
 

@@ -3,12 +3,13 @@
 Two images score Σ idf_c² · M(X_c, Y_c) over their shared words c, divided by the square roots of their
 self-scores, with idf_c = ln(N / N_c).
 
-    bow     M is the product of the counts, so the score is tf-idf's cosine (Sivic & Zisserman 2003).
-    he      Hamming embedding (Jégou, Douze & Schmid 2008). Each descriptor has 64 bits: whether it lies above
-            its word's median along each direction. M sums exp(-h² / 16²) over the pairs at distance h ≤ 24.
-    asmk    The word's residuals are summed to a unit vector, kept as 16-bit integers. M = max(0, u)³ at
-            cosine u.
-    asmk*   That sum keeps 128 signs, and u = 1 - 2h / 128.
+    bow        M is the product of the counts, so the score is tf-idf's cosine (Sivic & Zisserman 2003).
+    he         Hamming embedding (Jégou, Douze & Schmid 2008). Each descriptor has 64 bits: whether it lies
+               above its word's median along each direction. M sums exp(-h² / 16²) over the pairs at
+               distance h ≤ 24.
+    asmk       The word's residuals are summed to a unit vector, kept as 16-bit integers. M = max(0, u)³ at
+               cosine u.
+    asmk-star  ASMK*. That sum keeps 128 signs, and u = 1 - 2h / 128.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +30,7 @@ UNIT = 32_767  # the length of an ASMK residual
 _HE_BITS, _HE_THRESHOLD, _HE_SIGMA = 64, 24, 16
 _HAMMING = np.arange(SIGNATURE_BITS + 1, dtype=np.float32)
 SELECTIVITY = {  # M, by Hamming distance, for the kernels that have one
-    "asmk*": np.maximum(0, 1 - 2 * _HAMMING / SIGNATURE_BITS) ** 3,
+    "asmk-star": np.maximum(0, 1 - 2 * _HAMMING / SIGNATURE_BITS) ** 3,
     "he": np.exp(-np.square(_HAMMING / _HE_SIGMA)) * (_HAMMING <= _HE_THRESHOLD),
     "asmk": np.empty(0, np.float32),
     "bow": np.empty(0, np.float32),
@@ -39,7 +40,7 @@ SELECTIVITY = {  # M, by Hamming distance, for the kernels that have one
 @dataclass(frozen=True)
 class MatchKernel:
     vocabulary: Vocabulary
-    name: str = "asmk*"
+    name: str = "asmk-star"
     medians: Array | None = None  # (words, 64) float32, once "he" is fitted
 
     def __post_init__(self) -> None:
@@ -67,7 +68,7 @@ class MatchKernel:
     def bag(self, x: Array, found: Assignments) -> Bag:
         """Of the descriptors `x`, which the vocabulary has encoded as `found`."""
         binary = found.bag
-        if self.name == "asmk*":
+        if self.name == "asmk-star":
             return binary
         if self.name == "bow":
             return replace(binary, signatures=np.empty((len(binary.words), 0), np.uint64))

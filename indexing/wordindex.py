@@ -22,8 +22,8 @@ FILE_KIND = "word index"
 class WordIndex:
     """An image is an (n, d) array of local descriptors."""
 
-    def __init__(self, vocabulary: Vocabulary, *, scoring: str = "asmk*") -> None:
-        """`scoring` is "bow", "he", "asmk" or "asmk*"."""
+    def __init__(self, vocabulary: Vocabulary, *, scoring: str = "asmk-star") -> None:
+        """`scoring` is "bow", "he", "asmk" or "asmk-star"."""
         if not isinstance(vocabulary, Vocabulary):
             raise InputError(f"expected a Vocabulary, got {type(vocabulary).__name__}")
         self._kernel = MatchKernel(vocabulary, scoring)

@@ -25,7 +25,7 @@ QUERY_ENTRIES, GRAPH_ENTRIES = 16_000_000, 1_500_000
 
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
 # The score above the median that counts half. It follows how widely each scoring spreads unrelated photos.
-_HALF_WORDS = {"asmk*": 0.001, "asmk": 0.0025, "he": 0.007, "bow": 0.15}
+_HALF_WORDS = {"asmk-star": 0.001, "asmk": 0.0025, "he": 0.007, "bow": 0.15}
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
 _MOST_MARKS = 3  # one match shows one mark, so each takes a round
 

@@ -116,11 +116,11 @@ class Corpus:
         """For each vector, rows that hold about its `count` nearest live ones; -1 is none."""
         size = len(self.live)
         if self.global_index is None:
-            found = [nearest(vectors, segment.vectors, count + self._dead)[1] for segment in self.segments]
+            found = [nearest(vectors, segment.vectors, count + self._passed)[1] for segment in self.segments]
             return np.hstack(
                 [own + (own >= 0) * first for own, first in zip(found, self._vectors.firsts, strict=False)]
             )
-        wanted = globalindex.RERANKED * count * size // max(size - self._dead, 1)
+        wanted = globalindex.RERANKED * count * size // max(size - self._passed, 1)
         codes = globalindex.candidates_for(size, wanted)
         return self.global_index.search(vectors, min(wanted, size), candidates=codes)[1]
 
@@ -150,8 +150,12 @@ class Corpus:
         return int(rows[0]) if len(rows) else None
 
     @cached_property
-    def _dead(self) -> int:
-        return len(self.live) - int(np.count_nonzero(self.live))
+    def _passed(self) -> int:
+        """Rows that may be near a vector and yet are no candidates: the dead, and those whose own is zero."""
+        wanted = self.live
+        if self.encoding.aggregator:
+            wanted = wanted & (np.concatenate([np.diff(own.features.offsets) for own in self.segments]) > 0)
+        return len(wanted) - int(np.count_nonzero(wanted))
 
     @cached_property
     def _scorer(self) -> Scorer:

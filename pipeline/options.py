@@ -14,7 +14,7 @@ from photolode.pipeline.weights import NO_MODEL, WITHOUT_WEIGHTS
 QUALITIES = ("fast", "standard", "high")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 GLOBAL_INDEXES = ("auto", "scan", "lopq")
-SCORINGS = ("asmk*", "asmk", "he", "bow")
+SCORINGS = ("asmk-star", "asmk", "he", "bow")
 CLUSTERERS = {  # the classes of `photolode.clustering`, by the names that the commands take
     "kmeans": "KMeans",
     "akm": "AKM",
@@ -37,7 +37,7 @@ class Options:
     vocabulary: str = "akm"  # a method, or the absolute path of a saved vocabulary
     vocabulary_checksum: int | None = None  # of that file
     words: int | None = None  # None follows the collection's size
-    scoring: str = "asmk*"
+    scoring: str = "asmk-star"
 
     @property
     def vocabulary_choice(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Bring the searchable files up to date with the photos: extend them, or retrain and rebuild them all."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from photolode.core import arrayfile
@@ -40,7 +41,8 @@ def refresh(
     indexed = segment.photos_in(store, [stored for stored in files if stored not in damaged])
     live, compact = catalog.photos_in(entries), bool(dropped)
     descriptors = sum(features[photo] for photo in live | indexed - dropped)
-    rebuild = due = words_file in damaged or _needs_another(words_file, options, descriptors)
+    suited = None if words_file in damaged or _needs_another(words_file, options, descriptors) else words_file
+    rebuild = due = not suited or suited.meta["scoring"] != options.scoring
     if words_file in damaged:
         indexed = set()
     wanted = live if rebuild else live - indexed
@@ -56,7 +58,7 @@ def refresh(
         )
     if waiting := missing & indexed:
         cause = _unreachable(waiting, entries)
-        warn(f"the vocabulary is due for retraining, but {cause}; it waits until they are back")
+        warn(f"a retraining or another scoring is due, but {cause}; it waits until they are back")
         rebuild = False
     missing -= indexed
     for path in [path for path, entry in entries.items() if entry.photo in missing]:
@@ -81,11 +83,13 @@ def refresh(
     photos = sorted(live if rebuild else live - indexed)
     if rebuild:
         counts = {photo: features[photo] for photo in photos}
-        words = _new_vocabulary(store, words_file, described, counts, options, crew, progress)
+        if suited and options.vocabulary_checksum is None:  # only the scoring changes
+            words, seen = vocabulary.Vocabulary._restore(store.read(suited)), suited.meta["trained_on"]
+        else:
+            words = _new_vocabulary(store, words_file, described, counts, options, crew, progress)
+            seen = sum(counts.values())
         learnt = training.train_encoding(words, described, counts, options.scoring, settings.model)
-        words_file = learnt.write(
-            store, {"trained_on": sum(counts.values()), "choice": options.vocabulary_choice}
-        )
+        words_file = learnt.write(store, {"trained_on": seen, "choice": options.vocabulary_choice})
     assert words_file
     encoding = Encoding.restore(store.read(words_file))
     builder = Builder(store, encoding, live, options.global_index, settings.vector_weight, crew)
@@ -125,6 +129,11 @@ def _new_vocabulary(
         return training.train_vocabulary(described, counts, options, crew, progress)
     if words_file and words_file.meta["choice"] == options.vocabulary_choice and store.is_whole(words_file):
         return vocabulary.Vocabulary._restore(store.read(words_file))  # the given file may be gone by now
+    if not os.path.isfile(options.vocabulary):
+        raise NotFoundError(
+            f"the vocabulary {options.vocabulary} is gone; run `photolode index --vocabulary` with its new "
+            "place, or with a method"
+        )
     given = arrayfile.read(options.vocabulary, vocabulary.FILE_KIND)
     if given.checksum != options.vocabulary_checksum:
         raise InputError(f"{options.vocabulary} has changed; name it again with --vocabulary to take it")
@@ -133,8 +142,6 @@ def _new_vocabulary(
 
 def _needs_another(words_file: Stored | None, options: Options, descriptors: int) -> bool:
     if not words_file or words_file.meta["choice"] != options.vocabulary_choice:
-        return True
-    if words_file.meta["scoring"] != options.scoring:
         return True
     return training.is_outgrown(_learnt_from(words_file, options, descriptors), descriptors)
 

@@ -1,6 +1,6 @@
 """A vocabulary trained on the collection itself and sized to it, and what else its encoding learns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from photolode.pipeline.cache import DescriptionCache
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.encoding import AGGREGATORS, Encoding
 from photolode.pipeline.options import Options
+from photolode.pipeline.sift import LocalFeatures
 
 if TYPE_CHECKING:
     from photolode.clustering.clusterer import Clusterer
@@ -26,6 +27,8 @@ _MOST_EGM_WORDS = 2048  # its rounds are quadratic
 _SPREAD = 25.0  # of a descriptor's bytes about their mean, roughly
 _SAMPLES_PER_MEDIAN = 40
 AGGREGATED_WORDS, AGGREGATED_DIM, _PCA_PHOTOS = 64, 256, 4096
+_LEAST_PCA_PICTURES, _MOST_WINDOWS = 1024, 256
+_WINDOW = 0.4  # of a photo's longer side
 
 
 def words_for(descriptors: int) -> int:
@@ -110,7 +113,19 @@ def _aggregator(model: str, cache: DescriptionCache, features: Mapping[int, int]
     sample = np.resize(sample, (max(len(sample), AGGREGATED_WORDS), 128))  # photos of fog have next to none
     photos = np.sort(np.random.default_rng(0).permutation(list(features))[:_PCA_PHOTOS]).tolist()
     aggregator = AGGREGATORS[model](AGGREGATED_WORDS, dim=AGGREGATED_DIM)
-    return aggregator._fit(sample, (cache[photo][0].descriptors for photo in photos))
+    each = min(-(-_LEAST_PCA_PICTURES // len(photos)), _MOST_WINDOWS)
+    return aggregator._fit(sample, (x for photo in photos for x in _windows(cache[photo][0], each)))
+
+
+def _windows(local: LocalFeatures, count: int) -> Iterator[Array]:
+    """The descriptors of the whole photo, then of parts of it: `count` pictures in all.
+
+    A few photos alone would span so few axes that all later ones looked alike.
+    """
+    yield local.descriptors
+    points = local.frames[:, :2]
+    for center in np.random.default_rng(0).permutation(points)[: count - 1]:
+        yield local.descriptors[np.abs(points - center).max(axis=1) < _WINDOW / 2]
 
 
 def _assign_on(device: str, x: Array, centers: Array) -> tuple[Array, Array]:

@@ -50,10 +50,7 @@ MODELS = {
     "hkm": clusterer(clustering.HKM, branching=3),
     "drvq": clusterer(clustering.DRVQ),
     "egm": clusterer(clustering.EGM, sigma=0.5),
-    **{
-        f"words-{scoring.replace('*', '-star')}": word_index(scoring)
-        for scoring in ("bow", "he", "asmk", "asmk*")
-    },
+    **{f"words-{scoring}": word_index(scoring) for scoring in ("bow", "he", "asmk", "asmk-star")},
     "tree": (
         indexing.VocabularyTree,
         lambda _: indexing.VocabularyTree(clustering.HKM(40, random_state=0).fit(VECTORS)).add(IMAGES),

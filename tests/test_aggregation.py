@@ -55,14 +55,14 @@ def test_pca_keeps_the_leading_axes(kind):
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     np.testing.assert_allclose(short @ short.T, expected @ expected.T, atol=0.02)
     few = kind(4, dim=8).fit(images[:3]).encode(images)
-    assert few.shape == (60, 8) and not few[:, 3:].any()
+    assert few.shape == (60, 8) and few[:, :2].all() and not few[:, 2:].any()
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_empty_images_other_threads_and_saving(kind, tmp_path):
     assert not kind(4).fit(IMAGES).encode([X[:0]]).any()
     model = kind(4, dim=5, seed=3).fit(iter(IMAGES))
-    assert model.encode([]).shape == (0, 5)
+    assert not model.encode([X[:0]]).any() and model.encode([]).shape == (0, 5)
     model.save(tmp_path / "model")
     set_threads(3)
     try:

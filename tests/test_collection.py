@@ -186,6 +186,8 @@ def test_a_collection_keeps_its_weights(photos, folder, tiny_model, tmp_path, qu
         (lambda c, q: c.query(q, box=(0, 0, 9000, 10)), InputError, "outside the photo"),
         (lambda c, q: c.query(q, box=(50, 50, 10, 90)), InputError, "x1 < x2"),
         (lambda c, q: c.query(q, box=(0, 0, np.nan, 90)), InputError, "x1 < x2"),
+        (lambda c, q: c.query(np.zeros((9, 9, 3))), InputError, "the path of a photo, not ndarray"),
+        (lambda c, q: c.query_many([q, 3]), InputError, "expected a path, got int"),
         (lambda c, q: c.query(q, box=(1, 2, 3)), InputError, "four numbers"),
         (lambda c, q: c.query(q, k=0), InputError, "k must be"),
         (lambda c, q: c.mine(min_size=0), InputError, "min_size must be"),

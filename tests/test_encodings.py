@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from conftest import names, photolode, photolode_json, scene, verified
 from PIL import Image, ImageOps
+from sample import photo
 
 from photolode.core import InputError
 from photolode.indexing import Vocabulary
@@ -42,14 +43,14 @@ def test_from_a_blank_photo_to_an_album(photos, album, indexed, query_photo, tmp
     shutil.copytree(album, folder / "album")
     photos.index()
     assert nearest_by_vector(photos, query_photo, 4) <= scene(1) == verified(photos, query_photo)
-    assert photos.query(blank)[0].path == blank
+    assert not any(hit.verified or hit.score > 0.05 for hit in photos.query(blank))
     exported = photos.export_vocabulary(tmp_path / "again.bin").paths[0]
     assert exported.read_bytes() == words.read_bytes() and len(Vocabulary.load(exported)) > 100
 
 
 def test_the_scoring_is_changed_without_describing_and_remembered(folder, query_photo, tmp_path):
     flags, sizes = ["-c", tmp_path / "c.lode"], {}
-    assert photolode_json("index", folder, "--model", "none", *flags)["scoring"] == "asmk*"
+    assert photolode_json("index", folder, "--model", "none", *flags)["scoring"] == "asmk-star"
     for scoring in ("BoW", "he", "asmk"):
         report = photolode_json("index", "--scoring", scoring, *flags)
         assert (report["scoring"], report["described"]) == (scoring.lower(), 0)
@@ -60,6 +61,24 @@ def test_the_scoring_is_changed_without_describing_and_remembered(folder, query_
     shutil.copy(query_photo, folder)
     assert photolode_json("index", *flags)["scoring"] == "asmk"
     assert photolode_json("query", query_photo, *flags)[0]["score"] == pytest.approx(1, abs=0.05)
+
+
+def test_photos_added_to_a_few_do_not_all_look_alike(photos, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for scenes in (range(6), range(6, 10)):
+        for n in scenes:
+            photo(n, 0).save(folder / f"{n}.jpg")
+        report = photos.index([folder], model="vlad")
+    vectors = np.load(photos.export_vectors(tmp_path / "vectors.npy").paths[0])
+    assert report.added == 4 and np.triu(vectors @ vectors.T, 1).max() < 0.5
+
+
+def test_another_scoring_keeps_the_words(photos, folder, query_photo, tmp_path):
+    photos.index(folder, model="none")
+    shutil.copy(query_photo, folder)  # so that retraining would give other words
+    before = photos.export_vocabulary(tmp_path / "before").paths[0].read_bytes()
+    assert photos.index(scoring="he").scoring == "he"
+    assert photos.export_vocabulary(tmp_path / "after").paths[0].read_bytes() == before
 
 
 @pytest.mark.parametrize(

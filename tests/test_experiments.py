@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import paper_clustering
 import paper_codes
 import paper_inverted
+import paper_ladder
 import pytest
 import trials
 from gist import gist
@@ -152,3 +154,16 @@ def test_gist_keeps_colour_and_place_and_ignores_exposure():
     found, dark, blank = gist(np.array([picture, picture / 2, np.full_like(picture, 77)]))
     assert np.unravel_index(found.argmax(), (3, 20, 4, 4)) == (1, 0, 1, 3)
     assert np.linalg.norm(found - dark) < 0.02 * np.linalg.norm(found) and blank.max() < 1e-4
+
+
+def test_the_ladder_on_oxfords_own_layout(album, tiny_model, tmp_path, monkeypatch):
+    shutil.copytree(album, tmp_path / "oxford5k/photos")
+    (truth := tmp_path / "oxford5k/original").mkdir()
+    (truth / "wall_1_query.txt").write_text("oxc1_wall1-view0 10.5 10.5 400.0 300.0\n")
+    (truth / "wall_1_good.txt").write_text("".join(f"wall1-view{n}\n" for n in range(5)))
+    monkeypatch.setenv("PHOTOLODE_DATA", str(tmp_path))
+    paper_ladder.main(["--out", str(tmp_path / "out"), "--model", str(tiny_model)])
+    report = (tmp_path / "out/ladder.md").read_text()
+    scores = {name: float(score) for name, score in re.findall(r"\| (\w[^|]*?) +\| (\d?\.\d{3})", report)}
+    assert "The public set" in report and len(scores) == 17 and (tmp_path / "out/ladder.png").exists()
+    assert scores["ASMK*"] == scores["diffused"] == 1

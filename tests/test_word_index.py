@@ -36,7 +36,7 @@ def match(scoring, word, x, y):
         h = (ours[:, None] != theirs).sum(axis=2)
         return (np.exp(-(h**2) / 16**2) * (h <= 24)).sum()
     a, b = ((own - CENTERS[word]).sum(axis=0) for own in (x, y))
-    if scoring == "asmk*":
+    if scoring == "asmk-star":
         a, b = np.sign(a @ DIRECTIONS), np.sign(b @ DIRECTIONS)
     return max(a @ b / np.linalg.norm(a) / np.linalg.norm(b), 0) ** 3
 
@@ -76,7 +76,7 @@ def test_an_image_scores_one_against_itself(scoring, image):
     assert ids[0] == 5000 and scores[0] == pytest.approx(1, abs=2e-4) and scores[1] < 0.9
 
 
-@pytest.mark.parametrize("scoring", ["asmk", "asmk*"])
+@pytest.mark.parametrize("scoring", ["asmk", "asmk-star"])
 def test_asmk_keeps_one_entry_a_word_and_ignores_bursts(scoring):
     index = fitted(scoring).add(IMAGES)
     assert len(index._parts[0].rows) == sum(len(by_word(image)) for image in IMAGES)
@@ -130,7 +130,7 @@ def test_saving(scoring, tmp_path):
         (lambda: WordIndex(60), "expected a Vocabulary"),
         (lambda: WordIndex(VOCABULARY, scoring="he").add(IMAGES), "call fit"),
         (lambda: fitted("he").add(IMAGES[:3]).fit(SAMPLE), "already holds images"),
-        (lambda: WordIndex(VOCABULARY, scoring="bm25"), r"one of asmk\*, he, asmk, bow"),
+        (lambda: WordIndex(VOCABULARY, scoring="bm25"), "one of asmk-star, he, asmk, bow"),
     ],
 )
 def test_bad_input(call, message):

@@ -99,7 +99,8 @@ class Collection:
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default).
-            scoring: of the words: "asmk*" (the default), "asmk", "he" or "bow". These four are remembered.
+            scoring: of the words: "asmk-star" (the default), "asmk", "he" or "bow". These four
+                choices are remembered.
             exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
             unexclude: such patterns to take back.
             device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.

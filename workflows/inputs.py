@@ -18,6 +18,8 @@ from photolode.pipeline.scan import failure, scan
 @contextmanager
 def query_file(image: StrPath) -> Iterator[str]:
     """Its absolute path, for a block that decodes it; what goes wrong is put in the user's terms."""
+    if not isinstance(image, str | os.PathLike):
+        raise InputError(f"a query is the path of a photo, not {type(image).__name__}")
     path = Path(os.path.expanduser(image)).absolute()
     if not path.is_file():
         raise NotFoundError(

@@ -18,6 +18,7 @@ from sample import photo
 from stored_models import MODELS, VECTORS
 
 from photolode.indexing import create_index
+from photolode.pipeline import training
 from photolode.pipeline.store import Store
 from photolode.workflows import Collection
 
@@ -66,6 +67,7 @@ def write_models(out):
 
 
 if __name__ == "__main__":
+    training.AGGREGATED_DIM = 8  # the usual 256 axes take 8 MB
     folder = Path(sys.argv[1])
     write_photos(folder / "photos")
     np.save(folder / "vectors.npy", VECTORS)
