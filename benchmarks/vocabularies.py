@@ -29,7 +29,7 @@ def retrain(photos: Collection, method: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=CLUSTERERS)
+    parser.add_argument("methods", nargs="*", default=list(CLUSTERERS))
     parser.add_argument("--out", type=Path, default=Path("build/bench/vocabularies.lode"))
     options = parser.parse_args()
     folder = data_folder("oxford") / "oxford"

@@ -14,7 +14,7 @@ from photolode.pipeline import mine_vectors
 from photolode.pipeline.options import CLUSTERERS
 
 
-@pytest.mark.parametrize("method", CLUSTERERS[1:])
+@pytest.mark.parametrize("method", [method for method in CLUSTERERS if method != "akm"])
 def test_every_method_is_a_working_vocabulary(photos, tmp_path, query_photo, method):
     write_photos(tmp_path / "few", [3, 3])
     default = photos.index(tmp_path / "few", model="none", words=150)
