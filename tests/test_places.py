@@ -1,6 +1,8 @@
 """Landmarks' places and dates, `identify`, `locate` and poses."""
 
+import errno
 import shutil
+from functools import partial
 
 import numpy as np
 import pycolmap
@@ -90,6 +92,27 @@ def test_a_reconstruction_and_a_pose_in_it(town, tmp_path):
     assert found.pose.focal == pytest.approx(street.FOCAL, rel=0.05) and found.pose.rotation[1][2] < -0.99
     assert "heading" in photolode("locate", work / "query.jpg", "--pose", "-c", path).stdout
     assert not photos.verify().damaged
+
+
+def test_a_full_disk_leaves_the_earlier_model(town, tmp_path, monkeypatch):
+    def held():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    for name in ("points.ply", "sparse/0/cameras.bin", "images/photo-999.jpg", "images/photo-mine.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(b"earlier")
+    before = held()
+    write = partial(town[0].reconstruct, town[0].mine()[0].id, output=tmp_path, overwrite=True)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(shutil, "copyfile", full)
+        write()
+    assert held() == before
+    write()
+    assert [path.name for path, content in held().items() if content == b"earlier"] == ["photo-mine.jpg"]
+    assert names(tmp_path.iterdir()) == {"images", "sparse", "points.ply"}
 
 
 def test_a_pose_without_gps_and_the_life_of_its_model(photos, town, tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,13 +61,7 @@ def reconstruct(
         )
         scene = pose.Scene.of(model, workspace, {name: photo.id for name, photo in photos.items()})
         if output:
-            (sparse := output / "sparse" / "0").mkdir(parents=True, exist_ok=True)
-            model.write(sparse)
-            model.export_PLY(output / "points.ply")
-            for earlier in output.glob("images/photo-*.jpg"):
-                if earlier.stem.removeprefix("photo-").isdecimal():
-                    earlier.unlink()
-            shutil.copytree(workspace.images, output / "images", dirs_exist_ok=True)
+            _copy_out(model, workspace, output)
     registered = scene.photos.tolist()
     meta = {"landmark": landmark, "photos": registered, "anchor": anchor and asdict(anchor)}
     with reader.store.writing(wait=True):
@@ -168,6 +163,25 @@ def _copy_in(
             raise InputError(cause)
         warn(f"{cause}; they are left out")
     return copied
+
+
+def _copy_out(model: Any, workspace: colmap.Workspace, output: Path) -> None:
+    """An earlier model there is touched only once the new one is whole on that disk."""
+    output.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", ".", output) as folder:
+        staged = Path(folder)
+        for part in ("sparse/0", "images"):
+            (staged / part).mkdir(parents=True)
+            (output / part).mkdir(parents=True, exist_ok=True)
+        model.write(staged / "sparse/0")
+        model.export_PLY(staged / "points.ply")
+        for image in workspace.images.iterdir():
+            shutil.copyfile(image, staged / "images" / image.name)
+        for earlier in output.glob("images/photo-*.jpg"):
+            if earlier.stem.removeprefix("photo-").isdecimal():
+                earlier.unlink()
+        for file in list(filter(Path.is_file, staged.rglob("*"))):
+            file.replace(output / file.relative_to(staged))
 
 
 def _stored(reader: Reader, landmark: int) -> list[Stored]:
