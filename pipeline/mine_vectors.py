@@ -44,9 +44,8 @@ def find_landmarks(corpus: Corpus, progress: Progress) -> tuple[list[Array], Arr
         return [], view_of
     labels = np.arange(len(rows)) if len(rows) <= _TOO_FEW else _clusters(corpus, rows, progress)
     view_of[rows] = labels if len(rows) > _TOO_FEW else 0
-    labels = _joined(_sums(corpus, rows, labels), np.bincount(labels), _scaled(corpus, _JOINING_COSINE))[
-        labels
-    ]
+    least = _scaled(corpus, _JOINING_COSINE)
+    labels = _joined(_sums(corpus, rows, labels), np.bincount(labels), least)[labels]
     clusters, groups = [rows[places] for places in ranked_groups(labels, np.zeros(len(rows)))], []
     for done, found in enumerate(imap(partial(_landmarks_in, corpus), clusters), 1):
         groups += found

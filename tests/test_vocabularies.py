@@ -59,7 +59,7 @@ def test_a_vocabulary_goes_to_another_collection(indexed, tmp_path, album, query
 def test_wrong_choices(photos, album, tmp_path):
     Vocabulary(np.eye(5)).save(tmp_path / "small.bin")
     for options, message in [
-        ({"vocabulary": "magic"}, "unknown vocabulary 'magic'; choose akm"),
+        ({"vocabulary": "magic"}, "unknown vocabulary 'magic'; choose kmeans, akm"),
         ({"vocabulary": tmp_path / "small.bin"}, "SIFT needs 128"),
         ({"words": 0}, "words must be"),
         ({"words": 10**8}, "at most 1,048,576 words"),
@@ -76,6 +76,7 @@ def mined_from(vectors):
         segments=[SimpleNamespace(vectors=vectors)],
         live=np.ones(len(vectors), bool),
         vectors=vectors.__getitem__,
+        encoding=SimpleNamespace(aggregator=None),
     )
     return sorted(mine_vectors.find_landmarks(corpus, silent)[0], key=min)
 
