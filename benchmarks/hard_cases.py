@@ -57,7 +57,7 @@ class Bench:
 def accuracy(bench: Bench, photos: Collection, queries: dict[Path, Path]) -> dict[str, float]:
     truths, count = read_truths(bench.oxford), photos.status().photos
     ranked = {
-        (image, box): [hit.path.name for hit in photos.query(queries.get(image, image), box, count)]
+        (image, box): [hit.path.name for hit in photos.query(queries.get(image, image), box, k=count)]
         for image, box in distinct_queries(truths)
     }
     scores = {f"mAP, {name}": mean_average_precision(truth, ranked) for name, truth in truths.items()}

@@ -21,7 +21,7 @@ from vector_sets import sift_set
 
 from photolode.core.threads import thread_count
 from photolode.indexing import VectorIndex, create_index, load_index
-from photolode.workflows import console, contenders, recall
+from photolode.workflows import contenders, recall, vectors_cli
 
 SIFT = sift_set()
 BASE, QUERIES, TRUTH = SIFT.base, SIFT.queries, SIFT.truth
@@ -123,7 +123,7 @@ def fastest(options: argparse.Namespace) -> None:
         curves = [recall.sweep(entrant, *asked, enough=0.955) for entrant in entrants]
         for _ in range(2):  # in turns, so that a busy spell of the machine falls on all alike
             curves = [recall.retime(*both, *asked) for both in zip(entrants, curves, strict=True)]
-    console.print_curves(curves)
+    vectors_cli.print_curves(curves)
     for level in (0.9, 0.95):
         own, other = (
             max(curve.speed_at(level) or 0 for curve in curves if (curve.library == "Photolode") == mine)

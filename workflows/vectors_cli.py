@@ -166,7 +166,7 @@ def bench(
         curves = recall.compare(base, *asked, specs or [default_spec(*base.shape)], metric, peers, progress)
     if plot:
         recall.plot(curves, k, plot)
-    (console.print_json if as_json else _print_curves)(curves)
+    (console.print_json if as_json else print_curves)(curves)
 
 
 def _check_outputs(
@@ -204,7 +204,7 @@ def _print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:
     console.table(rows, ("query", "#", "id", "distance"), numbers=4, empty="No neighbours.")
 
 
-def _print_curves(curves: Sequence["Curve"]) -> None:
+def print_curves(curves: Sequence["Curve"]) -> None:
     click.echo("Queries a second, at each recall:")
     rows = [
         (
