@@ -66,7 +66,7 @@ class Preview:
 
 def fingerprint(path: str) -> str:
     """The SHA-256 of a photo's bytes. Other files are refused from their header, unread."""
-    with _lenient(), _opened(path), open(path, "rb") as file:
+    with _lenient(), opened(path), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -85,7 +85,7 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
 def preview(path: str, side: int) -> Preview:
     """What any browser can show. Of the metadata it keeps the colour profile alone."""
     picture, profile = decode(path, side), None
-    with _lenient(), _opened(path) as photo:
+    with _lenient(), opened(path) as photo:
         if not isinstance(photo, RawPhoto) and photo.mode in ("RGB", "RGBA"):
             profile = photo.info.get("icc_profile")
     fits = isinstance(profile, bytes) and len(profile) <= _MOST_PROFILE_BYTES
@@ -106,7 +106,7 @@ def _lenient() -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
+def opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
     with open(path, "rb") as file:
         if not (size := os.fstat(file.fileno()).st_size):
             raise UnreadablePhoto("empty file")
@@ -162,7 +162,7 @@ def _image(file: BinaryIO, heic: bool = False) -> ImageFile.ImageFile:
 
 
 def _decode(path: str, side: int, box: Box | None) -> Picture:
-    with _opened(path) as photo, open(path, "rb") as again:
+    with opened(path) as photo, open(path, "rb") as again:
         stored = photo if isinstance(photo, RawPhoto) else depth.with_low_bytes(photo, lambda: _image(again))
         kind = None if isinstance(photo, RawPhoto) else photo.format
         if kind == "PNG":  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF

@@ -10,6 +10,7 @@ import click
 from photolode.core.errors import PhotolodeError
 from photolode.workflows import (
     classify_cli,
+    duplicates_cli,
     evaluate_cli,
     export_cli,
     groups_cli,
@@ -31,7 +32,7 @@ def photolode() -> None:
 for command in (
     *(index_cli.index, index_cli.status),
     *(search_cli.query, search_cli.identify, search_cli.locate),
-    *(groups_cli.mine, groups_cli.name, groups_cli.reconstruct, groups_cli.duplicates),
+    *(groups_cli.mine, groups_cli.name, groups_cli.reconstruct, duplicates_cli.duplicates),
     *(upkeep_cli.prune, upkeep_cli.relocate, upkeep_cli.verify),
     *(classify_cli.classify, evaluate_cli.evaluate),
     *(serve_cli.serve, export_cli.commands, vectors_cli.commands),

@@ -1,6 +1,6 @@
 """What `Collection` returns. The commands print the same fields as JSON. Later versions may add fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -145,18 +145,20 @@ class Copy:
 
     id: int  # equal for exact copies
     path: Path
-    kind: str  # "best", "exact", "recompressed", "resized" or "cropped"
+    kind: str  # "best" for the first; else how it differs, such as "exact", "resized", "edited" or "raw"
     width: int
     height: int
     bytes: int
+    reason: str = ""  # in words: why it is the best, is spare, or has to stay
 
 
 @dataclass(frozen=True, kw_only=True)
 class DuplicateGroup(Pictured):
     """Files that hold one shot."""
 
-    copies: list[Copy]  # the best first
-    spare_bytes: int  # of all but the best
+    copies: list[Copy]  # the one to keep, then those that it makes spare
+    spare_bytes: int  # of `copies[1:]`
+    versions: list[Copy] = field(default_factory=list)  # files of the shot that the first cannot replace
 
 
 @dataclass(frozen=True, kw_only=True)
