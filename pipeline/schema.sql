@@ -1,4 +1,4 @@
--- collection.db. `PRAGMA user_version` holds the format's version.
+-- collection.db in format 1; migrations.py has the steps from there. `PRAGMA user_version` holds the format.
 -- A path is TEXT, or a BLOB of its bytes where those are not UTF-8.
 
 CREATE TABLE settings (
