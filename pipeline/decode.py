@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -55,6 +55,8 @@ class Picture:
     metadata: Metadata
     focal_35mm: int | None  # the focal length that would give this view on 35 mm film
     is_first_of_several: bool  # pages or frames
+    bits: int = 8  # of a channel, in the file
+    is_cut_short: bool = False  # or else damaged, so that it was decoded only leniently
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
             picture = _decode(path, side, box)
         if np.ptp(picture.pixels, axis=(0, 1)).max() == 0:
             raise damage
-        return picture
+        return replace(picture, is_cut_short=True)
 
 
 def preview(path: str, side: int) -> Preview:
