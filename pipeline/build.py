@@ -4,7 +4,7 @@ Only files are written here. None is live until the caller commits the list that
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -56,14 +56,23 @@ class Builder:
         self._trained_on = self._weighed = 0
 
     def take_over(
-        self, files: Sequence[Stored], damaged: Sequence[Stored], compact: bool, progress: Progress
+        self,
+        files: Sequence[Stored],
+        damaged: Sequence[Stored],
+        compact: bool,
+        progress: Progress,
+        outdated: Collection[int] = (),
     ) -> None:
-        """Build on `files`, without the photos of the `damaged`; to `compact`, with live photos only."""
+        """Build on `files`, without the `outdated` photos and those of the `damaged` files.
+
+        To `compact`, keep live photos only.
+        """
 
         def mask(stored: Stored) -> Array:
-            if stored in damaged or not compact:
+            if stored in damaged or not (compact or outdated):
                 return np.full(stored.meta["photos"], stored not in damaged)
-            return np.isin(Segment.read(self._store, stored, verify=False).postings.ids, self._live)
+            ids = Segment.read(self._store, stored, verify=False).postings.ids
+            return np.isin(ids, list(outdated), invert=True) & (np.isin(ids, self._live) | (not compact))
 
         ordered = segment.in_order(files)
         masks = list(map(mask, ordered))
