@@ -51,9 +51,13 @@ def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def write(
-    path: StrPath, kind: str, arrays: Mapping[str, Array], meta: Mapping[str, Any] | None = None
+    path: StrPath,
+    kind: str,
+    arrays: Mapping[str, Array],
+    meta: Mapping[str, Any] | None = None,
+    like: Path | None = None,
 ) -> int:
-    """Replace `path` atomically and durably; return the file's checksum."""
+    """Replace `path` atomically and durably, as `replacing` does; return the file's checksum."""
     path = Path(os.path.expanduser(path))
     if not path.parent.is_dir():
         raise NotFoundError(f"cannot write {path}: there is no such folder")
@@ -73,7 +77,7 @@ def write(
     header = json.dumps({"kind": kind, "meta": meta or {}, "arrays": layout, "size": size}).encode()
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
     checksum = zlib.crc32(header)
-    with replacing(path) as partial, partial.open("xb") as file:
+    with replacing(path, like) as partial, partial.open("wb") as file:
         file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
     return checksum
 

@@ -1,26 +1,53 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and open to no more people than the one that it replaces."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A name to write under. When the block ends, that file is synced and takes the place of `path`."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
+    """An empty file to write. When the block ends, it is synced and takes the place of `path`.
+
+    It is private until then, and gets the permissions of `like`, by default those of the file that it
+    replaces. If there is none, the umask decides.
+    """
+    partial, like = path.with_name(f".{uuid.uuid4().hex}.partial"), like or path
     try:
+        known = like.is_file()
+        partial.touch(0o600 if known else 0o666, exist_ok=False)
         yield partial
         with partial.open("r+b") as file:
+            if known:
+                copy_permissions(like, partial)
             os.fsync(file.fileno())
         partial.replace(path)
         _sync_folder(path.parent)
     except OSError as error:
+        if not error.errno or error.filename not in (None, partial, str(partial)):
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk's error names no file
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """Owner, group, mode and access list, as far as this user and the file system allow."""
+    with suppress(OSError):
+        model = source.stat()
+        if os.name == "posix":
+            with suppress(OSError):
+                os.chown(target, -1, model.st_gid)
+                os.chown(target, model.st_uid, -1)
+        if target.stat().st_gid == model.st_gid:
+            shutil.copystat(source, target)
+            os.utime(target)
+        else:  # another group must not come into that one's rights
+            target.chmod(model.st_mode & 0o707)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -1,6 +1,18 @@
 """Errors and warnings, whose message is one line that a user can act on."""
 
+import errno
+import os
 import warnings
+from typing import Self
+
+WRITE_FAULTS = {
+    errno.ENOSPC: "the disk is full",
+    errno.EDQUOT: "the disk is full as far as your quota goes",
+    errno.EFBIG: "a file would be larger than this disk or your limits allow",
+    errno.EROFS: "the disk is read-only",
+    errno.EACCES: "you have no permission to write there",
+    errno.EPERM: "you have no permission to write there",
+}
 
 
 class PhotolodeError(Exception):
@@ -21,6 +33,17 @@ class FormatError(PhotolodeError, ValueError):
 
 class BusyError(PhotolodeError):
     """Another run is writing to the collection. Try again later."""
+
+
+class UnwritableError(PhotolodeError, OSError):
+    """The disk is full or read-only, or permission is lacking. `errno` tells which."""
+
+    @classmethod
+    def at(cls, path: object, fault: int) -> Self:
+        return cls(fault, os.strerror(fault), str(path))
+
+    def __str__(self) -> str:
+        return f"cannot write to {self.filename}: {WRITE_FAULTS[self.errno or 0]}"
 
 
 class PhotolodeWarning(UserWarning):

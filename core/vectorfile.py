@@ -65,8 +65,11 @@ def write_vectors(path: StrPath, rows: Array) -> None:
             raise InputError(f"these values do not fit {path}; end its name in .npy")
         lengths = np.full((len(values), 1), values.shape[1], "<i4")
         rows = np.hstack([lengths.view(np.uint8), values.view(np.uint8)])
-    with replacing(path) as partial, partial.open("xb") as file:
-        rows.tofile(file) if dtype else np.save(file, rows)
+    with replacing(path) as partial, partial.open("wb") as file:
+        rows = np.ascontiguousarray(rows)
+        if not dtype:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(rows))
+        file.write(rows.reshape(-1).view(np.uint8).data)  # NumPy's own writing hides that a disk is full
 
 
 def _values_of(path: Path) -> np.dtype | None:

@@ -40,8 +40,8 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
     except (NotFoundError, UnreadablePhoto, OSError, MemoryError):
         return NO_FEATURES
     with suppress(OSError):  # a full disk only costs the time to make them again
-        path.parent.mkdir(parents=True, exist_ok=True)
-        arrayfile.write(path, _KIND, vars(local))
+        store.make_folder(path.parent)
+        arrayfile.write(path, _KIND, vars(local), like=store.database)
     return local
 
 

@@ -7,9 +7,8 @@ is ahead of it, because a writer is at work or was stopped; any other is damaged
 """
 
 import os
-import sqlite3
 import uuid
-from contextlib import closing, suppress
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from sqlite_utils import Database
 from photolode.core import arrayfile
 from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
+from photolode.pipeline.frozen import Frozen, pages_of
 
 NAME = "collection.copy"
 KIND = "database"
@@ -53,11 +53,16 @@ def stamps(db: Database) -> tuple[str | None, str | None]:
     return db.execute("SELECT own, copied FROM stamps").fetchone() or ("", "")
 
 
-def write(folder: Path, db: Database, files: list[str]) -> None:
+def write(database: Path, db: Database, files: list[str]) -> None:
     """`files` are the array files that this state needs."""
     own, pages = stamps(db)[0], db.conn.serialize()
     meta = {"stamp": own, "xxh3": xxhash.xxh3_64_hexdigest(pages), "files": files}
-    arrayfile.write(folder / NAME, KIND, {"pages": np.frombuffer(pages, np.uint8)}, meta)
+    arrayfile.write(database.with_name(NAME), KIND, {"pages": np.frombuffer(pages, np.uint8)}, meta, database)
+
+
+def format_of(copy: arrayfile.ArrayFile) -> int:
+    """`PRAGMA user_version`, from the database's header."""
+    return int.from_bytes(copy.arrays["pages"][60:64].tobytes(), "big")
 
 
 def compare(db: Database, copy: arrayfile.ArrayFile | None) -> Standing:
@@ -66,27 +71,20 @@ def compare(db: Database, copy: arrayfile.ArrayFile | None) -> Standing:
         return Standing.UNCOPIED if copied else Standing.AHEAD
     if own != copy.meta["stamp"]:
         return Standing.AHEAD if copied == copy.meta["stamp"] else Standing.UNLIKE
-    if xxhash.xxh3_64_hexdigest(db.conn.serialize()) == copy.meta["xxh3"]:
+    if xxhash.xxh3_64_hexdigest(pages_of(db)) == copy.meta["xxh3"]:
         return Standing.SAME
     # A VACUUM, or a user's own index or view, must not lock them out.
-    with closing(opened(copy)) as kept:
-        tables = kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        asked = [(f"SELECT * FROM {table} ORDER BY 1, 2", ()) for (table,) in tables]
-        asked += [("SELECT sql FROM sqlite_master WHERE name = ?", table) for table in tables]
-        alike = all(db.execute(*query).fetchall() == kept.execute(*query).fetchall() for query in asked)
+    kept = Frozen(copy.arrays["pages"].data)
+    tables = kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    asked = [(f"SELECT * FROM {table} ORDER BY 1, 2", ()) for (table,) in tables]
+    asked += [("SELECT sql FROM sqlite_master WHERE name = ?", table) for table in tables]
+    alike = all(db.execute(*query).fetchall() == kept.execute(*query).fetchall() for query in asked)
     return Standing.TOUCHED if alike else Standing.UNLIKE
-
-
-def opened(copy: arrayfile.ArrayFile) -> sqlite3.Connection:
-    pages, connection = copy.arrays["pages"].copy(), sqlite3.connect(":memory:")
-    pages[18:20] = 1  # a database in memory cannot be in WAL mode
-    connection.deserialize(pages.data)
-    return connection
 
 
 def restore(copy: arrayfile.ArrayFile, database: Path) -> None:
     """Put the copy in the database's place, and keep what was there under the ending `.damaged`."""
-    with replacing(database) as partial:
+    with replacing(database, like=copy.path) as partial:
         partial.write_bytes(copy.arrays["pages"].data)
         for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):

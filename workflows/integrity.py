@@ -100,9 +100,7 @@ def _mismatch(store: Store, files: list[Stored]) -> Iterator[tuple[Stored, Damag
 def _rebuild(store: Store, damaged: list[Stored], progress: Progress) -> None:
     from photolode.workflows.revision import Revision
 
-    if not safecopy.read(store.folder, verify=True):
-        with store.transaction() as db:
-            safecopy.write(store.folder, db, [stored.name for stored in live_files(db)])
+    store.renew_copy(verify=True)
     with store.revising(), closing(Decoder()) as decoder:
         if damaged:
             run = Revision(store, decoder, progress)
