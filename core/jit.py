@@ -6,6 +6,8 @@ Kernels are serial and release the GIL; `threads` runs them side by side. numba'
 
 import hashlib
 import inspect
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -14,7 +16,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -61,12 +63,42 @@ def _frozen(value: Any) -> Any:
 class _Cache(FunctionCache):
     """numba's own key covers a kernel's file, and would miss an edit to a subroutine in `core`."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         return *super()._index_key(sig, codegen), _core_digest()
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the cache, not the job
             super().save_overload(sig, data)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """A damaged file counts as none, and is written again once the kernel is compiled.
+
+    So does one with another kernel's code: numba lists a file before it writes it, and reuses their names,
+    so after a full disk or a kill its index may point to what an earlier version left.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((key, self._source_stamp, data))
+        super().save(key, (self._version, zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # a broken pickle may raise anything
+            version, checksum, content = super().load(key)
+            if (version, checksum) == (self._version, zlib.crc32(content)):
+                own_key, stamp, data = pickle.loads(content)
+                return data if (own_key, stamp) == (key, self._source_stamp) else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
 
 
 @cache

@@ -26,7 +26,7 @@ from photolode.core.threads import batches, blocks, serially
 from photolode.core.types import Array, Progress
 from photolode.pipeline import parcel
 from photolode.pipeline.crew import Crew, J, T
-from photolode.pipeline.store import CACHE
+from photolode.pipeline.store import CACHE, Store
 
 if TYPE_CHECKING:
     from photolode.clustering.lloyd import Spread
@@ -43,7 +43,7 @@ class DaskCrew(Crew):
     def __init__(self, address: str, collection: Path, device: str, progress: Progress) -> None:
         super().__init__(device)
         self._address, self._progress = address, progress
-        self._folder, self._version = collection / CACHE, version("photolode")
+        self._store, self._version = Store(collection), version("photolode")
         self._log_level = _LOG.level
         _LOG.setLevel(logging.CRITICAL)  # it logs each error that it raises
         try:
@@ -68,7 +68,7 @@ class DaskCrew(Crew):
         path, packed, most = self._new_file(), None, 0
         try:
             for number, part in enumerate(batches(items, shard)):
-                packed = packed or parcel.pack(job, path)
+                packed = packed or parcel.pack(job, path, self._store.database)
                 with self._explaining():
                     most = _AHEAD * self._threads() if number % 32 == 0 else most
                     task = self._version, packed, path, part
@@ -89,7 +89,7 @@ class DaskCrew(Crew):
 
     def hold(self, array: Array) -> Array:
         """The store sweeps its file away when the run ends."""
-        arrayfile.write(path := self._new_file(), parcel.KIND, {"held": array})
+        arrayfile.write(path := self._new_file(), parcel.KIND, {"held": array}, like=self._store.database)
         return arrayfile.read(path, parcel.KIND, verify=False).arrays["held"]
 
     def failed_to_open(self, path: str) -> None:
@@ -104,8 +104,8 @@ class DaskCrew(Crew):
         _LOG.setLevel(self._log_level)
 
     def _new_file(self) -> Path:
-        self._folder.mkdir(exist_ok=True)
-        return self._folder / f"{parcel.KIND}-{uuid.uuid4().hex}.bin"
+        self._store.make_folder(folder := self._store.folder / CACHE)
+        return folder / f"{parcel.KIND}-{uuid.uuid4().hex}.bin"
 
     def _threads(self) -> int:
         while not (threads := sum(self._client.nthreads().values())):

@@ -46,10 +46,10 @@ class _Packer(cloudpickle.Pickler):
         return name
 
 
-def pack(job: object, path: Path) -> bytes:
-    """The file at `path` belongs to the parcel, and is the caller's to remove."""
+def pack(job: object, path: Path, like: Path | None = None) -> bytes:
+    """The file at `path` belongs to the parcel, and is the caller's to remove. It is as private as `like`."""
     (packer := _Packer(file := io.BytesIO())).dump(job)
-    arrayfile.write(path, KIND, packer.loose)
+    arrayfile.write(path, KIND, packer.loose, like=like)
     return file.getvalue()
 
 

@@ -1,5 +1,6 @@
 """The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
 
+import errno
 import signal
 import sys
 import warnings
@@ -7,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from photolode.core.errors import PhotolodeError
+from photolode.core.errors import WRITE_FAULTS, PhotolodeError
 from photolode.workflows import (
     classify_cli,
     duplicates_cli,
@@ -51,12 +52,24 @@ def main() -> None:
         sys.exit(error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except click.Abort:
+    except click.Abort as error:
+        if isinstance(error.__cause__, EOFError):  # click takes that for Ctrl-D at a prompt, and we have none
+            _fail(f"a file or stream ended too early: {error.__cause__}", 1)
         _fail("interrupted; nothing that was stored is lost, and `index` resumes where it stopped", 130)
     except MemoryError as error:
         _fail(f"out of memory: {error}", 1)
-    except (PhotolodeError, OSError) as error:
+    except PhotolodeError as error:
         _fail(str(error), 1)
+    except OSError as error:
+        _fail(_in_plain_words(error), 1)
+
+
+def _in_plain_words(error: OSError) -> str:
+    if error.errno in (errno.EACCES, errno.EPERM) and error.filename:  # which reading may meet as well
+        return f"you have no permission to use {error.filename}"
+    if error.errno in WRITE_FAULTS.keys() - {errno.EACCES, errno.EPERM}:
+        return f"cannot write {error.filename or 'the output'}: {WRITE_FAULTS[error.errno]}"
+    return str(error)
 
 
 def _fail(cause: str, code: int) -> NoReturn:

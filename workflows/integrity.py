@@ -3,14 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from photolode.core import arrayfile
-from photolode.core.errors import FormatError, NotFoundError, warn
+from photolode.core.errors import BusyError, FormatError, NotFoundError, UnwritableError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline import catalog, safecopy
@@ -32,24 +32,48 @@ def verify_collection(
     """
     store = Store(path)
     store.require()
-    with store.locked():
-        found = _database_damage(store)
-        if any(damage.path == store.database for damage in found):
-            if not repair:  # its list of files cannot be trusted
-                return VerifyReport(collection=store.folder, checked=2, damaged=found)
-            store.restore_database()
-        with store.transaction() as db:
-            files = [
-                stored  # the cache is the user's to delete
-                for stored in live_files(db)
-                if not stored.name.startswith(CACHE) or (store.folder / stored.name).exists()
-            ]
-        faults = list(_file_damage(store, files, progress)) or list(_mismatch(store, files))
-        found += [damage for _, damage in faults]
-        if repair and found:
-            _rebuild(store, [stored for stored, _ in faults], progress)
-            found = [replace(damage, repaired=True) for damage in found]
-        read, rotten = _photo_damage(store, progress) if photos else (0, [])
+    with ExitStack() as held:
+        try:
+            held.enter_context(store.locked())
+        except UnwritableError:
+            if repair:
+                raise
+            return _without_lock(store, photos, progress)
+        return _verify(store, repair, photos, progress)
+
+
+def _without_lock(store: Store, photos: bool, progress: Progress) -> VerifyReport:
+    """Where this user cannot write, another still may, and remove a file that was listed."""
+
+    def state() -> object:
+        with suppress(Damaged), store.transaction() as db:
+            return safecopy.stamps(db)
+        return None
+
+    before, report = state(), _verify(store, False, photos, progress)
+    if report.damaged and state() != before:
+        raise BusyError(f"another run wrote to {store.folder} meanwhile; try again when it ends")
+    return report
+
+
+def _verify(store: Store, repair: bool, photos: bool, progress: Progress) -> VerifyReport:
+    found = _database_damage(store)
+    if any(damage.path == store.database for damage in found):
+        if not repair:  # its list of files cannot be trusted
+            return VerifyReport(collection=store.folder, checked=2, damaged=found)
+        store.restore_database()
+    with store.transaction() as db:
+        files = [
+            stored  # the cache is the user's to delete
+            for stored in live_files(db)
+            if not stored.name.startswith(CACHE) or (store.folder / stored.name).exists()
+        ]
+    faults = list(_file_damage(store, files, progress)) or list(_mismatch(store, files))
+    found += [damage for _, damage in faults]
+    if repair and found:
+        _rebuild(store, [stored for stored, _ in faults], progress)
+        found = [replace(damage, repaired=True) for damage in found]
+    read, rotten = _photo_damage(store, progress) if photos else (0, [])
     return VerifyReport(collection=store.folder, checked=2 + len(files) + read, damaged=found + rotten)
 
 

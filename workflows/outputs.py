@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from photolode.core.atomic import replacing
+from photolode.core.atomic import copy_permissions, replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.types import StrPath
 from photolode.pipeline import catalog
@@ -112,6 +112,8 @@ def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
             and found.name not in (LINKS_MARKER, ".DS_Store", "Thumbs.db")
         ):
             raise InputError(f"{path} holds more than links, such as {found}; choose another folder")
+    # By the name's first word, the landmark's id: one that was renamed keeps its permissions too.
+    earlier = {entry.name.partition(" ")[0]: entry for entry in old if entry.is_dir()}
     path.mkdir(exist_ok=True)
     (path / LINKS_MARKER).touch()
     with tempfile.TemporaryDirectory(prefix=".", dir=path) as staging:
@@ -119,6 +121,8 @@ def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
             (folder := Path(staging, file_name(name))).mkdir()
             for n, photo in enumerate(photos, 1):
                 (folder / numbered(photo, n, len(photos))).symlink_to(photo.resolve())
+            if before := earlier.get(folder.name.partition(" ")[0]):
+                copy_permissions(before, folder)
         for entry in old:
             (shutil.rmtree if entry.is_dir() and not entry.is_symlink() else os.unlink)(entry)
         for folder in Path(staging).iterdir():

@@ -126,11 +126,14 @@ class Reader:
         from photolode.pipeline.corpus import Corpus
 
         with self._lock:
-            while (files := live_files(db, ARRAYS)) != self._loaded[0]:
+            files = live_files(db, ARRAYS)
+            while files != self._loaded[0]:
                 try:
                     self._loaded = files, Corpus.read(self.store, files)
                 except Damaged:
-                    if files == live_files(db, ARRAYS):  # else a writer replaced it: take the list again
+                    with self.store.reading() as latest:  # `db` may be frozen at an earlier commit
+                        tried, files = files, live_files(latest, ARRAYS)
+                    if files == tried:  # else a writer replaced it
                         raise
             return self._loaded[1]
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from photolode.core.arrayfile import ArrayFile, grouped
-from photolode.core.errors import InputError, PhotolodeError, warn
+from photolode.core.arrayfile import grouped
+from photolode.core.atomic import copy_permissions
+from photolode.core.errors import InputError, PhotolodeError, UnwritableError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline import colmap, pose
@@ -34,9 +35,22 @@ class Unreconstructable(PhotolodeError):
     pass
 
 
+class _Model(NamedTuple):
+    scene: pose.Scene
+    meta: dict[str, Any]
+
+
 def reconstruct(
     reader: Reader, landmark: int, output: Path | None, most: int, progress: Progress
 ) -> Reconstruction:
+    if not output:  # then all is in vain unless it can be stored
+        reader.store.require_writable()
+    return _build(reader, landmark, output, most, progress)[0]
+
+
+def _build(
+    reader: Reader, landmark: int, output: Path | None, most: int, progress: Progress
+) -> tuple[Reconstruction, _Model]:
     """COLMAP may take an hour, so the collection is locked only to store the result."""
     with reader.store.transaction() as db:
         members = members_of(db, [landmark]).get(landmark)
@@ -64,11 +78,14 @@ def reconstruct(
             _copy_out(model, workspace, output)
     registered = scene.photos.tolist()
     meta = {"landmark": landmark, "photos": registered, "anchor": anchor and asdict(anchor)}
-    with reader.store.writing(wait=True):
-        stored = reader.store.write(RECONSTRUCTION, grouped({"scene": scene}), meta, CACHE)
-        with reader.store.commit(Change([stored], _stored(reader, landmark))):
-            pass
-    return Reconstruction(
+    try:
+        with reader.store.writing(wait=True):
+            stored = reader.store.write(RECONSTRUCTION, grouped({"scene": scene}), meta, CACHE)
+            with reader.store.commit(Change([stored], _stored(reader, landmark))):
+                pass
+    except UnwritableError as error:
+        warn(f"the 3D model is not kept for later: {error}")
+    report = Reconstruction(
         landmark=landmark,
         photos=len(photos),
         paths=sorted(known[photo].paths[0] for photo in registered),
@@ -78,6 +95,7 @@ def reconstruct(
         longitude=anchor.longitude if anchor else None,
         output=output,
     )
+    return report, _Model(scene, meta)
 
 
 def with_pose(
@@ -94,20 +112,17 @@ def with_pose(
         return near
     landmark = seen.landmark
     try:
-        if not (file := _model(reader, landmark)):
-            reconstruct(reader, landmark, None, most, progress)
-            file = _model(reader, landmark)
+        scene, meta = _model(reader, landmark) or _build(reader, landmark, None, most, progress)[1]
     except Unreconstructable as error:
         warn(f"no pose: {error}")
         return near
-    assert file
     with query_file(image) as path, tempfile.TemporaryDirectory() as folder:
         picture, workspace = reader.decoder.run(decode, path, colmap.SIDE), colmap.Workspace(Path(folder))
         workspace.add("query.jpg", picture)
         workspace.extract()
         features = workspace.features("query.jpg")
-    photos = [hit.id for hit in hits if hit.id in file.meta["photos"]][:_PHOTOS_MATCHED]
-    if not (camera := file.group(pose.Scene, "scene").register(*features, photos)):
+    photos = [hit.id for hit in hits if hit.id in meta["photos"]][:_PHOTOS_MATCHED]
+    if not (camera := scene.register(*features, photos)):
         warn(f"no pose: too few points of landmark {landmark}'s 3D model are in view")
         return near
     focal = camera.focal * max(picture.width, picture.height)
@@ -119,12 +134,12 @@ def with_pose(
         heading=None,
         inliers=camera.inliers,
     )
-    if not file.meta["anchor"]:
+    if not meta["anchor"]:
         return replace(
             near or Location(latitude=None, longitude=None, uncertainty=None, evidence=[], pose=None),
             pose=found,
         )
-    anchor, (east, north, _) = pose.Anchor(**file.meta["anchor"]), camera.rotation[2]
+    anchor, (east, north, _) = pose.Anchor(**meta["anchor"]), camera.rotation[2]
     latitude, longitude = anchor.position(camera.center)
     return Location(
         latitude=round(latitude, 7),
@@ -177,10 +192,16 @@ def _copy_out(model: Any, workspace: colmap.Workspace, output: Path) -> None:
         model.export_PLY(staged / "points.ply")
         for image in workspace.images.iterdir():
             shutil.copyfile(image, staged / "images" / image.name)
-        for earlier in output.glob("images/photo-*.jpg"):
-            if earlier.stem.removeprefix("photo-").isdecimal():
-                earlier.unlink()
-        for file in list(filter(Path.is_file, staged.rglob("*"))):
+        earlier = [p for p in output.glob("images/photo-*.jpg") if p.stem.removeprefix("photo-").isdecimal()]
+        files = list(filter(Path.is_file, staged.rglob("*")))
+        for file in files:
+            if (before := output / file.relative_to(staged)).is_file():
+                copy_permissions(before, file)
+            elif earlier and file.parent.name == "images":
+                copy_permissions(earlier[0], file)
+        for image in earlier:
+            image.unlink()
+        for file in files:
             file.replace(output / file.relative_to(staged))
 
 
@@ -191,8 +212,9 @@ def _stored(reader: Reader, landmark: int) -> list[Stored]:
         ]
 
 
-def _model(reader: Reader, landmark: int) -> ArrayFile | None:
+def _model(reader: Reader, landmark: int) -> _Model | None:
     for stored in _stored(reader, landmark):
         with suppress(Damaged):  # it is cache, which the user may delete
-            return reader.store.read(stored)
+            file = reader.store.read(stored)
+            return _Model(file.group(pose.Scene, "scene"), file.meta)
     return None
