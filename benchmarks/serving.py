@@ -19,7 +19,7 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 @dataclass
 class Server:
     process: subprocess.Popen[str]
-    url: str  # as it was printed, with any token
+    url: str  # as it was printed, with the token
     http: httpx.Client
 
     def get(self, path: str, **query: Any) -> Any:
@@ -34,6 +34,12 @@ class Server:
         return job
 
 
+def client_options(url: str) -> dict[str, Any]:
+    """For an httpx client of the server that printed this address."""
+    headers = {"authorization": f"Bearer {httpx.URL(url).params['token']}"}
+    return {"base_url": url.partition("?")[0], "headers": headers, "timeout": 300, "trust_env": False}
+
+
 @contextmanager
 def serving(*arguments: object, **options: Any) -> Iterator[Server]:
     """`photolode serve` on a free port; `options` are those of `Popen`."""
@@ -43,7 +49,7 @@ def serving(*arguments: object, **options: Any) -> Iterator[Server]:
             assert process.stdout
             url = process.stdout.readline().rstrip().removeprefix("Photolode is at ")
             assert url, "the server did not start"
-            with httpx.Client(base_url=url.partition("?")[0], timeout=300, trust_env=False) as http:
+            with httpx.Client(**client_options(url)) as http:
                 yield Server(process, url, http)
         finally:
             process.terminate()

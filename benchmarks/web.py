@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 from measures import average_precision, machine, show
 from playwright.sync_api import Page
-from serving import Server, chromium, serving
+from serving import Server, chromium, client_options, serving
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.pipeline.store import Store
@@ -159,7 +159,7 @@ def crowd(oxford: Path, collection: Path) -> None:
 
         def client(seed: int, end: float) -> list[tuple[int, float]]:
             rng, answers = np.random.default_rng(seed), []
-            with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as http:
+            with httpx.Client(**client_options(server.url)) as http:
                 while (start := time.perf_counter()) < end:
                     if rng.random() < 0.5:
                         answer = http.get("/api/search", params={"photo": ids[rng.integers(len(ids))]})

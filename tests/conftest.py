@@ -44,6 +44,15 @@ def scene(number, views=None):
     return {f"wall{number}-view{view}.jpg" for view in range(views or VIEWS[number])}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """Servers leave their tokens here, and not among the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
+        patch.delenv("PHOTOLODE_TOKEN", raising=False)
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def album(tmp_path_factory):
     """Synthetic photos, not to be changed."""

@@ -38,6 +38,8 @@ def faults():
 @pytest.fixture
 def page(browser, server, faults):
     with browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 800}) as context:
+        with context.new_page() as signing_in:
+            signing_in.goto(server.url)
         tab = context.new_page()
         tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
         tab.on("pageerror", lambda error: faults.append(str(error)))

@@ -2,25 +2,23 @@
 
 import asyncio
 import http.client
-import os
 import socket
 from contextlib import closing
 
 import httpx
 import pytest
 from conftest import photolode
-from serving import serving
+from serving import client_options
 
 from photolode.workflows.web import MAX_UPLOAD
 from photolode.workflows.web.access import Access
 from photolode.workflows.web.site import SEARCHES
 
-TOKEN = "a-token-for-the-tests"
-
 
 def begin_upload(server, path="/api/search", **headers):
     connection = http.client.HTTPConnection("127.0.0.1", server.http.base_url.port, timeout=20)
     connection.putrequest("POST", path)
+    connection.putheader("authorization", server.http.headers["authorization"])
     for name, value in headers.items():
         connection.putheader(name.replace("_", "-"), value)
     connection.endheaders()
@@ -67,33 +65,11 @@ def test_nothing_is_served_by_path(server, path):
     assert server.http.get(path).status_code in (404, 422)
 
 
-def test_an_address_beyond_this_machine_needs_a_token():
-    assert not Access.of("localhost", "127.0.0.1", [], "").token
-    drawn = [Access.of("0.0.0.0", "0.0.0.0", [], "") for _ in range(2)]
-    assert len(drawn[0].token) >= 32 and drawn[0].token != drawn[1].token
-    assert drawn[0].knows("192.0.2.7:8765") and not drawn[0].knows("photos.example")
-    proxied = Access.of("127.0.0.1", "127.0.0.1", ["Photos.Example"], "")
-    assert proxied.token and proxied.knows("photos.example:443")
-
-
-def test_a_token_is_taken_as_a_header_or_once_in_the_address(server, query_photo):
-    collection = server.get("/status")["collection"]
-    with serving("-c", collection, env=os.environ | {"PHOTOLODE_TOKEN": TOKEN}) as locked:
-        web = locked.http
-        for path in (
-            "/",
-            "/openapi.json",
-            "/api/photos/1/file",
-            "/?token=wrong",
-            f"/api/status?token={TOKEN}",
-        ):
-            assert web.get(path).status_code == 401
-        assert web.get("/api/status", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
-        assert photolode("query", query_photo, "--url", locked.url).returncode == 0
-        assert "needs its token" in photolode("query", query_photo, "--url", web.base_url).stderr
-        signed_in = web.get(f"/landmarks?min_size=2&token={TOKEN}")
-        assert signed_in.headers["location"] == "/landmarks?min_size=2"
-        assert "httponly" in signed_in.headers["set-cookie"].lower() and locked.get("/status")["photos"]
+def test_the_names_beyond_this_machine():
+    assert not Access.of("localhost", "127.0.0.1", []).knows("192.0.2.7:8765")
+    exposed = Access.of("0.0.0.0", "0.0.0.0", [])
+    assert exposed.knows("192.0.2.7:8765") and not exposed.knows("photos.example")
+    assert Access.of("127.0.0.1", "127.0.0.1", ["Photos.Example"]).knows("photos.example:443")
 
 
 @pytest.mark.parametrize("path", ["/api/search", "/api/uploads"])
@@ -129,7 +105,7 @@ def test_overload_is_refused_and_passes(server):
     assert refused.status_code == 503 and refused.headers["retry-after"]
 
     async def crowd():
-        async with httpx.AsyncClient(base_url=server.http.base_url, timeout=120, trust_env=False) as web:
+        async with httpx.AsyncClient(**client_options(server.url)) as web:
             return await asyncio.gather(*(web.get("/api/search?photo=1") for _ in range(16)))
 
     alone = server.get("/status") and server.get("/search", photo=1)

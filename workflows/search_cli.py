@@ -40,7 +40,11 @@ _box_option = click.option(
     "-k", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The most hits."
 )
 @click.option("--batch", is_flag=True, help="Answer as for several images, even if there is one.")
-@click.option("--url", help="Ask the `photolode serve` at this address, which has everything loaded.")
+@click.option(
+    "--url",
+    help="Ask the `photolode serve` at this address, which has everything loaded. Your own needs no token; "
+    "for another, set PHOTOLODE_TOKEN.",
+)
 @console.html_option
 @console.overwrite_option
 @console.json_option
@@ -63,10 +67,11 @@ def query(
     if batch and box:
         raise click.UsageError("--box is for one image, without --batch")
     source = click.get_current_context().get_parameter_source("collection")
-    if url is not None and source is click.core.ParameterSource.COMMANDLINE:
-        raise click.UsageError("--url searches the server's collection; leave out -c")
+    is_named = source is click.core.ParameterSource.COMMANDLINE
     with (
-        Collection.open(collection) if url is None else closing(Client(url)) as photos,
+        Collection.open(collection)
+        if url is None
+        else closing(Client(url, Store(collection).folder, is_named)) as photos,
         console.progress_bars() as progress,
     ):
         report = None if html is None else outputs.target(html, overwrite, None if url else Store(collection))

@@ -1,7 +1,7 @@
 """The command `serve`."""
 
-import os
-import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
@@ -11,7 +11,8 @@ from photolode.pipeline import catalog, weights
 from photolode.pipeline.scan import resolve_folders
 from photolode.pipeline.store import Store
 from photolode.workflows import console
-from photolode.workflows.web import TILES, TOKEN_VARIABLE
+from photolode.workflows.text import printable
+from photolode.workflows.web import TILES
 
 
 @click.command(epilog="Example: photolode serve ~/Pictures --open -c pictures.lode")
@@ -30,7 +31,7 @@ from photolode.workflows.web import TILES, TOKEN_VARIABLE
     metavar="ADDRESS",
     default="127.0.0.1",
     show_default=True,
-    help=f"Where to listen. Beyond this machine a token is needed: {TOKEN_VARIABLE}, or one that is drawn.",
+    help="Where to listen. 0.0.0.0 lets other machines in, if they have the token.",
 )
 @click.option(
     "--allow-host", metavar="NAME", multiple=True, help="Another name to answer to, as for a proxy."
@@ -50,7 +51,12 @@ def serve(
     model: str | None,
     quality: str | None,
 ) -> None:
-    """Search and explore the collection in a browser. Each DIR is indexed in the background."""
+    """Search and explore the collection in a browser. Each DIR is indexed in the background.
+
+    Every request needs the token that is in the printed address. The collection keeps it in the file `token`;
+    PHOTOLODE_TOKEN sets another.
+    """
+    from photolode.workflows.web import handover
     from photolode.workflows.web.jobs import Order
     from photolode.workflows.web.server import run
 
@@ -63,14 +69,18 @@ def serve(
         )
     order = Order("index", _checked(folders, collection), model and weights.canonical(model), quality)
 
-    def announce(address: str) -> None:
-        click.echo(f"Photolode is at {address}")
+    @contextmanager
+    def announce(address: str, token_file: Path | None) -> Iterator[None]:
+        click.echo(
+            f"Photolode is at {address if handover.is_output_private() else address.partition('?')[0]}"
+        )
+        if token_file:
+            click.echo(f"Its token is kept in {printable(token_file)}", err=True)
         click.echo("Press Ctrl-C to stop.", err=True)
-        if show:
-            webbrowser.open(address)
+        with handover.browser_at(address) if show else nullcontext():
+            yield
 
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    run(collection, order if folders else None, host, port, allow_host, token, tiles, announce)
+    run(collection, order if folders else None, host, port, allow_host, tiles, announce)
 
 
 def _checked(folders: tuple[str, ...], collection: Path) -> list[str]:

@@ -2,21 +2,20 @@
 
 import ipaddress
 import re
-import secrets
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from photolode.core.errors import InputError
-from photolode.workflows.web import TOKEN_VARIABLE
 from photolode.workflows.web.replies import refusal
+from photolode.workflows.web.signin import SignIn
 
 _MOST_JSON = 65_536  # bytes
 _TAKE_PHOTOS = "/api/search", "/api/uploads"  # and limit their bodies themselves
@@ -26,14 +25,11 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?", re.ASCII)
 @dataclass(frozen=True)
 class Access:
     names: frozenset[str]  # that a request's Host may give
-    token: str  # empty if none is needed
     exposed: bool  # whether other machines can connect
 
     @classmethod
-    def of(cls, host: str, address: str, more_names: Sequence[str], token: str) -> Self:
+    def of(cls, host: str, address: str, more_names: Sequence[str]) -> Self:
         """For a server that was told to listen on `host`, which is `address`."""
-        if token and not re.fullmatch(r"[\w.~+/=-]{16,}", token, re.ASCII):
-            raise InputError(f"{TOKEN_VARIABLE} needs 16 or more letters, digits or signs of . _ ~ + / = -")
         names = {"localhost", "127.0.0.1", "::1", host.lower(), address}
         for name in more_names:
             if not (known := _name_in(name)):
@@ -42,9 +38,7 @@ class Access:
         if exposed := not ipaddress.ip_address(address).is_loopback:
             own = socket.gethostname().lower()
             names |= {own, f"{own.partition('.')[0]}.local"}
-        return cls(
-            frozenset(names), token or (secrets.token_urlsafe(24) if exposed or more_names else ""), exposed
-        )
+        return cls(frozenset(names), exposed)
 
     def knows(self, host: str) -> bool:
         """A stranger can point a name of theirs at this machine, but not an address."""
@@ -57,8 +51,8 @@ class Access:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, tiles: str) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, sign_in: SignIn, tiles: str) -> None:
+        self._app, self._access, self._sign_in = app, access, sign_in
         self._headers = {
             "content-security-policy": f"default-src 'self'; img-src 'self' {tiles_origin(tiles)}; "
             "base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'",
@@ -83,8 +77,8 @@ class Guard:
         host, reads = headers.get("host", ""), request.method in ("GET", "HEAD")
         is_page = not path.startswith("/api/")
 
-        def refuse(status: int, cause: str, **more: str) -> Response:
-            return PlainTextResponse(cause, status, more) if is_page else refusal(status, cause, more)
+        def refuse(status: int, cause: str) -> Response:
+            return PlainTextResponse(cause, status) if is_page else refusal(status, cause)
 
         if not self._access.knows(host):
             return refuse(403, f"this server does not answer to the name {host!r}; --allow-host adds one")
@@ -93,14 +87,9 @@ class Guard:
             foreign |= headers["origin"].partition("://")[2].lower() != host.lower()
         if foreign and not (reads and is_page and headers.get("sec-fetch-dest") == "document"):
             return refuse(403, "another site's page may not use this server")
-        if token := self._access.token:
-            cookie = f"photolode-{request.scope['server'][1]}"  # a host's ports share their cookies
-            scheme, _, bearer = headers.get("authorization", "").partition(" ")
-            if reads and is_page and _same(request.query_params.get("token", ""), token):
-                return _sign_in(request, cookie, token)
-            if not _same(bearer if scheme.lower() == "bearer" else request.cookies.get(cookie, ""), token):
-                cause = "this server needs its token: use the whole address that `photolode serve` printed"
-                return refuse(401, cause, **{"www-authenticate": "Bearer"})
+        # The scripts and styles are the same for everyone, and the page that asks for the token needs some.
+        if not path.startswith("/static/") and (answer := self._sign_in.instead(request, is_page)):
+            return answer
         if path not in _TAKE_PHOTOS and (
             "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _MOST_JSON
         ):
@@ -120,15 +109,3 @@ def tiles_origin(tiles: str) -> str:
 def _name_in(host: str) -> str | None:
     found = _HOST.fullmatch(host.lower())
     return found[1] or found[2] if found else None
-
-
-def _same(given: str, token: str) -> bool:
-    return secrets.compare_digest(given.encode(), token.encode())
-
-
-def _sign_in(request: Request, cookie: str, token: str) -> Response:
-    """Move the token from the address, where it would be copied with every link, to a cookie."""
-    rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-    response = RedirectResponse(f"/{quote(request.scope['path'].lstrip('/'))}?{rest}".rstrip("?"), 303)
-    response.set_cookie(cookie, token, 365 * 86_400, httponly=True, secure=request.scope["scheme"] == "https")
-    return response

@@ -18,6 +18,7 @@ from photolode.workflows.web import routes_groups, routes_photos, routes_search,
 from photolode.workflows.web.access import Access, Guard
 from photolode.workflows.web.replies import refusal
 from photolode.workflows.web.schemas import Refusal
+from photolode.workflows.web.signin import SignIn
 from photolode.workflows.web.site import Site
 
 _STATIC = Path(__file__).with_name("static")
@@ -29,18 +30,19 @@ _TAGS = [
 ]
 
 
-def create_app(site: Site, access: Access) -> ASGIApp:
+def create_app(site: Site, access: Access, token: str) -> ASGIApp:
     app = FastAPI(
         title="Photolode",
         version=version("photolode"),
-        description="Search and explore photos. With a token, send `Authorization: Bearer TOKEN`.",
+        description="Search and explore photos. Send the server's token as `Authorization: Bearer TOKEN`.",
         openapi_tags=_TAGS,
         docs_url=None,  # those pages load their scripts from another host
         redoc_url=None,
         responses={"default": {"model": Refusal, "description": "A refusal; 503 asks to try again."}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.site = site
+    sign_in, app.state.site = SignIn(token), site
+    app.state.page = (_STATIC / "index.html").read_text("utf-8").replace("$realm", sign_in.realm)
     for routes in (routes_status, routes_photos, routes_search, routes_groups):
         app.include_router(routes.stable, prefix="/api", tags=["stable"])
         app.include_router(routes.pages, prefix="/api", tags=["pages"])
@@ -55,7 +57,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         MemoryError,
     ):
         app.add_exception_handler(kind, _answer_instead)
-    return Guard(app, access, site.tiles)
+    return Guard(app, access, sign_in, site.tiles)
 
 
 async def _answer_instead(request: Request, error: Exception) -> Response:
@@ -72,5 +74,5 @@ async def _answer_instead(request: Request, error: Exception) -> Response:
         and not re.match("/(api|static)/", path)
     ):
         # There is one page, whose script shows what the address asks for.
-        return HTMLResponse((_STATIC / "index.html").read_bytes(), 200 if _PAGES.fullmatch(path) else 404)
+        return HTMLResponse(request.app.state.page, 200 if _PAGES.fullmatch(path) else 404)
     return refusal(error.status_code, error.detail, error.headers)

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import secrets
 import threading
 import time
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from photolode.pipeline.scan import failure
 from photolode.workflows.inputs import as_box, files_of, query_file
 from photolode.workflows.results import Answer, Hit
 from photolode.workflows.text import printable
-from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE
+from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE, tokens
 
 _PATIENCE = 300  # seconds, for an answer or for a busy server
 _CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
@@ -28,8 +29,12 @@ _CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
 
 
 class Client:
-    def __init__(self, url: str) -> None:
-        """`url` as `serve` prints it, or as a browser shows it."""
+    def __init__(self, url: str, collection: Path | None = None, only_that: bool = False) -> None:
+        """`url` as `serve` prints it, or as a browser shows it.
+
+        Without a token there or in the environment, it takes that of the user's own server at this port, or
+        that of `collection`. With `only_that`, the server must be that collection's.
+        """
         try:
             parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
             kind = _CONNECTIONS[parts.scheme]
@@ -40,7 +45,12 @@ class Client:
             raise InputError(f"--url takes an address such as http://127.0.0.1:8765, got {url!r}") from None
         self._name, self._lock = f"{parts.scheme}://{parts.netloc}", threading.Lock()
         token = parse_qs(parts.query).get("token", [os.environ.get(TOKEN_VARIABLE, "")])[0].strip()
-        self._headers = {"authorization": f"Bearer {ascii(token)[1:-1]}"} if token else {}
+        self._token, self._expected = ascii(token)[1:-1], collection if only_that else None
+        self._stored = (
+            tokens.candidates(collection, self._connection.port, only_that)
+            if collection and not token
+            else None
+        )
         self._sizes: dict[int, tuple[int, int]] = {}
 
     def close(self) -> None:
@@ -84,7 +94,10 @@ class Client:
         while True:
             try:
                 with self._lock:
-                    self._connection.request(method, path, body, self._headers)
+                    if self._stored is not None and not self._connection.sock:
+                        self._token = self._proven_token(self._stored)
+                    headers = {"authorization": f"Bearer {self._token}"} if self._token else {}
+                    self._connection.request(method, path, body, headers)
                     response = self._connection.getresponse()
                     reply = response.read()
             except OSError as error:
@@ -97,6 +110,24 @@ class Client:
             if response.status != 503 or not response.getheader("retry-after") or time.monotonic() > deadline:
                 raise self._refusal(response.status, reply, method)
             time.sleep(1)
+
+    def _proven_token(self, stored: set[str]) -> str:
+        """Anyone may listen at a port, so a stored token goes only over a connection that has proved it."""
+        self._connection.connect()
+        challenge, peer = secrets.token_hex(16), self._connection.sock.getpeername()[:2]
+        self._connection.request("HEAD", "/api/status", headers={tokens.CHALLENGE: challenge})
+        with self._connection.getresponse() as response:
+            response.read()
+        for token in stored if self._connection.sock else ():
+            if response.getheader(tokens.PROOF) == tokens.proof(token, challenge, *peer):
+                return token
+        if self._expected:
+            self._connection.close()
+            raise PhotolodeError(
+                f"{self._name} does not prove that it serves {self._expected}; leave out -c, or set "
+                f"{TOKEN_VARIABLE} to the server's token"
+            )
+        return ""
 
     def _refusal(self, status: int, reply: bytes, method: str) -> PhotolodeError:
         try:

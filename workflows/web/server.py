@@ -5,16 +5,17 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 import uvicorn
 
-from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.errors import InputError, PhotolodeError, warn
 from photolode.pipeline.scan import failure
 from photolode.pipeline.store import Store
 from photolode.workflows.mining import mining_state
+from photolode.workflows.web import tokens
 from photolode.workflows.web.access import Access, tiles_origin
 from photolode.workflows.web.app import create_app
 from photolode.workflows.web.jobs import Order
@@ -27,22 +28,30 @@ def run(
     host: str,
     port: int,
     more_names: Sequence[str],
-    token: str,
     tiles: str,
-    announce: Callable[[str], None],
+    announce: Callable[[str, Path | None], AbstractContextManager[None]],
 ) -> None:
-    """All is checked before a collection is made. `announce` gets the address to open."""
+    """All is checked before a collection is made.
+
+    It serves inside `announce`, which gets the address to open and the file that keeps the token, if any.
+    """
     tiles_origin(tiles)
+    chosen = tokens.from_environment()
     with _listen(host := host.strip("[] "), port) as listener:
         address, port = listener.getsockname()[:2]
-        access = Access.of(host, address, more_names, token)
+        access = Access.of(host, address, more_names)
         with closing(Site(Store.open(collection, create=bool(order)), tiles)) as site:
+            token, kept_in = (chosen, None) if chosen else tokens.of_collection(site.store.folder)
+            if not (chosen or kept_in):
+                warn(
+                    "the token cannot be saved, as the disk is full or read-only; it holds for this run only"
+                )
             with site.store.transaction() as db:
                 unmined = mining_state(db) == "never"
             if order or unmined:
                 site.jobs.start(order or Order("mine"))
             config = uvicorn.Config(
-                create_app(site, access),
+                create_app(site, access, token),
                 lifespan="off",
                 ws="none",
                 log_level="warning",
@@ -52,10 +61,11 @@ def run(
                 timeout_graceful_shutdown=5,
             )
             (warming := threading.Thread(target=site.warm_up)).start()
-            with suppress(KeyboardInterrupt):
-                threading.Thread(
-                    target=announce, args=[_url(host, address, port, access)], daemon=True
-                ).start()
+            with (
+                suppress(KeyboardInterrupt),
+                tokens.left_for_clients(token, site.store.folder, port),
+                announce(_url(host, address, port, token), kept_in),
+            ):
                 uvicorn.Server(config).run([listener])
             warming.join()
 
@@ -77,7 +87,6 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _url(host: str, address: str, port: int, access: Access) -> str:
+def _url(host: str, address: str, port: int, token: str) -> str:
     name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
-    query = f"?{urlencode({'token': access.token})}" if access.token else ""
-    return f"http://{f'[{name}]' if ':' in name else name}:{port}/{query}"
+    return f"http://{f'[{name}]' if ':' in name else name}:{port}/?{urlencode({'token': token})}"

@@ -6,6 +6,7 @@ import tempfile
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
 
 from fastapi import HTTPException, Request
@@ -22,8 +23,12 @@ class Uploads:
     """It is changed from the event loop alone."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="photolode-", ignore_cleanup_errors=True)
         self._kept: OrderedDict[str, Upload] = OrderedDict()
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        """Made for the first upload, so that a server also starts on a full disk."""
+        return tempfile.TemporaryDirectory(prefix="photolode-", ignore_cleanup_errors=True)
 
     def __getitem__(self, key: str) -> Upload:
         if not (found := self._kept.get(key)):
@@ -59,7 +64,8 @@ class Uploads:
             Path(self._folder.name, self._kept.popitem(last=False)[0]).unlink(missing_ok=True)
 
     def close(self) -> None:
-        self._folder.cleanup()
+        if "_folder" in vars(self):
+            self._folder.cleanup()
 
 
 async def _next(chunks: AsyncIterator[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-import { address, send, thumbnail } from "../api.js";
+import { address, resource, send, thumbnail } from "../api.js";
 import { fill, h, icon, svg } from "../dom.js";
 import {
   button,
@@ -117,7 +117,7 @@ function title(context, mark) {
 
 function exportMenu(context, path) {
   const links = Object.entries(EXPORTS).map(([format, label]) =>
-    h("a", { href: `/api${path}/export?format=${format}`, download: true }, label),
+    h("a", { href: resource(`${path}/export`, { format }), download: true }, label),
   );
   const summary = h("summary.button", {}, icon("download"), "Export");
   const menu = h("details.menu", {}, summary, h("div", {}, links));

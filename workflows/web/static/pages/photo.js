@@ -1,4 +1,4 @@
-import { address, preview, thumbnail } from "../api.js";
+import { address, preview, resource, thumbnail } from "../api.js";
 import { h } from "../dom.js";
 import { iconButton, linkButton, neighbours, notice, picture, placeLink, stepper } from "../parts.js";
 import { go, leave } from "../router.js";
@@ -37,7 +37,7 @@ export default async function photo(context) {
         "div.actions",
         {},
         linkButton("search", "Search with it", search, ".primary"),
-        !shown.offline && linkButton("download", "Save", `/api/photos/${shown.id}/file`),
+        !shown.offline && linkButton("download", "Save", resource(`/photos/${shown.id}/file`)),
       ),
       shown.offline && notice("The file is offline, so only a small picture can be shown, if any."),
       h(

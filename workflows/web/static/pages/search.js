@@ -1,4 +1,4 @@
-import { address, pause, preview, thumbnail } from "../api.js";
+import { address, pause, preview, resource, thumbnail } from "../api.js";
 import { boxTool } from "../box.js";
 import { clamp, fill, h, icon, svg } from "../dom.js";
 import { button, empty, failure, found, header, heading, linkButton, picture, tile } from "../parts.js";
@@ -19,7 +19,7 @@ export async function queryOf(context) {
   return {
     ...own,
     name: own.name ?? fileName(own.path),
-    src: photo ? preview(own.id) : `/api${path}/preview`,
+    src: photo ? preview(own.id) : resource(`${path}/preview`),
     box: edges && edges[0] < edges[2] && edges[1] < edges[3] ? edges : null,
   };
 }
