@@ -5,17 +5,28 @@ import io
 import json
 import re
 import socket
+from pathlib import Path
 
 import pytest
 from conftest import photolode, photolode_json
-from PIL import Image
+from PIL import Image, ImageCms
 
-from photolode.workflows import Collection, gallery
+from photolode.workflows import Collection, anonymous, gallery
+from photolode.workflows.results import Copy, DuplicateGroup
 
 
 def pictures(page):
     found = re.findall(r'"data:image/jpeg;base64,([^"]+)"', page)
     return [Image.open(io.BytesIO(base64.b64decode(data))).size for data in found]
+
+
+def assert_private(page, *folders):
+    """Neither the text nor the pictures tell where a photo was taken or where it lies."""
+    text = re.sub(r'"data:image/jpeg;base64,[^"]+"', "", page)
+    assert not re.search(r"\d\.\d{3}", text)
+    assert not any(secret in text for folder in folders for secret in (str(folder), Path(folder).parent.name))
+    for data in re.findall(r'"data:image/jpeg;base64,([^"]+)"', page):
+        assert [marker for marker, _ in Image.open(io.BytesIO(base64.b64decode(data))).applist] == ["APP0"]
 
 
 @pytest.fixture
@@ -77,3 +88,76 @@ def test_results_show_as_thumbnails_in_a_notebook(collection, query_photo, monke
     assert hits[:0]._repr_html_() is None and hits == list(hits)
     monkeypatch.setattr(gallery, "NOTEBOOK_PICTURES", 3)
     assert len(pictures(page := hits._repr_html_())) == 3 and "and 2 more" in page
+
+
+def test_landmarks_are_sent_on_without_places_or_paths(server, collection, tmp_path, monkeypatch):
+    [folder] = server.get("/status")["folders"]
+    found = photolode_json("mine", "-c", collection, "--html", report := tmp_path / "landmarks.html")
+    placed = next(mark for mark in found if mark["place"])
+    assert_private(report.read_text(), folder)
+    assert_private(server.http.get(f"/api/landmarks/{placed['id']}/export?format=html").text, folder)
+    with Collection.open(collection) as photos:
+        marks = photos.mine()
+    for mark in marks:
+        assert_private(mark._repr_html_() + gallery.notebook_text([mark]), folder)
+    monkeypatch.setattr(gallery, "REPORT_PICTURES", 2)
+    assert_private(page := gallery.of_landmarks(marks), folder)
+    assert len(pictures(page)) == 2 and all(Path(path).name in page for path in placed["paths"])
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_answers_are_sent_on_without_paths(server, collection, query_photo, tmp_path, remote):
+    (folder := tmp_path / "my queries/it's\there").mkdir(parents=True)
+    (folder / "broken.jpg").write_text("notes")
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    with Image.open(query_photo) as image:
+        image.save(folder / "tagged.jpg", icc_profile=profile, comment=str(folder), xmp=bytes(folder))
+    where = ["--url", server.url] if remote else ["-c", collection]
+    photolode_json("query", folder, "-k", 3, *where, "--html", report := tmp_path / "hits.html")
+    assert_private(page := report.read_text(), folder, *server.get("/status")["folders"])
+    assert len(pictures(page)) == 4 and "cannot read the query photo broken.jpg: " in page
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"/srv/ann/Pictures/a/1.jpg": "a/1.jpg", "/srv/ann/Pictures/b/1.jpg": "b/1.jpg", "/x/2.jpg": "2.jpg"},
+        {"/srv/ann/1.jpg": "1.jpg", "/srv/ann/Pictures/1.jpg": "Pictures/1.jpg"},
+        {"/srv/ann/Pictures/1.jpg": "Pictures/1.jpg", "/mnt/disk/Pictures/1.jpg": "disk/Pictures/1.jpg"},
+        {"/home/bob/1.jpg": "1.jpg", "/Users/eve/1.jpg": "1.jpg (2)", "/media/bob/SD/1.jpg": "SD/1.jpg"},
+        {"/pics/a/1.jpg": "a/1.jpg", "/copy/a/1.jpg": "a/1.jpg (2)", "/1.jpg": "1.jpg"},
+    ],
+)
+def test_files_are_told_apart_without_the_home_folder(expected, monkeypatch):
+    monkeypatch.setenv("HOME", "/srv/ann")
+    assert list(anonymous.short_names(map(Path, [*expected, *expected])).values()) == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("cannot read /my home/a.jpg: I/O error", "cannot read a.jpg: I/O error"),
+        ("[Errno 28] No space left: '/tmp/my server/0af3'", "[Errno 28] No space left: '0af3'"),
+        (r"cannot open C:\Users\Ann Lee\b.jpg", "cannot open b.jpg"),
+    ],
+)
+def test_a_message_names_no_folder(message, shown):
+    assert anonymous.without_folders(message, Path("/my home/a.jpg")) == shown
+
+
+def test_versions_follow_the_copies_each_with_its_reason(album):
+    best, small, raw = (
+        Copy(
+            id=n, path=album / f"wall0-view{n}.jpg", kind=kind, width=4, height=3, bytes=9, reason=f"<why {n}"
+        )
+        for n, kind in enumerate(["best", "resized", "raw"])
+    )
+    page = DuplicateGroup(copies=[best, small], spare_bytes=2_500_000, versions=[raw])._repr_html_()
+    assert re.findall(r"<small>(.*?) · 4 × 3.*?&lt;why (\d)", page) == [
+        ("best", "0"),
+        ("spare · resized", "1"),
+        ("version · raw", "2"),
+    ]
+    assert len(pictures(page)) == 3 and "2.5 MB to spare" in page
+    page = DuplicateGroup(copies=[best], spare_bytes=0, versions=[raw])._repr_html_()
+    assert "2 files of one shot" in page and "None is spare." in page and "to spare" not in page
