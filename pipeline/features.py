@@ -17,7 +17,20 @@ from photolode.indexing.vocabulary import Assignments, Vocabulary
 from photolode.pipeline.sift import LocalFeatures
 
 WORD_SHIFT = 40
+FINEST = 148  # no diameter of a picture of up to 1,024 pixels is coded higher; only long ones are larger
 _TYPICAL_RESIDUAL = 14  # of a descriptor from its word along one direction, in bytes
+
+
+def frame_keys(frames: Array) -> Array:
+    """The keys of `LocalFeatures.frames`, without words."""
+    x, y, size, angle = frames.T
+    fields = (
+        ((x * 4096).clip(0, 4095), 28),
+        ((y * 4096).clip(0, 4095), 16),
+        ((-16 * np.log2(size)).round().clip(0, 255), 8),
+        ((angle * (128 / np.pi)).round() % 256, 0),
+    )
+    return np.sum([values.astype(np.int64) << shift for values, shift in fields], axis=0)
 
 
 @dataclass(frozen=True)
@@ -31,15 +44,7 @@ class FeatureTable:
     @classmethod
     def of(cls, frames: Array, assignments: Assignments) -> Self:
         """One photo, from its `LocalFeatures.frames`."""
-        x, y, size, angle = frames.T
-        fields = (
-            ((x * 4096).clip(0, 4095), 28),
-            ((y * 4096).clip(0, 4095), 16),
-            ((-16 * np.log2(size)).round().clip(0, 255), 8),
-            ((angle * (128 / np.pi)).round() % 256, 0),
-        )
-        places = np.sum([values.astype(np.int64) << shift for values, shift in fields], axis=0)
-        keys = assignments.words.astype(np.int64) << WORD_SHIFT | places[assignments.descriptors]
+        keys = assignments.words.astype(np.int64) << WORD_SHIFT | frame_keys(frames)[assignments.descriptors]
         return cls(np.array([0, len(keys)]), keys, assignments.signatures)
 
     @classmethod
@@ -62,6 +67,11 @@ class FeatureTable:
     def positions(self) -> Array:
         """(n, 2), in shares of the photo's longer side."""
         return (np.stack([self.keys >> 28 & 4095, self.keys >> 16 & 4095], axis=1) + 0.5) / 4096
+
+    @property
+    def length(self) -> float:
+        """Of one photo: 1, or for a long one about how many times 1,100 pixels it was described at."""
+        return 2 ** ((int((self.keys >> 8 & 255).max(initial=FINEST)) - FINEST) / 16)
 
     def recalled(self, vocabulary: Vocabulary) -> LocalFeatures:
         """Features that encode to nearly these keys: each word, moved along the signs of its signature.

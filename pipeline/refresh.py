@@ -14,7 +14,7 @@ from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import DescriberSettings
 from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.ingest import Ingest
-from photolode.pipeline.landmarks import RECONSTRUCTION, named_photos
+from photolode.pipeline.landmarks import RECONSTRUCTION
 from photolode.pipeline.options import Options
 from photolode.pipeline.scan import as_found
 from photolode.pipeline.store import Change, Store, Stored, get_setting, live_files
@@ -27,18 +27,20 @@ def refresh(
     options: Options,
     damaged: Sequence[Stored],
     dropped: set[int],
+    redescribed: set[int],
     crew: Crew,
     progress: Progress,
 ) -> tuple[Change, bool]:
     """Write what the `entries` need; nothing is live until the change is committed.
 
-    What the `damaged` files held is made again, and nothing is kept of the `dropped` photos.
+    What the `damaged` files held is made again, the `redescribed` photos are indexed anew, and nothing is
+    kept of the `dropped` photos.
     Also return whether a retraining had to be put off. A new photo whose description is lost and cannot
     be made again is taken out of `entries`.
     """
     files, features = _state(store)
     words_file = next((stored for stored in files if stored.kind == vocabulary.FILE_KIND), None)
-    indexed = segment.photos_in(store, [stored for stored in files if stored not in damaged])
+    indexed = segment.photos_in(store, [stored for stored in files if stored not in damaged]) - redescribed
     live, compact = catalog.photos_in(entries), bool(dropped)
     descriptors = sum(features[photo] for photo in live | indexed - dropped)
     suited = None if words_file in damaged or _needs_another(words_file, options, descriptors) else words_file
@@ -50,7 +52,7 @@ def refresh(
     missing = {photo for photo in wanted if photo not in described}
     with store.transaction() as db:
         committed = {photo for (photo,) in db.execute("SELECT photo FROM files")}
-        named, settings = named_photos(db), DescriberSettings.from_json(get_setting(db, "describer"))
+        settings = DescriberSettings.from_json(get_setting(db, "describer"))
     if lost := missing & committed - indexed:
         raise NotFoundError(
             f"the index cannot be rebuilt: {_unreachable(lost, entries)}; bring them back, or drop them "
@@ -66,9 +68,9 @@ def refresh(
     live -= missing
 
     files, features = _state(store)
-    # What a stopped run described waits for its folder; a name waits for its photos.
+    # What a stopped run described waits for its folder.
     pending = features.keys() - indexed - live - dropped
-    forgotten = sorted(dropped | (indexed - live - named if rebuild else set()))
+    forgotten = sorted(dropped | (indexed - live if rebuild else set()))
     spoilt = [*described.lost, *damaged]
     batches = [stored for stored in files if stored.kind == cache.KIND and stored not in spoilt]
     models = [
@@ -93,7 +95,7 @@ def refresh(
     assert words_file
     encoding = Encoding.restore(store.read(words_file))
     builder = Builder(store, encoding, live, options.global_index, settings.vector_weight, crew)
-    builder.take_over([] if rebuild else files, damaged, compact, progress)
+    builder.take_over([] if rebuild else files, damaged, compact, progress, redescribed)
     builder.add(photos, described, progress)
     kept = [words_file, *builder.finish(), *models]
     if due != rebuild or not training.is_final(_learnt_from(words_file, options, descriptors)):

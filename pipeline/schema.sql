@@ -58,7 +58,7 @@ CREATE TABLE landmarks (
     dormant INTEGER NOT NULL DEFAULT 0  -- 1: named, but the last mining did not find it
 );
 
--- Names wait here for photos that are gone, until `prune`. A photo is in at most one landmark that is not dormant.
+-- As last mined. A photo is in at most one landmark, and a dormant landmark has none.
 CREATE TABLE landmark_photos (
     photo INTEGER NOT NULL REFERENCES photos (id) ON DELETE CASCADE,
     landmark INTEGER NOT NULL REFERENCES landmarks (id) ON DELETE CASCADE,

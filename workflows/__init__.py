@@ -25,6 +25,7 @@ from photolode.workflows.results import (
     Status,
     VerifyReport,
     View,
+    WaitingName,
     Witness,
 )
 
@@ -54,6 +55,7 @@ __all__ = [
     "Status",
     "VerifyReport",
     "View",
+    "WaitingName",
     "Witness",
     "verify_collection",
 ]

@@ -17,7 +17,6 @@ from photolode.pipeline import options, weights
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.exclusions import as_patterns
-from photolode.pipeline.landmarks import name_landmark
 from photolode.pipeline.store import Store
 from photolode.workflows import evaluation, exports, mining, outputs
 from photolode.workflows.evaluation import Evaluation
@@ -230,10 +229,10 @@ class Collection:
     def name_landmark(self, landmark: int, name: str | None) -> str | None:
         """Name the landmark with this id; None takes its name away. Return the name as stored.
 
-        Names outlast mining and retraining.
+        A name stays with the landmark's pictures, whatever becomes of their files. While it has no landmark,
+        `status` lists it.
         """
-        with self._store.amending() as db:
-            return name_landmark(db, as_count(landmark, "the landmark's id"), name)
+        return mining.give_name(self._reader, as_count(landmark, "the landmark's id"), name)
 
     def evaluate(
         self,

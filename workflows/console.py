@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from photolode.core.types import Progress
 from photolode.pipeline import options, weights
-from photolode.workflows.results import Status
+from photolode.workflows.results import Status, WaitingName
 from photolode.workflows.text import printable
 
 _MOST_SHOWN = 20
@@ -104,6 +104,14 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
     ]
     table(rows, ())
     print_some([(file.path, file.reason) for file in status.skipped], ("skipped", "reason"))
+    print_waiting(status.waiting_names)
+
+
+def print_waiting(names: Sequence[WaitingName]) -> None:
+    rows = [(waiting.id, waiting.name, waiting.reason) for waiting in names]
+    print_some(rows, ("landmark", "waiting name", "reason"))
+    if rows:
+        click.echo("A name returns with its landmark. To remove one: photolode name LANDMARK ''")
 
 
 def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:

@@ -31,6 +31,7 @@ def mine(
     with Collection.open(collection) as photos, console.progress_bars() as progress:
         report = None if html is None else outputs.target(html, overwrite, Store(collection))
         landmarks = photos.mine(min_size=min_size, method=method, progress=progress)
+        waiting = photos.status().waiting_names
         if report:
             outputs.write_text(report, [gallery.of_landmarks(landmarks, progress)])
     if as_json:
@@ -47,6 +48,8 @@ def mine(
     shown = {header: cells for header, cells in columns.items() if any(cells)}
     empty = f"No landmark has {min_size} or more photos."
     console.table(zip(*shown.values(), strict=True), list(shown), numbers=3, empty=empty)
+    listed = {mark.id for mark in landmarks}
+    console.print_waiting([name for name in waiting if name.id not in listed])
 
 
 @click.command(epilog="Example: photolode name 3 'Radcliffe Camera' -c pictures.lode")
@@ -55,7 +58,7 @@ def mine(
 @console.collection_option
 @console.json_option
 def name(landmark: int, name: str, collection: Path, as_json: bool) -> None:
-    """Name a LANDMARK, by its id from `mine`. An empty NAME takes the name away."""
+    """Name a LANDMARK, by its id from `mine` or `status`. An empty NAME takes the name away."""
     with Collection.open(collection) as photos:
         stored = photos.name_landmark(landmark, name)
     if as_json:

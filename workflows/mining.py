@@ -1,8 +1,9 @@
-"""Mine landmarks, and read them back with their views, places and dates."""
+"""Mine and name landmarks, and read them back with their views, places and dates."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -10,18 +11,23 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.errors import InputError, warn
+from photolode.core.errors import InputError, UnwritableError, warn
 from photolode.core.types import Array, Progress
 from photolode.pipeline import catalog, places
-from photolode.pipeline.landmarks import RECONSTRUCTION, Member, replace_landmarks
-from photolode.pipeline.store import ARRAYS, CACHE, get_setting, live_files, set_setting
+from photolode.pipeline.landmarks import RECONSTRUCTION, replace_landmarks
+from photolode.pipeline.names import Succession, lacking_layouts, name_landmark, read_names, renew_lists
+from photolode.pipeline.store import ARRAYS, CACHE, Store, get_setting, live_files, set_setting
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
 
 if TYPE_CHECKING:
     from photolode.pipeline.corpus import Corpus
+    from photolode.pipeline.describe import Describer
 
 METHODS = ("graph", "iqmeans")
+
+Miner = Callable[["Corpus", Progress], tuple[list[Array], Array]]
+Commit = Callable[[], AbstractContextManager[Database]]
 
 
 @dataclass
@@ -52,9 +58,7 @@ class Group:
         return place_of(self.positions)
 
 
-def miner(
-    corpus: "Corpus | None", method: str | None
-) -> Callable[["Corpus", Progress], tuple[list[Array], Array]]:
+def miner(corpus: "Corpus | None", method: str | None) -> Miner:
     """What finds the landmarks. Without a `method`, the best that the corpus allows."""
     unverified = corpus and corpus.has_vectors_only
     if method not in (None, *METHODS):
@@ -71,17 +75,51 @@ def miner(
 def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
     find_landmarks = miner(reader.corpus(), method)
     with reader.store.writing():
-        groups: list[list[Member]] = []
-        if corpus := reader.corpus():
-            found, view_of = find_landmarks(corpus, progress)
-            groups = [list(map(Member, corpus.ids[rows].tolist(), view_of[rows].tolist())) for rows in found]
-        with reader.store.commit() as db:
-            kept = replace_landmarks(db, sorted(groups, key=len, reverse=True))
-            set_setting(db, "mined", _state(db))
-            for stored in live_files(db, CACHE):
-                if stored.kind == RECONSTRUCTION and stored.meta["landmark"] not in kept:
-                    db.table("arrays").delete(stored.name)
-            return read_landmarks(db, min_size)
+        landmarks = _mine(reader, find_landmarks, reader.store.commit, min_size, progress)
+        take_layouts(reader.store, reader.describer, reader.store.commit)
+    return landmarks
+
+
+def _mine(
+    reader: Reader, find_landmarks: Miner, commit: Commit, min_size: int, progress: Progress
+) -> list[Landmark]:
+    from photolode.pipeline.following import catch_up
+    from photolode.pipeline.heirs import with_names
+
+    corpus, succession = reader.corpus(), Succession()
+    if corpus:
+        found, view_of = find_landmarks(corpus, progress)
+        succession = catch_up(reader.store, reader.describer())
+    with commit() as db:  # the names are read here, since one may be given at any time
+        succession.record(db)
+        groups, named = with_names(corpus, found, view_of, read_names(db)) if corpus else ([], {})
+        kept = replace_landmarks(db, groups, named)
+        renew_lists(db)
+        set_setting(db, "mined", _state(db))
+        for stored in live_files(db, CACHE):
+            if stored.kind == RECONSTRUCTION and stored.meta["landmark"] not in kept:
+                db.table("arrays").delete(stored.name)
+        return read_landmarks(db, min_size)
+
+
+def give_name(reader: Reader, landmark: int, name: str | None) -> str | None:
+    """Return the name as stored. None, or a blank one, takes the name away."""
+    with reader.store.amending() as db:
+        stored = name_landmark(db, landmark, name)
+    take_layouts(reader.store, reader.describer, reader.store.amending)
+    return stored
+
+
+def take_layouts(store: Store, describer: Callable[[], "Describer"], commit: Commit) -> None:
+    """In the quality "fast", the signatures of named photos that only their files can give."""
+    with store.transaction() as db:
+        wanted = lacking_layouts(db)
+    if wanted:
+        from photolode.pipeline.following import layouts_from_files  # numba is slow to import
+
+        if (found := layouts_from_files(store, describer(), wanted)).signatures:
+            with commit() as db:
+                found.record(db)
 
 
 def ensure_mined(reader: Reader, progress: Progress) -> None:
@@ -89,7 +127,10 @@ def ensure_mined(reader: Reader, progress: Progress) -> None:
     with reader.store.transaction() as db:
         state = mining_state(db)
     if state == "never":
-        mine(reader, None, 2, progress)
+        try:
+            mine(reader, None, 2, progress)
+        except UnwritableError:  # the landmarks then last only as long as this reader
+            _mine(reader, miner(reader.corpus(), None), reader.store.drafting, 2, progress)
     elif state == "outdated":
         warn("the photos have changed since they were mined; `photolode mine` takes that up")
 
@@ -106,8 +147,7 @@ def read_groups(db: Database, min_size: int, only: Iterable[int] | None = None) 
     for landmark, name, photo, view, taken, north, east in db.execute(
         "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
         "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
-        f"WHERE NOT dormant {chosen} AND EXISTS (SELECT 1 FROM files WHERE files.photo = photos.id) "
-        "ORDER BY rank",
+        f"WHERE EXISTS (SELECT 1 FROM files WHERE files.photo = photos.id) {chosen} ORDER BY rank",
         [] if only is None else [json.dumps(list(only))],
     ):
         group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))

@@ -15,6 +15,13 @@ class Pictured:
 
         return for_notebook(self if isinstance(self, list) else [self])
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """In place of the `repr`, which a notebook would save with all its paths and coordinates."""
+        from photolode.workflows.gallery import notebook_text
+
+        text = notebook_text(self if isinstance(self, list) else [self])
+        return {"text/plain": text} if text else {}
+
 
 class PicturedList(Pictured, list[T]):
     def __getitem__(self, index: Any) -> Any:
@@ -178,6 +185,15 @@ class Skipped:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WaitingName:
+    """A name whose landmark is not listed just now. It returns when the landmark does."""
+
+    id: int  # the landmark's; giving that an empty name removes this one
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Status:
     """What a collection holds."""
 
@@ -196,6 +212,7 @@ class Status:
     global_index: str | None  # "scan" or multi-LOPQ's spec; None without global vectors
     local_share: float | None  # of multi-LOPQ's rows and columns that have models of their own
     landmarks: int  # of any size, as last mined
+    waiting_names: list[WaitingName]
     search_bytes: int
     cache_bytes: int  # of the descriptions and 3D models
 

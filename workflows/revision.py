@@ -15,10 +15,11 @@ from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, DescriberSettings
 from photolode.pipeline.exclusions import Exclusions
 from photolode.pipeline.ingest import Ingest
-from photolode.pipeline.landmarks import follow_edits
+from photolode.pipeline.names import Succession
 from photolode.pipeline.options import Options
 from photolode.pipeline.scan import disks_under, inside, offline_disks, offline_roots, scan
 from photolode.pipeline.store import ARRAYS, Change, Store, Stored, get_setting, live_files, set_setting
+from photolode.workflows.mining import take_layouts
 
 ReadFiles = Callable[[Mapping[str, Entry]], dict[str, Entry]]
 
@@ -84,11 +85,20 @@ class Revision:
         return found
 
     def finish(
-        self, entries: dict[str, Entry], damaged: Sequence[Stored] = (), dropped: Collection[int] = ()
+        self,
+        entries: dict[str, Entry],
+        damaged: Sequence[Stored] = (),
+        dropped: Collection[int] = (),
+        redescribed: Collection[int] = (),
     ) -> None:
-        """Make the searchable files suit `entries`, keep nothing of the `dropped` photos, and commit."""
-        change, same = Change(), catalog.photos_in(entries) == catalog.photos_in(self.entries)
-        if damaged or dropped or self._overdue or self.options != self._built_with or not same:
+        """Make the searchable files suit `entries`, keep nothing of the `dropped` photos, and commit.
+
+        The `redescribed` photos are indexed anew.
+        """
+        change, succession, before = Change(), None, catalog.photos_in(self.entries)
+        news = damaged or dropped or redescribed or before != catalog.photos_in(entries)
+        if news or self._overdue or self.options != self._built_with:
+            from photolode.pipeline.following import follow
             from photolode.pipeline.refresh import refresh  # numba is slow to import, and news is rare
 
             change, self._overdue = refresh(
@@ -98,18 +108,22 @@ class Revision:
                 self.options,
                 damaged,
                 set(dropped),
+                set(redescribed),
                 self._crew,
                 self.progress,
             )
-        self.commit(entries, change)
+            succession = follow(self.store, self.describer, before, entries, change, damaged)
+        self.commit(entries, change, succession)
+        take_layouts(self.store, lambda: self.describer, self.store.commit)
 
-    def commit(self, entries: dict[str, Entry], change: Change) -> None:
+    def commit(self, entries: dict[str, Entry], change: Change, succession: Succession | None = None) -> None:
         """If anything has changed. The searchable files must already suit `entries`."""
         state = self._state()
         if state != self._saved or entries != self.entries or change != Change():
             with self.store.commit(change) as db:
                 catalog.update(db, self.roots, self.entries, entries)
-                follow_edits(db, self.entries, entries)
+                if succession:
+                    succession.record(db)
                 for name, value in state[1].items():
                     set_setting(db, name, value)
             self._saved, self.entries = state, entries

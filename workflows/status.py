@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from photolode.pipeline import catalog
+from photolode.pipeline.names import waiting_names
 from photolode.pipeline.scan import inside, offline_disks, offline_roots
 from photolode.pipeline.store import ARRAYS, CACHE, DATABASE, Store, get_setting, live_files
 from photolode.pipeline.weights import NO_MODEL
-from photolode.workflows.results import Skipped, Status
+from photolode.workflows.results import Skipped, Status, WaitingName
 
 
 def read_status(store: Store) -> Status:
@@ -37,6 +38,7 @@ def read_status(store: Store) -> Status:
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),
             landmarks=db.table("landmarks").count_where("NOT dormant"),
+            waiting_names=[WaitingName(id=n, name=name, reason=why) for n, name, why in waiting_names(db)],
             search_bytes=(store.folder / DATABASE).stat().st_size + sum(file.size for file in stored),
             cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),
         )

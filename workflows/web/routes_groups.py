@@ -7,9 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from photolode.pipeline.landmarks import name_landmark
 from photolode.workflows.atlas import Atlas
-from photolode.workflows.mining import Group
+from photolode.workflows.mining import Group, give_name
 from photolode.workflows.web import downloads, schemas
 from photolode.workflows.web.layout import graph_of
 from photolode.workflows.web.replies import Json, attachment
@@ -41,8 +40,7 @@ def landmark(site: Served, landmark: Id) -> Json:
 @stable.patch("/landmarks/{landmark}", response_model=schemas.Naming)
 def rename(site: Served, landmark: Id, naming: schemas.Naming) -> Json:
     """Name a landmark. That also works while indexing runs."""
-    with site.store.amending() as db:
-        return Json(schemas.Naming(name=name_landmark(db, landmark, naming.name)))
+    return Json(schemas.Naming(name=give_name(site.reader, landmark, naming.name)))
 
 
 @pages.get("/landmarks/{landmark}/graph", response_model=schemas.Graph)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from photolode.workflows.results import DuplicateGroup, Place, Skipped
+from photolode.workflows.results import DuplicateGroup, Place, Skipped, WaitingName
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 Offset = Annotated[int, Field(ge=0, lt=2**63)]
@@ -35,6 +35,7 @@ class Status(Schema):
     """The folders and disks that are missing or empty now."""
     model: str | None
     mined: Literal["never", "outdated", "current"]
+    waiting_names: list[WaitingName]
 
 
 class Settings(Schema):

@@ -1,18 +1,20 @@
 import { job, jobView, startJob, reloadOnChange } from "../activity.js";
-import { address } from "../api.js";
-import { h } from "../dom.js";
-import { button, empty, growing, header, landmarkLink, notice } from "../parts.js";
+import { address, send } from "../api.js";
+import { fill, h } from "../dom.js";
+import { button, empty, growing, header, heading, landmarkLink, notice } from "../parts.js";
 import { go, reload } from "../router.js";
-import { count, days, facts } from "../text.js";
+import { count, days, facts, number, sentence } from "../text.js";
 
 const SIZES = [2, 3, 5, 10, 50];
 
 export default async function landmarks(context) {
   const { min_size = "3" } = context.query;
   const page = (offset) => context.get("/landmarks", { min_size, offset });
-  const read = () => Promise.all([page(0), context.get("/status").then(({ mined }) => mined)]);
+  const state = () => context.get("/status").then(({ mined, waiting_names }) => [mined, waiting_names]);
+  const read = () => Promise.all([page(0), state()]);
   const known = await read();
-  const [{ total, landmarks: first }, mined] = known;
+  const [{ total, landmarks: first }, [mined, names]] = known;
+  const waiting = names.filter((name) => !first.some(({ id }) => id === name.id));
   if (total) reloadOnChange(context, known, read);
   else context.on("commit", reload);
   context.title = "Landmarks";
@@ -33,8 +35,41 @@ export default async function landmarks(context) {
     jobView(context),
     mined === "outdated" &&
       notice("The photos have changed since these were found. Names will be kept.", mine),
+    waiting.length > 0 && waitingNames(context, waiting),
     total ? growing(context, h("div.cards"), first.map(card), total, more) : nothing(mined, min_size),
   );
+}
+
+function waitingNames(context, names) {
+  return h(
+    "section.waiting.narrow",
+    {},
+    heading("Waiting names", number(names.length)),
+    h("p.muted", {}, "Each is kept, and returns when its landmark does."),
+    h(
+      "ul.rows",
+      {},
+      names.map((name) => waitingRow(context, name)),
+    ),
+  );
+}
+
+/** A name cannot be had back, so removing one takes a second click. */
+function waitingRow(context, { id, name, reason }) {
+  const row = h("li");
+  const draw = (note, ...buttons) => fill(row, h("strong", {}, name), h("span.muted", {}, note), buttons);
+  const show = () => draw(sentence(reason), button("close", "Remove", confirm));
+  async function remove() {
+    await send("PATCH", `/landmarks/${id}`, { name: null });
+    if (!context.signal.aborted) await reload();
+  }
+  function confirm() {
+    const keep = button(null, "Keep", show);
+    draw("It will not return with its photos.", button(null, "Remove for good", remove, ".primary"), keep);
+    keep.focus();
+  }
+  show();
+  return row;
 }
 
 function nothing(mined, size) {
