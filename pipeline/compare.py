@@ -13,7 +13,7 @@ from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.pairs import NEIGHBOURS, Pairs
 from photolode.pipeline.sift import LocalFeatures
-from photolode.pipeline.verify import VERIFIED, Match, Matcher
+from photolode.pipeline.verify import MOST_ENTRIES, VERIFIED, Match, Matcher
 
 QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
 WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gain nothing
@@ -40,9 +40,10 @@ class Comparison:
         self._corpus, self._own_row = corpus, -1 if own_row is None else own_row
         self.vector = corpus.encoding.vector(local, vector)
         self._entries = QUERY_ENTRIES if own_row is None else GRAPH_ENTRIES
+        words = words[:, : max(MOST_ENTRIES // max(len(words), 1), 1)]  # a panorama has too many for all
         self._compare(local, words)
         for _ in range(_MOST_MARKS):
-            kept = ~marks.on_marks(corpus, local, self.vector, self.matches)
+            kept = ~marks.on_marks(corpus, local, self.vector, self.matches, self._length)
             if kept.all():
                 break
             local, words = local.subset(kept), words[kept]
@@ -52,7 +53,8 @@ class Comparison:
         kernel, vocabulary, self._features = self._corpus.encoding.kernel, self._corpus.vocabulary, len(words)
         projected = vocabulary._project(local.descriptors)
         assignments = vocabulary._encode_projected(projected, words)
-        self._matcher = Matcher(FeatureTable.of(local.frames, assignments), len(vocabulary))
+        table = FeatureTable.of(local.frames, assignments)
+        self._matcher, self._length = Matcher(table, len(vocabulary)), table.length
         # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
         scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
         if kernel.name == "bow":  # with no signature to reject them, further words add only noise

@@ -19,28 +19,21 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from photolode.core.errors import InputError
 from photolode.core.types import Array
-from photolode.pipeline import depth, extras
+from photolode.pipeline import depth, extras, isoboxes, jpegxl, tiff
+from photolode.pipeline.elongation import elongation, is_long
 from photolode.pipeline.extras import RawPhoto
-from photolode.pipeline.metadata import Metadata, attempt, focal_35mm, read_metadata
+from photolode.pipeline.metadata import Metadata, attempt, focal_35mm, read_metadata, upright, xmp_orientation
 
 Box: TypeAlias = tuple[float, float, float, float]
 
 MAX_PIXELS = 400_000_000
 MAX_BYTES = 4_000_000_000
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")  # those that Pillow reads alone
 
+_LONGEST_PREVIEW = 6  # times the side that was asked for
 _MOST_PROFILE_BYTES = 16_000  # a display's has a few hundred
-_STARTS = re.compile(rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|RIFF....WEBP|....ftypavi", re.DOTALL)
+_STARTS = re.compile(rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftypavi", re.DOTALL)
 _EXIF = re.compile(rb"\xff\xd8.*?\xff\xe1..Exif|....ftypavi.*?infe.{8,10}Exif", re.DOTALL)  # up to its name
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class UnreadablePhoto(InputError):
@@ -55,7 +48,7 @@ class Picture:
     metadata: Metadata
     focal_35mm: int | None  # the focal length that would give this view on 35 mm film
     is_first_of_several: bool  # pages or frames
-    bits: int = 8  # of a channel, in the file
+    bits: int  # of a channel, in the file
     is_cut_short: bool = False  # or else damaged, so that it was decoded only leniently
 
 
@@ -68,17 +61,20 @@ class Preview:
 
 def fingerprint(path: str) -> str:
     """The SHA-256 of a photo's bytes. Other files are refused from their header, unread."""
-    with _lenient(), opened(path), open(path, "rb") as file:
+    with lenient(), opened(path), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def decode(path: str, side: int, box: Box | None = None) -> Picture:
-    """The photo, or its `box` in displayed pixels, reduced until no side exceeds `side`."""
+def decode(path: str, side: int, box: Box | None = None, longest: int = 0) -> Picture:
+    """The photo, or its `box` in displayed pixels, reduced until no side exceeds `side`.
+
+    A panorama or a scrolling screenshot may have `side` for each photo that it counts as, up to `longest`.
+    """
     try:
-        return _decode(path, side, box)
+        return _decode(path, side, box, longest)
     except UnreadablePhoto as damage:
-        with _lenient():  # a file that is cut short often holds most of its picture
-            picture = _decode(path, side, box)
+        with lenient():  # a file that is cut short often holds most of its picture
+            picture = _decode(path, side, box, longest)
         if np.ptp(picture.pixels, axis=(0, 1)).max() == 0:
             raise damage
         return replace(picture, is_cut_short=True)
@@ -86,8 +82,8 @@ def decode(path: str, side: int, box: Box | None = None) -> Picture:
 
 def preview(path: str, side: int) -> Preview:
     """What any browser can show. Of the metadata it keeps the colour profile alone."""
-    picture, profile = decode(path, side), None
-    with _lenient(), opened(path) as photo:
+    picture, profile = decode(path, side, longest=_LONGEST_PREVIEW * side), None
+    with lenient(), opened(path) as photo:
         if not isinstance(photo, RawPhoto) and photo.mode in ("RGB", "RGBA"):
             profile = photo.info.get("icc_profile")
     fits = isinstance(profile, bytes) and len(profile) <= _MOST_PROFILE_BYTES
@@ -98,7 +94,7 @@ def preview(path: str, side: int) -> Preview:
 
 
 @contextmanager
-def _lenient() -> Iterator[None]:
+def lenient() -> Iterator[None]:
     """Pillow then also passes over a PNG's damaged or huge metadata."""
     ImageFile.LOAD_TRUNCATED_IMAGES = True
     try:
@@ -108,7 +104,7 @@ def _lenient() -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
+def opened(path: str) -> Iterator[Image.Image | RawPhoto]:
     with open(path, "rb") as file:
         if not (size := os.fstat(file.fileno()).st_size):
             raise UnreadablePhoto("empty file")
@@ -141,7 +137,15 @@ def opened(path: str) -> Iterator[ImageFile.ImageFile | RawPhoto]:
             raise UnreadablePhoto(f"damaged image: {error}") from None
 
 
-def _image(file: BinaryIO, heic: bool = False) -> ImageFile.ImageFile:
+def _image(file: BinaryIO, heic: bool = False) -> Image.Image:
+    file.seek(0)
+    start = file.read(16)
+    if tiff.START.match(start):
+        return tiff.open_tiff(file)
+    if jpegxl.START.match(start):
+        return jpegxl.JpegXl(file)
+    if (heic or start[4:11] == b"ftypavi") and isoboxes.is_cut_short(file):
+        raise OSError("it is cut short")
     if heic:
         import pillow_heif
 
@@ -163,32 +167,52 @@ def _image(file: BinaryIO, heic: bool = False) -> ImageFile.ImageFile:
     return image
 
 
-def _decode(path: str, side: int, box: Box | None) -> Picture:
+def _decode(path: str, side: int, box: Box | None, longest: int) -> Picture:
     with opened(path) as photo, open(path, "rb") as again:
-        stored = photo if isinstance(photo, RawPhoto) else depth.with_low_bytes(photo, lambda: _image(again))
-        kind = None if isinstance(photo, RawPhoto) else photo.format
-        if kind == "PNG":  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF
-            photo.load()  # type: ignore[union-attr]
+        stored, bits = _unpacked(photo, again)
         exif = attempt(photo.getexif) or Image.Exif()
-        metadata = read_metadata(exif)
-        # LibRaw and Pillow's TIFF reader turn the picture themselves, and report its displayed size.
-        tag = None if kind in (None, "TIFF") else attempt(exif.get, ExifTags.Base.Orientation)
+        metadata, tag = read_metadata(exif), _turn_left(photo, exif)
         width, height = stored.size[::-1] if tag in (5, 6, 7, 8) else stored.size
         x1, y1, x2, y2 = clipped(box, width, height) if box else (0, 0, width, height)
+        if is_long(width, height):
+            side = max(side, min(round(side * elongation(x2 - x1, y2 - y1)), longest))
         scale = min(1.0, side / max(x2 - x1, y2 - y1))
         if isinstance(stored, RawPhoto):
             stored = stored.developed(half=scale <= 0.5)
         stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = depth.reduced(stored, max(1, int(max(stored.size) / (2 * scale * max(width, height)))))
-        if tag in _TO_UPRIGHT:
-            image = image.transpose(_TO_UPRIGHT[tag])
+        image = upright(image, tag)
         sx, sy = image.width / width, image.height / height
         size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
         region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
         image = image.resize(size, Image.Resampling.BICUBIC, region)
         pixels = np.asarray(image)
-        several = kind != "MPO" and bool(attempt(getattr, photo, "is_animated"))  # MPO's others are previews
-        return Picture(pixels, width, height, metadata, attempt(focal_35mm, exif), several)
+        # An MPO's other pictures are previews.
+        several = photo.format != "MPO" and bool(attempt(getattr, photo, "is_animated"))
+        return Picture(pixels, width, height, metadata, attempt(focal_35mm, exif), several, bits)
+
+
+def _unpacked(photo: Image.Image | RawPhoto, file: BinaryIO) -> tuple[Image.Image | RawPhoto, int]:
+    """What to take the pixels from, with its size settled; and the bits of a channel."""
+    if isinstance(photo, RawPhoto):
+        photo.unpack()
+        return photo, photo.bits
+    bits = depth.bits_of(photo, file)
+    if photo.format != "PNG":
+        return photo, bits
+    photo.load()  # its EXIF may follow the pixels, whose damage must not pass for that of EXIF
+    return (attempt(depth.at_full_depth, photo, file) or photo) if bits == 16 else photo, bits
+
+
+def _turn_left(photo: Image.Image | RawPhoto, exif: Image.Exif) -> int | None:
+    """The orientation that remains to be applied. That of RAW, HEIC and JPEG XL is their decoders' work."""
+    if isinstance(photo, RawPhoto) or photo.format in ("HEIF", "JXL"):
+        return None
+    tag = attempt(exif.get, ExifTags.Base.Orientation)
+    if tag and photo.format == "TIFF" and not isinstance(photo, tiff.TiffPage):
+        photo.load()  # Pillow turns it now. Of a turn in XMP, its size knew nothing so far.
+        return None
+    return tag or xmp_orientation(photo)
 
 
 def clipped(box: Box, width: int, height: int) -> tuple[int, int, int, int]:

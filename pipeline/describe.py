@@ -14,6 +14,7 @@ from photolode.core.types import Array
 from photolode.pipeline import devices, sift, weights
 from photolode.pipeline.decode import Box, Picture, decode
 from photolode.pipeline.decoder import Decoder
+from photolode.pipeline.elongation import MOST, is_long, tiles
 from photolode.pipeline.metadata import Metadata
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Description:
 
 class Draft(NamedTuple):
     description: Description
-    picture: Array | None  # if the network has yet to see it
+    views: list[Array]  # that the network has yet to see
 
 
 class Describer:
@@ -116,23 +117,22 @@ class Describer:
 
     def __call__(self, path: str, box: Box | None = None) -> Description:
         """In full, as for a query."""
-        picture = self.decoder.run(decode, path, self.settings.local.side, box)
-        network = self._loaded()
-        vector = network(picture.pixels) if network else _NO_VECTOR
+        picture = self._decoded(path, self.settings.local.side, box)
+        vector = _vector(network, picture) if (network := self._loaded()) else _NO_VECTOR
         return _description(picture, sift.extract(picture.pixels, self.settings.local), vector)
 
     def features(self, path: str) -> sift.LocalFeatures:
-        picture = self.decoder.run(decode, path, self.settings.local.side)
+        picture = self._decoded(path, self.settings.local.side)
         return sift.extract(picture.pixels, self.settings.local)
 
     def begin(self, path: str) -> Draft:
         """The CPU's part of what the index keeps of a photo."""
         deferred, network = self.settings.defers_features, self._loaded()
-        picture = self.decoder.run(decode, path, _GLANCE if deferred else self.settings.local.side)
+        picture = self._decoded(path, _GLANCE if deferred else self.settings.local.side)
         local = sift.NO_FEATURES if deferred else sift.extract(picture.pixels, self.settings.local)
         if network and self.batch > 1:
-            return Draft(_description(picture, local, _NO_VECTOR), network.resized(picture.pixels))
-        return Draft(_description(picture, local, network(picture.pixels) if network else _NO_VECTOR), None)
+            return Draft(_description(picture, local, _NO_VECTOR), _views(network, picture))
+        return Draft(_description(picture, local, _vector(network, picture) if network else _NO_VECTOR), [])
 
     @property
     def batch(self) -> int:
@@ -140,9 +140,12 @@ class Describer:
         return _BATCH if devices.resolve(self._device) else 1
 
     def complete(self, drafts: Sequence[Draft]) -> list[Description]:
-        pictures = [picture for _, picture in drafts if picture is not None]
+        pictures = [view for _, views in drafts for view in views]
         vectors = iter(network.vectors(pictures) if (network := self._loaded()) else ())
-        return [own if picture is None else replace(own, vector=next(vectors)) for own, picture in drafts]
+        return [
+            replace(own, vector=_pooled([next(vectors) for _ in views])) if views else own
+            for own, views in drafts
+        ]
 
     @contextmanager
     def one_thread_each(self) -> Iterator[None]:
@@ -155,6 +158,9 @@ class Describer:
                 torch.set_num_threads(1)
             yield
 
+    def _decoded(self, path: str, side: int, box: Box | None = None) -> Picture:
+        return self.decoder.run(decode, path, side, box, MOST * side)
+
     def _loaded(self) -> "Network | None":
         with self._lock:
             if not self._network and self.settings.model not in weights.WITHOUT_WEIGHTS:
@@ -165,6 +171,23 @@ class Describer:
                     device = devices.resolve(self._device)
                     self._network = Network(self.settings.model, self.settings.network_area, device)
             return self._network
+
+
+def _views(network: "Network", picture: Picture) -> list[Array]:
+    """Squeezed into one view, a long picture would look like none of its parts."""
+    parts = tiles(picture.pixels) if is_long(picture.width, picture.height) else [picture.pixels]
+    return [network.resized(part) for part in parts]
+
+
+def _vector(network: "Network", picture: Picture) -> Array:
+    return _pooled(network.vectors(_views(network, picture)))
+
+
+def _pooled(vectors: Sequence[Array]) -> Array:
+    if len(vectors) == 1:
+        return vectors[0]
+    total = np.sum(vectors, axis=0)
+    return total / max(float(np.linalg.norm(total)), 1e-12)
 
 
 def _description(picture: Picture, local: sift.LocalFeatures, vector: Array) -> Description:

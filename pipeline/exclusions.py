@@ -2,6 +2,7 @@
 
 import glob
 import os
+import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -25,6 +26,11 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or lower in _CLUTTER or lower.endswith(_PREVIEWS)
 
 
+def caseless(name: str) -> str:
+    """The same for any letter case, and whether accents are stored apart, as on macOS, or not."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+
+
 def as_patterns(typed: StrPaths) -> list[str]:
     """One pattern or several, as a collection records them."""
     patterns = []
@@ -39,7 +45,7 @@ def as_patterns(typed: StrPaths) -> list[str]:
 
 
 class Exclusions:
-    """A pattern matches the end of a path, in any letter case. `*` stays within one name."""
+    """A pattern matches the end of a path, in any letter case and Unicode form. `*` stays within one name."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = list(patterns)
@@ -48,9 +54,13 @@ class Exclusions:
     def __call__(self, path: str) -> bool:
         if not self.patterns:
             return False
-        lower = PurePath(path.lower())
+        folded = PurePath(caseless(path))
         # Brackets in "Trip [2010]" are more often meant as they stand.
-        found = [p for p in self.patterns if lower.match(p.lower()) or lower.match(glob.escape(p.lower()))]
+        found = [
+            pattern
+            for pattern, own in zip(self.patterns, map(caseless, self.patterns), strict=True)
+            if folded.match(own) or folded.match(glob.escape(own))
+        ]
         self.used.update(found)
         return bool(found)
 

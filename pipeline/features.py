@@ -17,7 +17,7 @@ from photolode.indexing.vocabulary import Assignments, Vocabulary
 from photolode.pipeline.sift import LocalFeatures
 
 WORD_SHIFT = 40
-FINEST = 148  # no diameter of a picture of up to 1,024 pixels is coded higher; only long ones are larger
+FINEST = 147  # no diameter of a picture of up to 1,024 pixels is coded higher; only long ones are larger
 _TYPICAL_RESIDUAL = 14  # of a descriptor from its word along one direction, in bytes
 
 
@@ -70,7 +70,7 @@ class FeatureTable:
 
     @property
     def length(self) -> float:
-        """Of one photo: 1, or for a long one about how many times 1,100 pixels it was described at."""
+        """Of one photo: 1, or for a long one about how many times 1,024 pixels it was described at."""
         return 2 ** ((int((self.keys >> 8 & 255).max(initial=FINEST)) - FINEST) / 16)
 
     def recalled(self, vocabulary: Vocabulary) -> LocalFeatures:

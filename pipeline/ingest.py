@@ -30,6 +30,7 @@ T = TypeVar("T")
 CHECKPOINT_SECONDS = 30
 _CHECKPOINT_FEATURES, _LEAST_FEATURES = 1_000_000, 100  # in memory at once; what any photo counts as
 _HASHED_TOGETHER, _DESCRIBED_TOGETHER = 64, 8  # files in a worker's shard
+_DESCRIBED = "width", "height", "features", "taken", "camera", "latitude", "longitude"  # columns of `photos`
 
 
 class _Job(NamedTuple):
@@ -135,8 +136,8 @@ class Ingest:
         with self._store.commit(Change(added=[stored])) as db:
             set_setting(db, "describer", asdict(self._describer.settings))
             db.conn.executemany(
-                "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET features = excluded.features",
+                "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+                + ", ".join(f"{column} = excluded.{column}" for column in _DESCRIBED),
                 [
                     (self._ids[d], d, p.width, p.height, len(p.local.frames), *astuple(p.metadata))
                     for d, p in batch.items()

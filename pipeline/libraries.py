@@ -1,7 +1,7 @@
 """What photo managers keep on disk: which files are a library's originals, and which the program derived.
 
 A common name, such as "thumbs" or "Previews", is never enough. It counts only inside a bundle, or beside
-a file that the program leaves there.
+a file that the program leaves there. `exclusions` has the folders that go by their name alone.
 """
 
 import glob
@@ -49,7 +49,7 @@ _ORIGINALS = (
 _DERIVED = (
     _Place("iPhoto", r"data(?:\.noindex)?|modified|previews|thumbnails|database|[^/]*\.iphoto", _IPHOTO),
     _Place("iTunes", r"ipod photo cache"),
-    _Place("Lightroom Classic", r"[^/]*\.(?:lrdata|lrcat(?:-data|-wal|-shm|-journal|\.lock)?)"),
+    _Place("Lightroom Classic", r"[^/]*\.lrcat(?:-data|-wal|-shm|-journal|\.lock)?"),
     _Place("Capture One", r"cache|adjustments", _CAPTURE_ONE),
     _Place("Capture One", r"captureone/(?:cache|settings\d+)|[^/]*\.co(?:catalog|session)db"),
     _Place("Luminar", r"previewcache|cachedocuments", ("*.luminar*",)),
@@ -63,8 +63,8 @@ _DERIVED = (
     _Place("LibrePhotos", r"protected_media/(?:thumbnails_big|square_thumbnails(?:_small)?|faces)"),
     _Place("Nextcloud", r"appdata_\w+/preview"),
     _Place("Piwigo", r"_data/i"),
-    _Place("Synology", r"@eadir|syno(?:file|photo)[_:]thumb_[^/]*"),
-    _Place("QNAP", r"@__thumb|@transcode"),
+    _Place("Synology", r"syno(?:file|photo)[_:]thumb_[^/]*"),
+    _Place("QNAP", r"@transcode"),
 )
 
 

@@ -20,6 +20,7 @@ from photolode.pipeline.verify import Match
 
 _LEAST_INLIERS = 6
 _RIGID = 0.0012  # the error of a pasted mark's points, in shares of the longer side
+_STORED = 1 / 4096  # nor is a position known any better in a long picture
 _LEAST_RIGID, _RIGID_SHARE = 5, 0.35
 _COVERED = 0.5  # of the shared picture that a copy's or a burst's points reach
 _ALIKE, _UNLIKE = 0.75, 0.25  # the network's word for one scene, and for two
@@ -28,41 +29,58 @@ _VOTES, _LEAST_CELLS = 2, 3
 _REACH = 5  # cells across, around a marked one
 
 
-def on_marks(corpus: Corpus, local: LocalFeatures, vector: Array, matches: Mapping[int, Match]) -> Array:
-    """A mask of the features in `local`, from their `matches` with rows of the corpus."""
+def on_marks(
+    corpus: Corpus, local: LocalFeatures, vector: Array, matches: Mapping[int, Match], length: float
+) -> Array:
+    """A mask of the features in `local`, from their `matches` with rows of the corpus.
+
+    `length` is the picture's `FeatureTable.length`.
+    """
     positions = np.ascontiguousarray(local.frames[:, :2], np.float64)
     rows = [row for row, match in matches.items() if len(match.points) >= _LEAST_INLIERS]
     likeness = corpus.likeness(vector, np.array(rows, int)) if corpus.has_network else np.full(len(rows), 0.5)
-    against, backing = np.zeros((2, _CELLS, _CELLS), np.int16)
+    cells = round(_CELLS * length)
+    shape = np.ceil(positions.max(axis=0, initial=0) * cells).astype(int).clip(_CELLS, cells)
+    against, backing = np.zeros((2, *shape), np.int16)
     for row, alike in zip(rows, likeness.tolist(), strict=True):
         match, votes = matches[row], 0
-        if alike < _ALIKE and _is_rigid(match.points, match.map):
+        if alike < _ALIKE and _is_pasted(corpus, row, match, length):
             covered, shared = _coverage(match.points, match.carry(positions), corpus.features(row).positions)
             if covered < _COVERED or (alike < _UNLIKE and shared > 0.5):
                 # In the very same place of both pictures, one witness is enough.
                 in_place = np.abs(match.points[:, :2] - match.points[:, 2:]).mean() < _RIGID
                 votes = _VOTES if in_place else 1
         if votes or alike >= _UNLIKE:
-            _vote(match.points, votes or 1, against if votes else backing)
+            _vote(match.points, cells, votes or 1, against if votes else backing)
     marked = (against >= _VOTES) & (against > backing)
     if np.count_nonzero(marked) < _LEAST_CELLS:
         return np.zeros(len(positions), bool)
-    return ndimage.maximum_filter(marked, _REACH)[
-        tuple((positions * _CELLS).astype(int).clip(0, _CELLS - 1).T)
-    ]
+    places = np.minimum((positions * cells).astype(int).clip(0), shape - 1)
+    return ndimage.maximum_filter(marked, _REACH)[tuple(places.T)]
+
+
+def _is_pasted(corpus: Corpus, row: int, match: Match, length: float) -> bool:
+    """The row's own length is looked up only for the few matches that pass without it."""
+    ours = max(_RIGID / length, _STORED)
+    if not _is_rigid(match.points, match.map, ours, _RIGID):
+        return False
+    theirs = max(_RIGID / corpus.features(row).length, _STORED)
+    return theirs == _RIGID or _is_rigid(match.points, match.map, ours, theirs)
 
 
 @kernel
-def _vote(points: Array, votes: int, out: Array) -> None:
+def _vote(points: Array, cells: int, votes: int, out: Array) -> None:
     """A match's points lie in distinct cells."""
     for i in range(len(points)):
-        out[min(int(points[i, 0] * _CELLS), _CELLS - 1), min(int(points[i, 1] * _CELLS), _CELLS - 1)] += votes
+        x, y = int(points[i, 0] * cells), int(points[i, 1] * cells)
+        out[min(x, out.shape[0] - 1), min(y, out.shape[1] - 1)] += votes
 
 
 @kernel
-def _is_rigid(points: Array, affine: Array) -> bool:
-    """Whether much of a match is. A loose affine map also gathers other lines or repeats of a mark.
+def _is_rigid(points: Array, affine: Array, ours: float, theirs: float) -> bool:
+    """Whether much of a match is, given the error that `ours` and `theirs` allow in either picture.
 
+    A loose affine map also gathers other lines or repeats of a mark.
     Each point in turn is held fast, with no scale, and with the one that a fairly distant point gives.
     """
     if max(abs(affine[0, 1]), abs(affine[1, 0])) > 0.5 * affine[0, 0] or affine[1, 1] <= 0:
@@ -83,7 +101,7 @@ def _is_rigid(points: Array, affine: Array) -> bool:
             if nearer <= count * 2 // 3 and lengths[i] > lengths[far]:
                 far = i
         for scale in (1.0, np.float64(u[far] * x[far] + v[far] * y[far]) / lengths[far]):
-            agreeing, reach = 0, (_RIGID * max(scale, 1)) ** 2
+            agreeing, reach = 0, max(ours * scale, theirs) ** 2
             for i in range(count):
                 agreeing += (u[i] - scale * x[i]) ** 2 + (v[i] - scale * y[i]) ** 2 < reach
             if agreeing >= max(_LEAST_RIGID, _RIGID_SHARE * count):

@@ -17,6 +17,16 @@ _DATES = (
     (Base.DateTime, Base.SubsecTime, Base.OffsetTime),
 )
 _DATE = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)(?:\D+(\d\d?)\D(\d\d?)(?:[:.](\d\d?))?)?")
+_XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""")
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,17 @@ def read_metadata(exif: Image.Exif) -> Metadata:
 def focal_35mm(exif: Image.Exif) -> int | None:
     length = round(exif.get_ifd(IFD.Exif)[Base.FocalLengthIn35mmFilm])
     return length if 0 < length < 65_536 else None
+
+
+def xmp_orientation(image: Image.Image) -> int | None:
+    """Pillow's `getexif` falls back on it too, but knows only some of XML's spellings."""
+    xmp = image.info.get("xmp")
+    found = _XMP_ORIENTATION.search(xmp) if isinstance(xmp, bytes) else None
+    return int(found[1]) if found else None
+
+
+def upright(image: Image.Image, orientation: int | None) -> Image.Image:
+    return image.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else image
 
 
 def attempt(read: Callable[..., T], *args: Any) -> T | None:

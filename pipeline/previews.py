@@ -12,7 +12,7 @@ from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.scan import as_found
 from photolode.pipeline.store import Store
 
-THUMBNAIL, LARGE = 480, 1920  # pixels on the longer side
+THUMBNAIL, LARGE = 480, 1920  # pixels on the longer side; a panorama gets up to six times as many
 
 
 class Previews:
@@ -41,8 +41,8 @@ class Previews:
             return found
         made, path = self._render(photo, THUMBNAIL), self._store.thumbnail(photo.sha256)
         with suppress(OSError):  # a full disk only costs the time to make it again
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as partial:
+            self._store.make_folder(path.parent)
+            with replacing(path, like=self._store.database) as partial:
                 partial.write_bytes(made)
         return made
 

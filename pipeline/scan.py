@@ -12,6 +12,7 @@ from photolode.core.errors import NotFoundError
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.exclusions import Exclusions, is_clutter
+from photolode.pipeline.libraries import is_derived
 from photolode.pipeline.store import DATABASE
 
 LINKS_MARKER = ".photolode-links"  # in a folder that `export landmarks` has filled
@@ -108,6 +109,12 @@ def scan(
     return found
 
 
+def is_passed_over(path: str, root: str, excluded: Exclusions) -> bool:
+    """Whether a walk from `root` leaves this file out on purpose."""
+    real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    return excluded.cover(path, root) or (is_derived(real) and not is_derived(root, is_folder=True))
+
+
 def as_found(path: str, entry: Entry) -> Entry:
     """With the file's present size and time, which a copy to another disk may have changed."""
     try:
@@ -127,8 +134,11 @@ def failure(error: OSError) -> str:
 
 
 def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str, Entry]]:
-    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and our own."""
-    folders = [root]
+    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and our own.
+
+    Pass over what photo managers derive, too, unless `root` itself lies in that.
+    """
+    folders, takes_derived = [root], is_derived(root, is_folder=True)
     linked: list[str] = []  # last, so that a folder is known by its own name where it has one
     while folders or linked:
         folder = (folders or linked).pop()
@@ -152,7 +162,10 @@ def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str
             except OSError as error:
                 yield path, Entry(root, None, None, reason=failure(error))
                 continue
-            if stat.S_ISDIR(status.st_mode):
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if not takes_derived and is_derived(os.path.join(real, os.path.basename(path)), is_folder):
+                continue
+            if is_folder:
                 (linked if islink(path) else folders).append(path)
             else:
                 reason = None if stat.S_ISREG(status.st_mode) else "not a regular file"

@@ -16,6 +16,7 @@ from photolode.pipeline.verify import FIRM, VERIFIED, Match
 
 _SEEDS = 10
 _DIFFUSED_SHARE, _COPY_SHARE = 0.85, 0.1
+_PART = 0.6  # of a long picture's side, the most that counts as a part of it
 _PROBED_FEATURES = 400  # the strongest, which tell whether the mirror image is worth a comparison
 
 
@@ -36,7 +37,7 @@ def rank(corpus: Corpus, local: LocalFeatures, vector: Array, width: float, k: i
         return []
     others = found.shortlist(k) if k > SHORTLIST else found.rows
     rows, diffused = _diffused(corpus, found.rows, found.evidence(found.rows), others)
-    source, likeness = _source(found), corpus.likeness(found.vector, rows)
+    source, likeness = _source(corpus, found), corpus.likeness(found.vector, rows)
 
     def scores() -> Array:
         direct = found.evidence(rows, likeness)
@@ -94,11 +95,27 @@ def _diffused(corpus: Corpus, rows: Array, evidence: Array, others: Array) -> tu
     return rows, diffused
 
 
-def _source(found: Comparison) -> int:
-    """The row that the query was cut from, or -1. To the network, another may look more like the detail."""
-    row = int(found.rows[found.word_scores(found.rows).argmax()])
-    match = found.matches[row]
-    return row if len(match) >= 2 * FIRM and placement_of(match) else -1
+def _source(corpus: Corpus, found: Comparison) -> int:
+    """The row that the query was cut from, or -1. To the network, another may look more like the detail.
+
+    A panorama's words are mostly those of its other parts, so among such pictures the inliers decide.
+    """
+
+    def is_part_of_long(row: int) -> bool:
+        return np.abs(found.matches[row].map[:, :2]).max() < _PART and corpus.features(row).length > 1
+
+    def is_cut_from(row: int, enlarged: float = 1) -> bool:
+        match = found.matches[row]
+        larger = Match(match.points * np.float32([1, 1, enlarged, enlarged]), match.map * enlarged)
+        return len(match) >= 2 * FIRM and bool(placement_of(larger))
+
+    best = int(found.rows[found.word_scores(found.rows).argmax()])
+    if is_cut_from(best) and not is_part_of_long(best):
+        return best
+    firm = found.rows[found.inliers(found.rows) >= 2 * FIRM].tolist()
+    long = sorted(filter(is_part_of_long, firm), key=lambda row: -len(found.matches[row]))
+    # To three pixels, since a long picture's positions are stored no better.
+    return next((row for row in long if is_cut_from(row, max(corpus.features(row).length / 3, 1))), -1)
 
 
 def _better_way_round(

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from photolode.core.types import Array
+from photolode.pipeline.elongation import is_long
 
 _rooms: list[Array] = []  # of earlier pyramids: fresh memory takes longer to map than to fill
 
 
 @dataclass(frozen=True)
 class SiftSettings:
-    side: int = 800  # pixels; larger photos are reduced to it
+    side: int = 800  # pixels; larger photos are reduced to it, and long ones to a multiple
     features: int = 2000  # the strongest are kept
     contrast: float = 0.02  # half of OpenCV's threshold, so that dim photos get features too
 
@@ -39,7 +40,7 @@ NO_FEATURES = LocalFeatures(np.empty((0, 4), np.float32), np.empty((0, 128), np.
 
 
 def extract(pixels: Array, settings: SiftSettings) -> LocalFeatures:
-    """The features of (h, w, 3) RGB `pixels`, strongest first."""
+    """The features of (h, w, 3) RGB `pixels`, strongest first. A longer picture gets more, in proportion."""
     from photolode.pipeline import patches, scalespace  # a run without news need not import numba
 
     try:
@@ -47,7 +48,9 @@ def extract(pixels: Array, settings: SiftSettings) -> LocalFeatures:
     except IndexError:
         room = np.empty(0, np.float32)
     pyramid, extrema = scalespace.detect(pixels, settings.contrast, room)
-    frames, descriptors = patches.describe(pyramid, extrema, settings.features)
-    _rooms.append(pyramid.values)
-    frames[:, :3] /= max(pixels.shape[:2])
+    longer, is_row = max(pixels.shape[:2]), is_long(*pixels.shape[:2])
+    most = settings.features * max(longer, settings.side) // settings.side if is_row else settings.features
+    frames, descriptors = patches.describe(pyramid, extrema, most)
+    _rooms.append(pyramid.values if longer <= settings.side else room)  # a panorama's is too large to keep
+    frames[:, :3] /= longer
     return LocalFeatures(frames, descriptors)

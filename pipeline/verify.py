@@ -3,6 +3,9 @@
 Tentative matches share a word and have close signatures. A feature has a position, size and angle,
 so one match is a whole hypothesis: a similarity transform. All are tried, with no sampling, and
 each new best is refitted to its inliers as an affine map. A point of either photo counts once.
+
+Tolerances are shares of an ordinary photo's longer side. In a panorama they keep their size in pixels, and
+so are divided by its `FeatureTable.length`.
 """
 
 import math
@@ -18,14 +21,14 @@ from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer
 from photolode.core.types import Array
 from photolode.indexing.vocabulary import runs
-from photolode.pipeline.features import WORD_SHIFT, FeatureTable
+from photolode.pipeline.features import FINEST, WORD_SHIFT, FeatureTable
 
 VERIFIED = 9  # inliers from which two photos count as showing one thing
 FIRM = 15  # from which one pair alone is proof
 
 _MAX_HAMMING = 56
 _MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
-_MOST_ENTRIES = 65_535  # of either photo
+MOST_ENTRIES = 65_535  # of either photo
 _GUESS_TOLERANCE = 0.05  # in shares of a photo's longer side
 _FIT_TOLERANCE = 0.018
 _MAX_TURN_COSINE = math.cos(math.radians(30))  # how far a match's own rotation may differ from the map's
@@ -63,7 +66,7 @@ class Matcher:
 
     def __init__(self, query: FeatureTable, words: int) -> None:
         """`query` is one photo, whose features may each appear under several words."""
-        own = (query.keys[:_MOST_ENTRIES] >> WORD_SHIFT).clip(0, words - 1)
+        own = (query.keys[:MOST_ENTRIES] >> WORD_SHIFT).clip(0, words - 1)
         starts, entry_of = runs(own)[:-1], np.zeros(words, np.uint16)  # a word's first, counted from 1
         entry_of[own[starts]] = starts + 1
         self._query = query.keys, query.signatures, entry_of, (np.diff(own, append=-1) == 0).view(np.uint8)
@@ -92,7 +95,7 @@ def _collect(
     _, query_signatures, entry_of, continues = query
     heap[:] = EMPTY
     count = 0
-    for feature in range(min(len(keys), _MOST_ENTRIES)):
+    for feature in range(min(len(keys), MOST_ENTRIES)):
         word = min(np.uint64(at(keys, feature)) >> np.uint64(WORD_SHIFT), np.uint64(len(entry_of) - 1))
         first = at(entry_of, int(word)) - 1
         pending[np.uint64(count)] = first << 16 | feature
@@ -114,7 +117,18 @@ def _collect(
 
 
 @subroutine
-def _tabulate(heap: Array, query_keys: Array, keys: Array, matches: Array, cells: Array) -> int:
+def _length(keys: Array) -> float:
+    """As `FeatureTable.length`."""
+    finest = FINEST
+    for i in range(len(keys)):
+        finest = max(finest, at(keys, i) >> 8 & 255)
+    return 2.0 ** ((finest - FINEST) / 16)
+
+
+@subroutine
+def _tabulate(
+    heap: Array, query_keys: Array, keys: Array, lengths: tuple[float, float], matches: Array, cells: Array
+) -> int:
     """Fill the match table, and the grid cell of each match's point in either photo; return the count."""
     count = 0
     for key in heap:
@@ -126,7 +140,10 @@ def _tabulate(heap: Array, query_keys: Array, keys: Array, matches: Array, cells
                     (x + 0.5) / 4096,
                     (y + 0.5) / 4096,
                 )
-                cells[side, count] = x >> 5 << 7 | y >> 5
+                # The grid repeats along a long picture.
+                cells[side, count] = (int(x * lengths[side]) >> 5 & 127) << 7 | int(
+                    y * lengths[side]
+                ) >> 5 & 127
             matches[_COS, count], matches[_SIN, count] = (
                 _TURNS[theirs - ours & 255, 0],
                 _TURNS[theirs - ours & 255, 1],
@@ -143,14 +160,21 @@ def _spread(value: float) -> Vector:
 
 
 @subroutine
-def _agreeing(matches: Array, count: int, model: tuple[float, ...], tolerance: float, out: Array) -> int:
+def _agreeing(
+    matches: Array,
+    count: int,
+    model: tuple[float, ...],
+    tolerance: float,
+    lengths: tuple[float, float],
+    out: Array,
+) -> int:
     """List in `out` the matches that the map (a, b, tx, c, d, ty) carries; return how many."""
     a, b, tx, c, d, ty = model
     area = a * d - b * c
     if not a * a + b * b + c * c + d * d < area * (_MAX_STRETCH + 1 / _MAX_STRETCH):
         return 0  # mirrored, collapsed or stretched too far
     # The tolerance holds in whichever photo shows the thing larger.
-    reach = _spread(tolerance**2 * min(area, 1.0))
+    reach = _spread(tolerance**2 * min(area / lengths[0] ** 2, 1 / lengths[1] ** 2))
     least_turn = _spread(_MAX_TURN_COSINE * math.sqrt((a + d) ** 2 + (c - b) ** 2))
     octaves = _spread(0.5 * math.log2(area))
     found = 0
@@ -208,7 +232,14 @@ def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
 
 @subroutine
 def _best_map(
-    matches: Array, count: int, cells: Array, chosen: Array, taken: Array, out: Array, out_points: Array
+    matches: Array,
+    count: int,
+    lengths: tuple[float, float],
+    cells: Array,
+    chosen: Array,
+    taken: Array,
+    out: Array,
+    out_points: Array,
 ) -> int:
     best, best_guess = 0, 2
     model: tuple[float, ...]
@@ -216,7 +247,7 @@ def _best_map(
         scale = 2.0 ** matches[_OCTAVES, i]
         cos, sin, x, y = scale * matches[_COS, i], scale * matches[_SIN, i], matches[_X, i], matches[_Y, i]
         model = cos, -sin, matches[_U, i] - cos * x + sin * y, sin, cos, matches[_V, i] - sin * x - cos * y
-        found = _agreeing(matches, count, model, _GUESS_TOLERANCE, chosen)
+        found = _agreeing(matches, count, model, _GUESS_TOLERANCE, lengths, chosen)
         if found > best_guess:
             found = _distinct(chosen, found, cells, taken)
         if found <= best_guess:
@@ -224,7 +255,7 @@ def _best_map(
         best_guess = found - 1 if found < 8 else found  # weak guesses often tie, and one of them may grow
         for _ in range(_REFITS):
             model = _fit_affine(matches, chosen[:found])
-            found = _agreeing(matches, count, model, _FIT_TOLERANCE, chosen)
+            found = _agreeing(matches, count, model, _FIT_TOLERANCE, lengths, chosen)
             found = _distinct(chosen, found, cells, taken)
             if found > best:
                 best = found
@@ -250,13 +281,15 @@ def _verify(
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
     matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
     taken = np.zeros((2, 128 * 128), np.bool_)
-    pending, close = np.empty(_MOST_ENTRIES + _AHEAD, np.int64), np.empty(_MOST_ENTRIES, np.int64)
+    pending, close = np.empty(MOST_ENTRIES + _AHEAD, np.int64), np.empty(MOST_ENTRIES, np.int64)
+    query_length = _length(query[0])
     for photo in range(len(rows)):
         offsets, keys, signatures = tables[holders[photo]]
         start, end = offsets[rows[photo]], offsets[rows[photo] + 1]
         own = keys[start:end]
         _collect(query, own, signatures[start:end], pending, close, heap)
-        count = _tabulate(heap, query[0], own, matches, cells)
+        lengths = query_length, _length(own)
+        count = _tabulate(heap, query[0], own, lengths, matches, cells)
         out_inliers[photo] = _best_map(
-            matches, count, cells, chosen, taken, out_maps[photo], out_points[photo]
+            matches, count, lengths, cells, chosen, taken, out_maps[photo], out_points[photo]
         )

@@ -2,6 +2,7 @@
 
 import io
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import tifffile
@@ -60,6 +61,39 @@ def dng(image, orientation=1):
     return tiff(mosaic, photometric="cfa", extratags=tags)
 
 
+def xmp(orientation, spelling='<rdf:Description tiff:Orientation="{}"/>'):
+    return f'<x:xmpmeta xmlns:x="adobe:ns:meta/">{spelling.format(orientation)}</x:xmpmeta>'.encode()
+
+
+def tiff_turned_by_xmp(values, orientation, **options):
+    packet = xmp(orientation)
+    return tiff(STORED[orientation](values), extratags=[(700, "B", len(packet), packet)], **options)
+
+
+def box(kind, content):
+    return (8 + len(content)).to_bytes(4) + kind + content
+
+
+def jxl(values, *boxes, **options):
+    """With `boxes`, in a container."""
+    code = bytes(imagecodecs.jpegxl_encode(values, usecontainer=False, effort=1, **options))
+    start = box(b"JXL ", b"\r\n\x87\n") + box(b"ftyp", b"jxl \0\0\0\0jxl ")
+    return start + b"".join(boxes) + box(b"jxlc", code) if boxes else code
+
+
+def nef_beyond_libraw(image, orientation=1):
+    """A thumbnail, two JPEG previews as the sensor lay, and a mosaic under a compression that nobody knows."""
+    stored = Image.fromarray(STORED[orientation](np.asarray(image)))
+    tags = [(271, "s", 0, "NIKON CORPORATION"), (272, "s", 0, "NIKON Z 99"), (274, "H", 1, orientation)]
+    with tifffile.TiffWriter(buffer := io.BytesIO()) as file:
+        file.write(np.asarray(stored.reduce(8)), subfiletype=1, subifds=1, extratags=tags)
+        file.write(np.zeros((64, 64), np.uint16), photometric="cfa")
+    buffer.seek(0)
+    with tifffile.TiffFile(buffer) as file:
+        file.pages[0].pages[0].tags["Compression"].overwrite(34_999)
+    return buffer.getvalue() + encoded(stored.reduce(2), "JPEG") + encoded(stored, "JPEG", quality=95)
+
+
 def variants(image):
     """File names and their bytes."""
     rgb, grey, blank = np.asarray(image), np.asarray(image.convert("L")), Image.new("RGB", image.size)
@@ -77,6 +111,11 @@ def variants(image):
         "alpha.png": encoded(image.convert("RGBA"), "PNG"),
         "16.tif": tiff(rgb * np.uint16(257)),
         "12 in 16.tif": tiff(rgb * np.uint16(16)),
+        "planar.tif": tiff(
+            np.moveaxis(rgb * np.uint16(257), 2, 0), photometric="rgb", planarconfig="separate"
+        ),
+        "a.jxl": jxl(rgb),
+        "new camera.nef": nef_beyond_libraw(image, 6),
         "lab.tiff": encoded(image.convert("LAB"), "TIFF"),
         "pages.TIF": encoded(image, "TIFF", save_all=True, append_images=[blank.copy()]),
         **{f"a.{kind.lower()}": encoded(image, kind) for kind in ("WEBP", "AVIF", "GIF", "BMP")},

@@ -12,9 +12,10 @@ from photolode.pipeline import catalog, extras
 from photolode.pipeline.catalog import Entry
 from photolode.pipeline.crew import Crew
 from photolode.pipeline.describe import Describer, DescriberSettings
-from photolode.pipeline.exclusions import Exclusions
+from photolode.pipeline.exclusions import Exclusions, caseless
 from photolode.pipeline.options import DEVICES, check_together
-from photolode.pipeline.scan import resolve_folders
+from photolode.pipeline.rereading import reread, settle
+from photolode.pipeline.scan import is_passed_over, resolve_folders
 from photolode.pipeline.store import Change, Store, live_files
 from photolode.workflows.revision import Revision
 
@@ -80,7 +81,9 @@ def update(
     for pattern in sorted(set(exclude) - run.excluded.used):
         warn(f"nothing matches the excluded pattern {pattern!r} so far")
     _refuse_large_loss(before, after, run.excluded)
-    run.finish(after, run.visibly_damaged())
+    after, checked, redescribed = reread(run.store, after, run.ingest, run.decoder, run.progress)
+    run.finish(after, run.visibly_damaged(), redescribed=redescribed)
+    settle(run.store, checked)
     reasons = Counter(entry.reason for entry in after.values())
     for extra in extras.EXTRAS:
         if reasons[extra.reason] and not extra.is_installed:
@@ -91,9 +94,9 @@ def update(
 
 
 def _patterns(known: Exclusions, exclude: list[str], unexclude: list[str]) -> Exclusions:
-    patterns = {pattern.lower(): pattern for pattern in [*known.patterns, *exclude]}
-    for pattern in dict.fromkeys(pattern.lower() for pattern in unexclude):
-        if not patterns.pop(pattern, None):
+    patterns = {caseless(pattern): pattern for pattern in [*known.patterns, *exclude]}
+    for key, pattern in {caseless(pattern): pattern for pattern in unexclude}.items():
+        if not patterns.pop(key, None):
             listed = ", ".join(map(repr, patterns.values())) or "none"
             raise InputError(f"{pattern!r} is not excluded; the patterns are: {listed}")
     return Exclusions(patterns.values())
@@ -106,14 +109,14 @@ def _everything(run: Revision) -> Change:
 
 
 def _refuse_large_loss(before: Mapping[str, Entry], after: Mapping[str, Entry], excluded: Exclusions) -> None:
-    """A file that was moved, edited or excluded is no loss, nor is one of which a copy is left."""
+    """A file that was moved, edited or passed over is no loss, nor is one of which a copy is left."""
     left = catalog.photos_in(after)
     had = Counter(root for root, _ in {(entry.root, entry.photo) for entry in before.values() if entry.photo})
     lost = {
         (entry.root, entry.photo)
         for path, entry in before.items()
         if entry.photo and entry.photo not in left and not (path in after and after[path].photo)
-        if not excluded.cover(path, entry.root)
+        if not is_passed_over(path, entry.root, excluded)
     }
     for root, count in sorted(Counter(root for root, _ in lost).items()):
         if count >= FEW_PHOTOS and count > LARGE_SHARE * had[root]:
