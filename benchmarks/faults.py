@@ -10,11 +10,13 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import tempfile
 import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +25,11 @@ from write_steps import Step, watch
 
 from photolode.core import PhotolodeError
 from photolode.pipeline.store import Store, live_files
-from photolode.workflows import Collection
+from photolode.workflows import Collection, verify_collection
 
 FAULTS = ("kill", "full disk", "I/O error")
-JOBS = ("first index", "index", "index that retrains", "prune", "mine")
+JOBS = ("first index", "index", "index that retrains", "prune", "mine", "migration")
+FORMAT_1 = Path(__file__).parent.parent / "tests/stored/format-1"
 _DONE, _REFUSED, _CRASHED = 0, 1, 2  # a child's exit status
 
 
@@ -110,6 +113,29 @@ class Job:
         return "as before" if state == self.before else "as after"
 
 
+class Migration(Job):
+    """Opening a collection of format 1. What users see is the same before and after."""
+
+    def __init__(self, name: str, work: Path) -> None:
+        self.name, self.start, self.path = name, FORMAT_1 / "collection", work / "c.lode"
+        self.query = FORMAT_1 / "photos/wall0/wall0-view0.jpg"
+        self.reset()
+        self.before = self.after = self.state()
+
+    def run(self) -> None:
+        Collection.open(self.path).close()
+
+    def check(self, status: int) -> str:
+        with closing(sqlite3.connect(self.path / "collection.db")) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+        assert status != _REFUSED, "it must be read even if it cannot be migrated"
+        assert not verify_collection(self.path).damaged
+        with Store(self.path).writing():  # only a writer clears up
+            pass
+        super().check(status)
+        return "as before" if version == 1 else "as after"
+
+
 def failing(fault: str, at: int) -> Callable[[str], None]:
     """A full disk stays full, though files can still be removed; an I/O error passes."""
     count = -1
@@ -169,7 +195,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.jobs:
         with tempfile.TemporaryDirectory() as work:
-            job = Job(name, Path(work).resolve())
+            job = (Migration if name == "migration" else Job)(name, Path(work).resolve())
             assert at_steps(job, options.every)["as before"]
             at_random(job, options.kills, random.Random(0))
 

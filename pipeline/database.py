@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -16,7 +17,9 @@ from photolode.core.errors import WRITE_FAULTS, FormatError, PhotolodeError, Unw
 from photolode.pipeline.frozen import Frozen, last_commit
 
 LOWEST_SQLITE = 3, 35
+PAGE_BYTES = 4096
 
+_MOST_BYTES = 500_000 * PAGE_BYTES  # SQLite hands out at most 2 GB at once, and the copy needs that
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
 _NO_WRITING = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
 _LEAST_ROOM = 1 << 16  # bytes, for the index of SQLite's log and a commit
@@ -70,6 +73,7 @@ class DatabaseFile:
             with _opening:
                 connection = self._connect()
             with closing(connection):
+                connection.execute(f"PRAGMA max_page_count = {_MOST_BYTES // PAGE_BYTES}")
                 yield Database(connection, execute_plugins=False)
 
     @contextmanager
@@ -86,18 +90,14 @@ class DatabaseFile:
                     yield Database(found, execute_plugins=False)
 
     def write_fault(self) -> int | None:
-        """The error number of what would stop a write now, if it shows without trying one."""
-        folder = self.path.parent
-        if hasattr(os, "statvfs") and os.statvfs(folder).f_flag & os.ST_RDONLY:
-            return errno.EROFS
-        own = [folder, *(Path(f"{self.path}{ending}") for ending in ("", "-wal", "-shm"))]
-        if any(not os.access(path, os.W_OK) and path.exists() for path in own):
-            return errno.EACCES
-        if shutil.disk_usage(folder).free < _LEAST_ROOM:
-            return errno.ENOSPC
-        if hasattr(os, "statvfs") and (disk := os.statvfs(folder)).f_files and disk.f_favail < 2:
-            return errno.ENOSPC
-        return None
+        """The error number of what would stop a write now. SQLite does not tell it."""
+        try:
+            with tempfile.TemporaryFile(dir=self.path.parent) as trial:
+                trial.write(bytes(_LEAST_ROOM))
+        except OSError as error:
+            return error.errno if error.errno in WRITE_FAULTS else None
+        own = [Path(f"{self.path}{ending}") for ending in ("", "-wal", "-shm")]
+        return errno.EACCES if any(not os.access(path, os.W_OK) and path.exists() for path in own) else None
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.is_file():
@@ -145,8 +145,11 @@ class DatabaseFile:
             if _code(error) in _DAMAGE:
                 raise Damaged(self.path, " ".join(str(error).split())) from error
             if writing and _code(error) in _NO_WRITING:
-                no_room = error.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-                if (fault := self.write_fault() or (no_room and errno.ENOSPC)) in WRITE_FAULTS:
+                fault = self.write_fault()
+                # SQLite says "full" also of a database at its largest, and has by now given back its log.
+                if _code(error) == sqlite3.SQLITE_FULL and shutil.disk_usage(self.path).free < _MOST_BYTES:
+                    fault = fault or errno.ENOSPC
+                if fault:
                     raise UnwritableError.at(self.path.parent, fault) from error
             raise PhotolodeError(f"cannot use {self.path}: {error}") from error
 

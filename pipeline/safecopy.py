@@ -23,7 +23,6 @@ from photolode.pipeline.frozen import Frozen, pages_of
 
 NAME = "collection.copy"
 KIND = "database"
-MOST_PAGES = 500_000  # of 4 KB: SQLite hands out at most 2 GB at once
 
 
 class Standing(Enum):

@@ -32,7 +32,7 @@ from photolode.core.errors import (
 )
 from photolode.core.types import Array, StrPath
 from photolode.pipeline import privacy, safecopy
-from photolode.pipeline.database import Damaged, DatabaseFile, format_of, require_sqlite
+from photolode.pipeline.database import PAGE_BYTES, Damaged, DatabaseFile, format_of, require_sqlite
 from photolode.pipeline.frozen import Frozen, pages_of
 from photolode.pipeline.migrations import FORMAT, MIGRATIONS
 from photolode.pipeline.safecopy import Standing
@@ -81,7 +81,7 @@ class Store:
         store.require()
         store.check()
         if store._is_outdated():
-            with suppress(BusyError, UnwritableError), store._locked(0), store.revising():
+            with suppress(PhotolodeError, OSError), store._locked(0), store.revising():
                 pass
         return store
 
@@ -230,22 +230,20 @@ class Store:
     @contextmanager
     def commit(self, change: Change = Change()) -> Iterator[Database]:
         """Change the live files, and whatever the block changes, in one transaction."""
-        with self._file.for_writing() as db:
-            db.execute(f"PRAGMA max_page_count = {safecopy.MOST_PAGES}")
-            with db.atomic():
-                safecopy.stamp(db, self.folder)
-                db.conn.executemany(
-                    "DELETE FROM arrays WHERE name = ?", [(file.name,) for file in change.removed]
-                )
-                db.table("arrays").insert_all(
-                    vars(stored) | {"meta": json.dumps(stored.meta)} for stored in change.added
-                )
-                yield db
-                for photo in change.forgotten:
-                    query = "DELETE FROM photos WHERE id = ? RETURNING sha256"
-                    for (digest,) in db.execute(query, [photo]).fetchall():
-                        self.thumbnail(digest).unlink(missing_ok=True)
-                        self.features(digest).unlink(missing_ok=True)
+        with self._file.for_writing() as db, db.atomic():
+            safecopy.stamp(db, self.folder)
+            db.conn.executemany(
+                "DELETE FROM arrays WHERE name = ?", [(file.name,) for file in change.removed]
+            )
+            db.table("arrays").insert_all(
+                vars(stored) | {"meta": json.dumps(stored.meta)} for stored in change.added
+            )
+            yield db
+            for photo in change.forgotten:
+                query = "DELETE FROM photos WHERE id = ? RETURNING sha256"
+                for (digest,) in db.execute(query, [photo]).fetchall():
+                    self.thumbnail(digest).unlink(missing_ok=True)
+                    self.features(digest).unlink(missing_ok=True)
 
     def thumbnail(self, digest: str) -> Path:
         """Where that of the photo with this SHA-256 is cached."""
@@ -290,7 +288,7 @@ class Store:
                 return
             with closing(sqlite3.connect(":memory:")) as new, replacing(self.database) as partial:
                 schema = (files(__package__) / "schema.sql").read_text("utf-8")
-                new.executescript(f"PRAGMA page_size = 4096; {schema} PRAGMA user_version = 1;")
+                new.executescript(f"PRAGMA page_size = {PAGE_BYTES}; {schema} PRAGMA user_version = 1;")
                 MIGRATIONS.apply(Database(new, execute_plugins=False))
                 pages = bytearray(new.serialize())
                 pages[18:20] = b"\2\2"  # WAL mode, as SQLite's file format spells it

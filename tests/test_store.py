@@ -37,7 +37,7 @@ main()
 def test_a_share_of_the_fault_runs():
     script = Path(__file__).parent.parent / "benchmarks" / "faults.py"
     done = subprocess.run([sys.executable, script, "--every=45", "--kills=1"], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("survived") == 10, done.stderr
+    assert done.returncode == 0 and done.stdout.count("survived") == 12, done.stderr
 
 
 @pytest.mark.parametrize("changes_model", [False, True])
