@@ -1,17 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
+PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-lowest lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
 run: $(VENV)/.installed
 	@$(BIN)/python benchmarks/tour.py
 
+# make test [ARGS="tests/test_store.py -x"]
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/python $(PYTEST) $(ARGS)
+
+# The same, with every dependency and extra at the lowest version that pyproject.toml allows.
+test-lowest: $(LOWEST)/.dev
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/python $(PYTEST) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -80,6 +87,14 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# Each "name>=version" becomes a pin, so a bound that cannot be installed fails here.
+$(LOWEST)/.dev: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[A-Za-z][][A-Za-z0-9_-]*>=[0-9.]+' $< | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev,dask,heic,pose,raw]'
 	touch $@
 
 # mypy and editors do not follow setuptools' package-dir, so they get the package as links.
