@@ -12,10 +12,12 @@ from urllib.parse import unquote
 
 from photolode.pipeline.catalog import Entry
 
-_EXTENSION = re.compile(
-    r"\.(?:jpe?g|jfif|png|tiff?|webp|avif|gif|bmp|p[bgpn]m|jp2|j2k|hei[cf]|dng|cr[23]|nef|arw|orf|raf|rw2)$",
-    re.IGNORECASE,
+_ENDING = (
+    r"\.(?:jpe?g|jfif|jxl|png|tiff?|webp|avif|gif|bmp|p[bgpn]m|jp2|j2k|hei[cf]"
+    r"|dng|cr[23]|nef|arw|orf|raf|rw2)"
 )
+_EXTENSION = re.compile(f"{_ENDING}$", re.IGNORECASE)
+_BETWEEN_NAMES = re.compile(rf"({_ENDING})['\"]?[\s,;|+&]+(?:and\s+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,11 @@ def folded(text: str) -> str:
 
 def has_extension(name: str) -> bool:
     return bool(_EXTENSION.search(name))
+
+
+def cut_after_extensions(text: str) -> list[str]:
+    """The names in a list that may mix its separators."""
+    return _BETWEEN_NAMES.sub("\\1\0", text).split("\0")
 
 
 def _parts(name: str) -> list[str]:

@@ -5,11 +5,9 @@ column holds photos if its cells name some. Where two readings remain, the user 
 """
 
 import csv
-import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -17,27 +15,29 @@ from typing import NamedTuple
 
 from photolode.core.errors import InputError
 from photolode.workflows.photo_names import PhotoNames, folded, has_extension
-
-_SEPARATORS = ",;\t|"
-_SAMPLED, _HEAD = 2000, 50  # rows that decide the layout; the first ones, among which the header is
-# What a header calls each column, the surer names first.
-_PHOTO = (
-    r"(?:photo|image|img|picture|file)?(?:path|filename)|(?:photo|image|img|picture|file)(?:name|id)?s?",
-    "name|id",
+from photolode.workflows.truth_cells import (
+    HEAD,
+    HEADING,
+    IGNORED,
+    LABEL,
+    NEGATIVE,
+    NOTHING,
+    PHOTO,
+    POSITIVE,
+    QUERY,
+    SAMPLED,
+    VERDICT,
+    Row,
+    ends_as_photo,
+    photos_in,
+    rows_of,
+    stem,
+    verdict,
+    word,
 )
-_LABEL = "label", r"(?:label|class|group|landmark|category|cluster|object|scene|tag)(?:name|id)?"
-_QUERY = (r"query(?:photo|image|file|path|name|id)?",)
-_POSITIVE = (r"(?:positive|relevant|match(?:e(?=s))?|good|ok)(?:photo|image|file|path|name|id)?s?\d*",)
-_IGNORED = (r"(?:ignored?|junk)\d*",)
-_HEADING = re.compile("|".join([*_PHOTO, *_LABEL, *_QUERY, *_POSITIVE, *_IGNORED]))
-_NEGATIVE = (r"(?:negative|bad)s?\d*",)
-_VERDICT = r"(?:is)?(?:relevant|relevance|same|correct|judge?ment)", r"(?:is)?(?:match|positive)|label"
-_VERDICTS = {
-    **dict.fromkeys(["1", "yes", "y", "true", "good", "ok", "positive"], "positives"),
-    **dict.fromkeys(["0", "no", "n", "false", "bad", "negative"], "negatives"),
-    **dict.fromkeys(["junk", "ignore"], "ignored"),
-}
-_NO_LABEL = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
+from photolode.workflows.truth_grids import Grid, upright
+from photolode.workflows.truth_labels import Labelled, groups_of
+
 _UNLABELLED = "it has photos but no labels; add a column of them"
 _CHOOSE = "choose with --columns PHOTO,LABEL or --columns QUERY,POSITIVE, by header or by number from 1"
 
@@ -56,83 +56,38 @@ class Table(NamedTuple):
     queries: dict[str, Lists]
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    def at(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-
 def read(path: Path, text: str, names: PhotoNames, columns: Sequence[str] | None) -> Table:
     try:
-        return _Sheet(list(_rows(text, _separator(text, names))), names).table(columns)
+        return _Sheet(upright(list(rows_of(text, names)), names), names).table(columns)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _rows(text: str, separator: str) -> Iterator[_Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line, unpaired = 1, text.count('"') % 2
-    for cells in reader:
-        if unpaired and any("\n" in cell for cell in cells):
-            raise InputError(f"line {line} opens a quote that is not closed")
-        if any(cells := [cell.strip() for cell in cells]):
-            yield _Row(line, cells)
-        line = reader.line_num + 1
-
-
-def _separator(text: str, names: PhotoNames) -> str:
-    lines = text.split("\n")
-    sample = lines[:: len(lines) // _SAMPLED + 1]
-
-    def split(own: Sequence[str], separator: str) -> list[list[str]]:
-        short = (line for line in own if len(line) < csv.field_size_limit())
-        rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in short)
-        return [cells for cells in rows if len(cells) > 1]
-
-    def merit(separator: str) -> tuple[bool, int, int]:
-        heads = split(lines[:_HEAD], separator)
-        headed = any(sum(bool(_HEADING.fullmatch(_word(cell))) for cell in cells) > 1 for cells in heads)
-        named = [next(filter(names.knows, cells), "") for cells in split(sample, separator)]
-        strays = sum(other in name for name in named for other in _SEPARATORS)
-        return headed, sum(map(bool, named)), -strays
-
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
-    if any(merits[best := max(merits, key=merits.__getitem__)][:2]):
-        return best
-    return " " if merit(" ")[1] else max(_SEPARATORS, key=text.count)
-
-
-def _word(cell: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", folded(cell))
-
-
 class _Sheet:
-    def __init__(self, rows: list[_Row], names: PhotoNames) -> None:
+    def __init__(self, rows: list[Row], names: PhotoNames) -> None:
         self._names, self._rows = names, rows
         self._sample = self._sampled(rows)
         self._named = Counter(n for row in self._sample for n, c in enumerate(row.cells) if self._photos(c))
         if not self._named:
             example = f", such as {rows[-1].cells[0]!r} in line {rows[-1].line}" if rows else ""
             raise InputError(f"no cell names a photo of the collection{example}")
-        self._header, self._is_chosen = _Row(0, []), False
+        self._header, self._is_chosen = Row(0, []), False
 
     def table(self, chosen: Sequence[str] | None) -> Table:
+        if not chosen and (labelled := Grid(self._rows, self._sample, self._names).labelled()):
+            return self._table_of(labelled, may_list=False)
         self._find_header(chosen or ())
         if chosen:
             self._is_chosen = True
             first, second = map(self._chosen, chosen)
             if self._holds_photos(second, first):
                 return self._queries(first, {second: "positives"})
-            return self._groups(first, second)
-        if (query := self._called(_QUERY)) and (lists := self._lists(query[0])):
+            return self._groups([first], second)
+        if (query := self._called(QUERY)) and (lists := self._lists(query[0])):
             return self._queries(query[0], lists)
-        photo = self._photo_column(
-            [n for n in self._named if n not in self._called(_LABEL)] or [*self._named]
-        )
+        photo = self._photo_column([n for n in self._named if n not in self._called(LABEL)] or [*self._named])
         photos = [n for n in self._filled if n == photo or self._holds_photos(n, photo)]
-        labels = [n for n in self._called(_LABEL) if n != photo]
+        labels = [n for n in self._called(LABEL) if n != photo]
         rest = [n for n in self._filled if n not in photos]
         # Two columns of photos may also be two spellings of each, such as its name and its path.
         paired = [n for n in photos if n == photo or not self._repeats(n, photo)]
@@ -141,62 +96,71 @@ class _Sheet:
                 raise InputError(
                     "its numbers may be labels or photos; add the header photo,label or query,positive"
                 )
+            if not self._header.cells and (
+                row := next((r for r in self._sample if not r.at(paired[0])), None)
+            ):
+                raise InputError(
+                    f"{row.place} has {next(filter(None, row.cells))!r} but nothing before it; put each "
+                    "landmark's name above its photos, or the header query,positive above pairs"
+                )
             return self._queries(paired[0], dict.fromkeys(paired[1:], "positives"))
-        if len(paired) > 1 and not labels:
-            raise InputError(f"cannot tell what the columns {self._shown(self._filled)} are; {_CHOOSE}")
-        return self._groups(photo, self._label_column(labels or rest))
+        if len(paired) == 1:
+            return self._groups([photo], self._label_column(labels or self._without_overflow(rest)))
+        # A row for each landmark. Its name comes first, where no header says that it is one.
+        texts = [n for n in rest if n < paired[0] and not all(row.at(n).isdigit() for row in self._sample)]
+        if not labels and len(texts) != 1:
+            raise InputError(
+                f"cannot tell what the columns {self._shown(self._filled)} are; call that of the landmarks "
+                f"label and any of remarks remark, or {_CHOOSE}"
+            )
+        label = self._label_column(labels or texts)
+        is_once = len({row.at(label) for row in self._rows}) == len(self._rows)
+        headings = "", stem(self._header.at(photo))
+        return self._groups([n for n in paired if is_once or stem(self._header.at(n)) in headings], label)
 
     def _find_header(self, chosen: Sequence[str]) -> None:
         """Above the first photo, the row with most of the words that headers use. Titles come before it."""
         start = 0
-        words, best = {_word(name) for name in chosen if not name.isdigit()}, (0, 0)
-        for n, row in enumerate(islice(self._rows, _HEAD)):
+        words, best = {word(name) for name in chosen if not name.isdigit()}, (0, 0)
+        for n, row in enumerate(islice(self._rows, HEAD)):
             if any(map(has_extension, row.cells)) and sum(map(bool, row.cells)) > 1:
                 break
             if all(self._photos(row.at(column)) for column, _ in self._named.most_common(1)):
                 break
-            own = list(map(_word, row.cells))
-            merit = sum(word in words for word in own), sum(bool(_HEADING.fullmatch(word)) for word in own)
+            own = list(map(word, row.cells))
+            merit = sum(one in words for one in own), sum(bool(HEADING.fullmatch(one)) for one in own)
             if any(merit) and merit >= best and sum(map(bool, own)) > 1:
                 self._header, start, best = row, n + 1, merit
-        heading = list(map(_word, self._header.cells))
+        heading = list(map(word, self._header.cells))
         self._rows = [  # a header recurs where files were joined
             row
             for row in self._rows[start:]
-            if not heading or row.at(0) != self._header.at(0) or list(map(_word, row.cells)) != heading
+            if not heading or row.at(0) != self._header.at(0) or list(map(word, row.cells)) != heading
         ]
         self._filled = sorted({n for row in self._sample for n, cell in enumerate(row.cells) if cell})
 
-    def _sampled(self, rows: Sequence[_Row]) -> list[_Row]:
+    def _sampled(self, rows: Sequence[Row]) -> list[Row]:
         """Some that name a photo, with the fullest. They may be few, if the file is of a far larger set."""
 
-        def names_one(row: _Row) -> bool:
+        def names_one(row: Row) -> bool:
             return any(map(self._photos, row.cells))
 
-        fullest = max(rows, key=lambda row: sum(map(bool, row.cells)), default=_Row(0, []))
-        some = list(filter(names_one, [*rows[:: len(rows) // _SAMPLED + 1], fullest]))
-        return some or list(islice(filter(names_one, rows), _SAMPLED))
+        fullest = max(rows, key=lambda row: sum(map(bool, row.cells)), default=Row(0, []))
+        some = list(filter(names_one, [*rows[:: len(rows) // SAMPLED + 1], fullest]))
+        return some or list(islice(filter(names_one, rows), SAMPLED))
 
     def _photos(self, cell: str) -> list[str]:
-        """The names in a cell that names a photo, or lists some; else nothing."""
-        whole = self._names.knows(cell)
-        for separator in (*_SEPARATORS, "\n", " "):
-            if separator in cell or cell.startswith("["):
-                parts = [name for part in cell.split(separator) if (name := part.strip(" []'\""))]
-                known = sum(map(self._names.knows, parts))
-                if (known and all(map(has_extension, parts))) or (not whole and 2 * known > len(parts)):
-                    return parts
-        return [cell] if whole else []
+        return photos_in(cell, self._names)
 
     def _called(self, patterns: Sequence[str]) -> list[int]:
-        words = list(map(_word, self._header.cells))
-        found = ([n for n, word in enumerate(words) if re.fullmatch(pattern, word)] for pattern in patterns)
+        words = list(map(word, self._header.cells))
+        found = ([n for n, own in enumerate(words) if re.fullmatch(pattern, own)] for pattern in patterns)
         return next(filter(None, found), [])
 
     def _chosen(self, name: str) -> int:
-        words = list(map(_word, self._header.cells))
-        if words.count(_word(name)) == 1:
-            return words.index(_word(name))
+        words = list(map(word, self._header.cells))
+        if words.count(word(name)) == 1:
+            return words.index(word(name))
         if name.isdecimal() and int(name) - 1 in self._filled:
             return int(name) - 1
         raise InputError(f"no one column is {name!r}; those with values are {self._shown(self._filled)}")
@@ -206,12 +170,12 @@ class _Sheet:
         return ", ".join(f"{n + 1} ({row.at(n)!r})" for n in columns[:10])
 
     def _extended(self, column: int) -> bool:
-        return any(has_extension(row.at(column).rstrip("]'\"")) for row in self._sample)
+        return any(ends_as_photo(row.at(column)) for row in self._sample)
 
     def _holds_photos(self, column: int, beside: int) -> bool:
         """Labels such as 1, 2, 3 name photos too if these are called 1.jpg, 2.jpg, 3.jpg."""
-        expected = not self._header.at(column) or column in self._called(_POSITIVE)
-        if not (column in self._named or expected) or column in self._called(_LABEL):
+        expected = not self._header.at(column) or column in self._called(POSITIVE)
+        if not (column in self._named or expected) or column in self._called(LABEL):
             return False
         cells = [row.at(column) for row in self._sample if row.at(column)]
         bare_numbers = self._extended(beside) and all(cell.isdigit() for cell in cells)
@@ -223,19 +187,21 @@ class _Sheet:
 
         def merit(n: int) -> tuple[bool, bool, bool, int]:
             paths = any(re.search(r"[/\\]", row.at(n)) for row in self._sample)
-            return self._extended(n), n in self._called(_PHOTO), paths, self._named[n]
+            return self._extended(n), n in self._called(PHOTO), paths, self._named[n]
 
         return max(candidates, key=merit)
 
     def _repeats(self, column: int, photo: int) -> bool:
-        def stem(cell: str) -> str:
+        def bare(cell: str) -> str:
             return folded(PureWindowsPath(cell).stem if has_extension(cell) else cell)
 
         pairs = [(row.at(column), row.at(photo)) for row in self._sample]
-        return all(stem(a) == stem(b) and (a in b or b in a) for a, b in pairs)
+        return all(bare(a) == bare(b) and (a in b or b in a) for a, b in pairs)
 
     def _label_column(self, columns: Sequence[int]) -> int:
         """Row numbers and remarks group nothing, and a class's number groups as its name does."""
+        if len(columns) > 1 and set(columns[1:]) <= set(self._more_labels(columns[0])):
+            return columns[0]
         if len(columns) > 1:
             groupings: dict[tuple[int, ...], int] = {}
             for n in columns:
@@ -250,12 +216,49 @@ class _Sheet:
             raise InputError(_UNLABELLED)
         return columns[0]
 
+    def _without_overflow(self, columns: Sequence[int]) -> list[int]:
+        """Those that only a few rows reach may hold more labels, but not the first."""
+        return [n for n in columns if n == columns[0] or not self._is_overflow(n)]
+
+    def _is_overflow(self, column: int) -> bool:
+        return not self._header.at(column) and not all(row.at(column) for row in self._sample)
+
+    def _more_labels(self, label: int) -> list[int]:
+        """The columns that go on from `label`, as label2 does, or a second label after an unquoted comma."""
+        known, found = {folded(row.at(label)) for row in self._rows}, []
+        for n in range(label + 1, max(len(row.cells) for row in self._rows)):
+            heading, rows = self._header.at(n), [row for row in self._rows if row.has(n)]
+            if heading and stem(heading) != stem(self._header.at(label)):
+                break
+            if not rows or any(folded(row.at(n)) not in known and self._photos(row.at(n)) for row in rows):
+                break
+            is_sparse = not all(row.has(n) for row in self._sample)
+            recurs = any(folded(row.at(n)) in known for row in rows)
+            if (recurs or is_sparse) if heading else (recurs and is_sparse):
+                found.append(n)
+            elif not heading and is_sparse:
+                self._require_remarks(rows, label, n)
+        return found
+
+    def _require_remarks(self, rows: Sequence[Row], label: int, column: int) -> None:
+        """Cells without a heading are passed over only if, as labels, they would change no group."""
+        sizes = Counter(folded(row.at(label)) for row in self._rows)
+        both = Counter((folded(row.at(label)), folded(row.at(column))) for row in rows)
+        uses = Counter(folded(row.at(column)) for row in rows)
+        for row in rows:
+            first, more = folded(row.at(label)), folded(row.at(column))
+            if uses[more] > 1 and both[first, more] != sizes[first]:
+                raise InputError(
+                    f"{row.place} has {row.at(column)!r} after its label; head its column label2 if it is a "
+                    "label too or remark if it is none, or put a label that has a comma in quotes"
+                )
+
     def _verdicts(self, taken: Container[int]) -> list[int]:
         """The column, if any, that says of each pair whether it is a match."""
-        sure = [n for n in self._called(_VERDICT[:1]) if n not in self._named]
-        likely = self._called(_VERDICT[1:]) if self._header.cells else self._filled
+        sure = [n for n in self._called(VERDICT[:1]) if n not in self._named]
+        likely = self._called(VERDICT[1:]) if self._header.cells else self._filled
         for n in self._filled:
-            kinds = Counter(_verdict(row.at(n)) for row in self._sample)
+            kinds = Counter(verdict(row.at(n)) for row in self._sample)
             if n in taken or (n not in sure and 2 * kinds[None] >= kinds.total()):
                 continue
             if n in (sure or likely):
@@ -268,10 +271,10 @@ class _Sheet:
 
     def _lists(self, query: int) -> dict[int, str]:
         """The columns of photos beside the queries', and the field of `Lists` for each."""
-        ignored = dict.fromkeys(self._called(_IGNORED), "ignored")
-        others = [n for n in self._filled if n not in (query, *ignored, *self._called(_NEGATIVE))]
+        ignored = dict.fromkeys(self._called(IGNORED), "ignored")
+        others = [n for n in self._filled if n not in (query, *ignored, *self._called(NEGATIVE))]
         photos = [n for n in others if self._holds_photos(n, query)]
-        named = [n for n in self._called(_POSITIVE) if n in photos]
+        named = [n for n in self._called(POSITIVE) if n in photos]
         if not named and len(photos) > 1 and all(map(self._header.at, photos[1:])):
             raise InputError(f"the positives may be in any of the columns {self._shown(photos)}; {_CHOOSE}")
         unheaded = [n for n in photos if not self._header.at(n)]
@@ -279,7 +282,7 @@ class _Sheet:
             dict.fromkeys([*(named or photos), *unheaded], "positives") | ignored if named or photos else {}
         )
 
-    def _body(self, photo: int, other: int) -> Iterator[_Row]:
+    def _body(self, photo: int, other: int) -> Iterator[Row]:
         """Without a known header, a title or header is told from a missing photo by having nothing of one."""
         values, begun = Counter(row.at(other) for row in self._rows), bool(self._header.cells)
         for row in self._rows:
@@ -288,18 +291,23 @@ class _Sheet:
             if begun or has_extension(name) or (value and (values[value] > 1 or re.search(r"\d", name))):
                 yield row
 
-    def _groups(self, photo: int, label: int) -> Table:
-        groups, spelling = defaultdict[str, list[str]](list), dict[str, str]()
-        for row in self._body(photo, label):
-            name, value = row.at(photo), " ".join(row.at(label).split())
-            if folded(value) in _NO_LABEL:
-                if self._names.knows(name) or has_extension(name):
-                    self._names.leave_out(name, f"has no label in line {row.line}")
-            elif name:
-                groups[spelling.setdefault(folded(value), value)] += self._photos(name) or [name]
-            else:
-                self._names.leave_out(value, f"labels no photo in line {row.line}")
-        if not groups:
+    def _groups(self, photos: Sequence[int], label: int) -> Table:
+        rows, columns = list(self._body(photos[0], label)), [label, *self._more_labels(label)]
+        written = [folded(row.at(label)) for row in rows if row.at(label)]
+        # Merged cells, or a label typed once above its photos: row by row, no two photos would share one.
+        carries_down = len(set(written)) == len(written) and not any(
+            sum(len(self._photos(row.at(n))) for n in photos) > 1 for row in rows if row.at(label)
+        )
+        labelled, labels = [], [""]
+        for row in rows:
+            if row.at(label) or not carries_down:
+                labels = [row.at(n) for n in columns if row.has(n)] or [row.at(label)]
+            cells = [row.at(n) for n in photos if row.has(n)] or [""] * (not carries_down)
+            labelled += [Labelled(row, cell, own) for cell in cells for own in labels]
+        return self._table_of(labelled)
+
+    def _table_of(self, labelled: Sequence[Labelled], may_list: bool = True) -> Table:
+        if not (groups := groups_of(labelled, self._names, may_list)):
             raise InputError(_UNLABELLED)
         return Table(groups, {})
 
@@ -307,10 +315,10 @@ class _Sheet:
         verdicts = self._verdicts([query, *lists])
         queries, spelling = defaultdict[str, Lists](Lists), dict[str | int, str]()
         for row in self._body(query, min(lists)):
-            cells = {n: cell for n in lists if folded(cell := row.at(n)) not in _NO_LABEL}
+            cells = {n: cell for n in lists if folded(cell := row.at(n)) not in NOTHING}
             if not (image := row.at(query)):
                 for cell in cells.values():
-                    self._names.leave_out(cell, f"has no query in line {row.line}")
+                    self._names.leave_out(cell, f"has no query in {row.place}")
             elif cells or self._names.knows(image) or has_extension(image):
                 own = queries[spelling.setdefault(self._names.identity(image), image)]
                 for n, cell in cells.items():
@@ -319,13 +327,7 @@ class _Sheet:
         return Table({}, queries)
 
 
-def _verdict(cell: str) -> str | None:
-    with suppress(ValueError):
-        cell = f"{float(cell.replace(',', '.')):g}"
-    return _VERDICTS.get(folded(cell))
-
-
-def _judged(row: _Row, column: int) -> str:
-    if not (kind := _verdict(row.at(column))):
-        raise InputError(f"line {row.line} judges its pair as {row.at(column)!r}; expected 1, 0 or junk")
+def _judged(row: Row, column: int) -> str:
+    if not (kind := verdict(row.at(column))):
+        raise InputError(f"{row.place} judges its pair as {row.at(column)!r}; expected 1, 0 or junk")
     return kind
