@@ -141,11 +141,12 @@ class Store:
             draft = self._draft
             if draft and draft[0] != safecopy.stamps(db):
                 draft = self._draft = None
-            if not draft and format_of(db) < FORMAT:
-                with self._drafting(db):
+            if draft:
+                db = draft[1]
+            elif format_of(db) < FORMAT:
+                with self._drafting(db) as db:
                     pass
-                draft = self._draft
-            yield draft[1] if draft else db
+            yield db
 
     @contextmanager
     def drafting(self) -> Iterator[Database]:
@@ -315,7 +316,7 @@ class Store:
         try:
             yield
         except OSError as error:
-            path = Path(os.fsdecode(error.filename or ""))
+            path = Path(str(error.filename))
             if error.errno in WRITE_FAULTS and (
                 path.is_relative_to(self.folder) or path in self.folder.parents
             ):

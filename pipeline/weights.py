@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from photolode.core.errors import InputError, NotFoundError
+from photolode.core.errors import WRITE_FAULTS, InputError, NotFoundError, UnwritableError
 
 NO_MODEL = "none"
 AGGREGATED = ("vlad", "fisher")  # their vectors come from the local features
@@ -46,6 +46,8 @@ def locate(model: str, name: str) -> Path:
         get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
         return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the client's errors share no base class
+        if isinstance(error, OSError) and error.errno in WRITE_FAULTS:
+            raise UnwritableError.at(error.filename or "Hugging Face's cache", error.errno) from error
         raise NotFoundError(
             f"could not download {repository} from huggingface.co ({type(error).__name__}); index with "
             f"--model vlad or --model none, which need no download, or with --model FOLDER, a local "

@@ -149,7 +149,7 @@ def test_no_torn_state_is_read_beside_a_writer(unconnectable, tmp_path):
         seen = [0]
         while len(set(seen)) < 40:
             with file.for_reading() as db, db.atomic():
-                [(n, rows)] = db.execute("SELECT n, count(*) FROM t GROUP BY n").fetchall()
+                [(n, rows)] = map(dict.values, db.query("SELECT n, count(*) FROM t GROUP BY n"))
                 assert rows == 200 and n >= seen[-1]
                 assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             seen.append(n)
