@@ -50,5 +50,18 @@ class PhotolodeWarning(UserWarning):
     """The job was done, but not all of it as asked."""
 
 
+def in_plain_words(error: Exception) -> str:
+    """Its message, unless it is the system's own about a full disk, a read-only one or a permission."""
+    if isinstance(error, PhotolodeError) or not isinstance(error, OSError):
+        return str(error)
+    if error.errno in (errno.EACCES, errno.EPERM):  # which reading may meet as well
+        return f"you have no permission to use {error.filename}" if error.filename else str(error)
+    if error.errno in WRITE_FAULTS:
+        return f"cannot write {error.filename or 'a file'}: {WRITE_FAULTS[error.errno]}"
+    if "No usable temporary directory" in str(error):
+        return "cannot write a temporary file: the disk is full or read-only; TMPDIR can name another"
+    return str(error)
+
+
 def warn(message: str) -> None:
     warnings.warn(message, PhotolodeWarning, stacklevel=2)

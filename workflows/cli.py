@@ -1,6 +1,5 @@
 """The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
 
-import errno
 import signal
 import sys
 import warnings
@@ -8,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from photolode.core.errors import WRITE_FAULTS, PhotolodeError
+from photolode.core.errors import PhotolodeError, in_plain_words
 from photolode.workflows import (
     classify_cli,
     duplicates_cli,
@@ -58,18 +57,8 @@ def main() -> None:
         _fail("interrupted; nothing that was stored is lost, and `index` resumes where it stopped", 130)
     except MemoryError as error:
         _fail(f"out of memory: {error}", 1)
-    except PhotolodeError as error:
-        _fail(str(error), 1)
-    except OSError as error:
-        _fail(_in_plain_words(error), 1)
-
-
-def _in_plain_words(error: OSError) -> str:
-    if error.errno in (errno.EACCES, errno.EPERM) and error.filename:  # which reading may meet as well
-        return f"you have no permission to use {error.filename}"
-    if error.errno in WRITE_FAULTS.keys() - {errno.EACCES, errno.EPERM}:
-        return f"cannot write {error.filename or 'the output'}: {WRITE_FAULTS[error.errno]}"
-    return str(error)
+    except (PhotolodeError, OSError) as error:
+        _fail(in_plain_words(error), 1)
 
 
 def _fail(cause: str, code: int) -> NoReturn:
