@@ -1,9 +1,10 @@
 """Local features for a corpus that holds global vectors alone: made when a query needs them, and cached."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
+from sqlite_utils import Database
 
 from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
@@ -17,6 +18,7 @@ from photolode.indexing.vocabulary import Assignments, Bag, Vocabulary
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.decode import UnreadablePhoto
+from photolode.pipeline.elongation import LONG, elongation
 from photolode.pipeline.encoding import Encoding
 from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
@@ -24,6 +26,8 @@ from photolode.pipeline.store import Store
 from photolode.pipeline.verify import Match, Matcher
 
 DETAILED = 50  # photos that a query verifies
+_LONG_DETAILED = 64  # and long pictures, until they count as so many photos
+_PART_DETAILED = 5  # and photos for each tile of a long query
 
 _KIND = "features"
 _WORDS, _SAMPLES_PER_WORD = 1024, 8
@@ -43,6 +47,24 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
         store.make_folder(path.parent)
         arrayfile.write(path, _KIND, vars(local), like=store.database)
     return local
+
+
+def long_rows(db: Database, corpus: Corpus) -> tuple[Array, Array]:
+    """The live rows that are long pictures, and how many photos each counts as."""
+    query = "SELECT id, width, height FROM photos WHERE max(width, height) > ? * min(width, height)"
+    counts = {photo: elongation(width, height) for photo, width, height in db.execute(query, [LONG])}
+    rows = np.flatnonzero(np.isin(corpus.ids, list(counts)) & corpus.live)
+    return rows, np.array([counts[photo] for photo in corpus.ids[rows].tolist()])
+
+
+def parts_and_wholes(
+    corpus: Corpus, long: tuple[Array, Array], vector: Array, part_vectors: Sequence[Array]
+) -> list[int]:
+    """Further rows to verify. A long picture's vector is the mean of its tiles', so it is near to none."""
+    rows, counts = long
+    order = np.argsort(-corpus.cosines(vector, rows), kind="stable")
+    wholes = rows[order[counts[order].cumsum() <= _LONG_DETAILED]].tolist()
+    return wholes + [row for part in part_vectors for row in corpus.nearest(part, _PART_DETAILED).tolist()]
 
 
 class Detailed(Corpus):

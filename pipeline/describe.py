@@ -82,6 +82,7 @@ class Description:
     local: sift.LocalFeatures
     vector: Array  # float32 of unit length; empty without a network
     metadata: Metadata
+    part_vectors: Sequence[Array] = ()  # of a long query's tiles
 
 
 class Draft(NamedTuple):
@@ -118,8 +119,9 @@ class Describer:
     def __call__(self, path: str, box: Box | None = None) -> Description:
         """In full, as for a query."""
         picture = self._decoded(path, self.settings.local.side, box)
-        vector = _vector(network, picture) if (network := self._loaded()) else _NO_VECTOR
-        return _description(picture, sift.extract(picture.pixels, self.settings.local), vector)
+        vectors = _vectors(self._loaded(), picture)
+        whole = _description(picture, sift.extract(picture.pixels, self.settings.local), _pooled(vectors))
+        return replace(whole, part_vectors=vectors) if len(vectors) > 1 else whole
 
     def features(self, path: str) -> sift.LocalFeatures:
         picture = self._decoded(path, self.settings.local.side)
@@ -132,7 +134,7 @@ class Describer:
         local = sift.NO_FEATURES if deferred else sift.extract(picture.pixels, self.settings.local)
         if network and self.batch > 1:
             return Draft(_description(picture, local, _NO_VECTOR), _views(network, picture))
-        return Draft(_description(picture, local, _vector(network, picture) if network else _NO_VECTOR), [])
+        return Draft(_description(picture, local, _pooled(_vectors(network, picture))), [])
 
     @property
     def batch(self) -> int:
@@ -179,8 +181,8 @@ def _views(network: "Network", picture: Picture) -> list[Array]:
     return [network.resized(part) for part in parts]
 
 
-def _vector(network: "Network", picture: Picture) -> Array:
-    return _pooled(network.vectors(_views(network, picture)))
+def _vectors(network: "Network | None", picture: Picture) -> list[Array]:
+    return network.vectors(_views(network, picture)) if network else [_NO_VECTOR]
 
 
 def _pooled(vectors: Sequence[Array]) -> Array:

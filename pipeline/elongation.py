@@ -18,8 +18,10 @@ def elongation(width: float, height: float) -> float:
 
 
 def tiles(pixels: Array) -> list[Array]:
-    """Its stretches of about ordinary shape, from end to end."""
+    """A long picture's nearly square stretches, from end to end; an ordinary one whole."""
     height, width = pixels.shape[:2]
-    count, length = round(elongation(width, height)), max(width, height)
+    if not is_long(width, height):
+        return [pixels]
+    count, length = round(_ORDINARY * elongation(width, height)), max(width, height)
     cuts = [slice(n * length // count, (n + 1) * length // count) for n in range(count)]
     return [pixels[cut] if height > width else pixels[:, cut] for cut in cuts]

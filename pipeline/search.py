@@ -17,6 +17,7 @@ from photolode.pipeline.verify import FIRM, VERIFIED, Match
 _SEEDS = 10
 _DIFFUSED_SHARE, _COPY_SHARE = 0.85, 0.1
 _PART = 0.6  # of a long picture's side, the most that counts as a part of it
+_TIED = 0.95  # of the most inliers
 _PROBED_FEATURES = 400  # the strongest, which tell whether the mirror image is worth a comparison
 
 
@@ -105,7 +106,7 @@ def _source(corpus: Corpus, found: Comparison) -> int:
         return np.abs(found.matches[row].map[:, :2]).max() < _PART and corpus.features(row).length > 1
 
     def is_cut_from(row: int, enlarged: float = 1) -> bool:
-        match = found.matches[row]
+        match, enlarged = found.matches[row], max(enlarged, 1)
         larger = Match(match.points * np.float32([1, 1, enlarged, enlarged]), match.map * enlarged)
         return len(match) >= 2 * FIRM and bool(placement_of(larger))
 
@@ -113,9 +114,13 @@ def _source(corpus: Corpus, found: Comparison) -> int:
     if is_cut_from(best) and not is_part_of_long(best):
         return best
     firm = found.rows[found.inliers(found.rows) >= 2 * FIRM].tolist()
-    long = sorted(filter(is_part_of_long, firm), key=lambda row: -len(found.matches[row]))
     # To three pixels, since a long picture's positions are stored no better.
-    return next((row for row in long if is_cut_from(row, max(corpus.features(row).length / 3, 1))), -1)
+    long = [row for row in filter(is_part_of_long, firm) if is_cut_from(row, corpus.features(row).length / 3)]
+    if not long:
+        return -1
+    inliers = found.inliers(rows := np.array(long))
+    rows = rows[inliers >= _TIED * inliers.max()]
+    return int(rows[found.word_scores(rows).argmax()])
 
 
 def _better_way_round(

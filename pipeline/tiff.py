@@ -36,11 +36,12 @@ def open_tiff(file: BinaryIO) -> Image.Image:
     """Its first picture that is no thumbnail. `file` must stay open."""
     pages = [own for own in attempt(pages_of, file) or () if own.photometric in _MODES and _area(own)]
     page = next((own for own in pages if not own.is_reduced), None) or max(pages, key=_area, default=None)
-    if (
-        page is None or _is_plain(page) or (_is_common_deep(page) and _is_cut_short(page))
-    ):  # Pillow shows the rest
-        file.seek(0)
+    file.seek(0)
+    if page is None:  # Pillow forgives some broken tags, or else names the fault
         return Image.open(file, formats=["TIFF"])
+    for_pillow = _is_plain(page) or (_is_common_deep(page) and _is_cut_short(page))  # it shows what is left
+    if for_pillow and (image := attempt(Image.open, file, "r", ["TIFF"])):
+        return image
     return TiffPage(page, file, several=sum(not own.is_reduced for own in pages) > 1)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pillow_heif
 import tifffile
 from PIL import Image
+from sample import photo
 
 # How a camera stores the picture under each EXIF orientation.
 STORED = {
@@ -92,6 +93,11 @@ def nef_beyond_libraw(image, orientation=1):
     with tifffile.TiffFile(buffer) as file:
         file.pages[0].pages[0].tags["Compression"].overwrite(34_999)
     return buffer.getvalue() + encoded(stored.reduce(2), "JPEG") + encoded(stored, "JPEG", quality=95)
+
+
+def row_of(scenes, tall=True):
+    """A scrolling screenshot, or a panorama, of one photo of each scene."""
+    return Image.fromarray(np.concatenate([np.asarray(photo(scene, 0)) for scene in scenes], axis=1 - tall))
 
 
 def variants(image):

@@ -12,7 +12,7 @@ from sqlite_utils import Database
 
 from photolode.core.errors import InputError
 from photolode.core.threads import imap
-from photolode.core.types import Progress, StrPath
+from photolode.core.types import Array, Progress, StrPath
 from photolode.pipeline import catalog, weights
 from photolode.pipeline.catalog import Photo
 from photolode.pipeline.decoder import Decoder
@@ -35,11 +35,12 @@ class Reader:
         self.store, self.decoder = store, Decoder()
         self._lock = threading.Lock()
         self._loaded: tuple[list[Stored], Corpus | None] = [], None
+        self._long: tuple[Corpus, tuple[Array, Array]] | None = None
         self._describer: Describer | None = None
 
     def close(self) -> None:
         self.decoder.close()
-        self._loaded, self._describer = ([], None), None
+        self._loaded, self._long, self._describer = ([], None), None, None
 
     def corpus(self) -> "Corpus | None":
         """The state of the last commit."""
@@ -77,10 +78,14 @@ class Reader:
         """With local features for the rows that are most like the description, and `also` for these."""
         if not corpus.has_vectors_only:
             return corpus
-        from photolode.pipeline.deferred import DETAILED, Detailed
+        from photolode.pipeline.deferred import DETAILED, Detailed, long_rows, parts_and_wholes
         from photolode.pipeline.search import rank_by_vector
 
-        rows = [*rank_by_vector(corpus, description.vector, DETAILED).tolist(), *also]
+        if not (long := self._long) or long[0] is not corpus:
+            with self.store.transaction() as db:
+                long = self._long = corpus, long_rows(db, corpus)
+        further = parts_and_wholes(corpus, long[1], description.vector, description.part_vectors)
+        rows = [*rank_by_vector(corpus, description.vector, DETAILED).tolist(), *further, *also]
         photos = self.photos(corpus.ids[rows].tolist())
         known = {row: photo for row in rows if (photo := photos.get(corpus.ids[row]))}
         features = dict(zip(known, imap(self.deferred_features, known.values()), strict=True))
