@@ -43,7 +43,8 @@ STABLE = {
         "",
         None,
         "{collection:string photos:integer files:integer skipped_count:integer folders:[string] "
-        "offline:[string] model:string? mined:never|outdated|current}",
+        "offline:[string] model:string? mined:never|outdated|current "
+        "waiting_names:[{id:integer name:string reason:string}]}",
     ),
 }
 

@@ -4,6 +4,7 @@ import http.server
 import json
 import os
 import re
+import resource
 import shutil
 import stat
 import subprocess
@@ -136,6 +137,18 @@ def test_a_collection_that_cannot_be_written_has_a_token_too(tmp_path, state_fol
     token, path = tokens.of_collection(tmp_path)
     with tokens.left_for_clients(token, tmp_path, 1):
         assert len(token) >= 32 and path is None
+
+
+def test_a_server_starts_where_nothing_can_be_written(collection, browser):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    with serving("-c", collection, preexec_fn=no_room, stderr=subprocess.PIPE) as own:
+        assert "for this run only" in own.process.stderr.readline()
+        with browser.new_page() as page:
+            page.goto(own.url)
+            expect_photos(page)
+        assert "Errno" not in own.http.post("/api/search", content=b"photo").json()["detail"]
 
 
 def test_the_variable_sets_the_token_of_one_run(collection, query_photo, state_folder):

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from photolode.core.errors import BusyError, InputError, NotFoundError, PhotolodeError
+from photolode.core.errors import BusyError, InputError, NotFoundError, PhotolodeError, in_plain_words
 from photolode.workflows.web import routes_groups, routes_photos, routes_search, routes_status
 from photolode.workflows.web.access import Access, Guard
 from photolode.workflows.web.replies import refusal
@@ -66,7 +66,7 @@ async def _answer_instead(request: Request, error: Exception) -> Response:
         return refusal(422, f"{'.'.join(map(str, first['loc'][1:])) or 'body'}: {first['msg']}")
     if not isinstance(error, HTTPException):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-        return refusal(status, str(error) or type(error).__name__)
+        return refusal(status, in_plain_words(error) or type(error).__name__)
     path = request.scope["path"]
     if (
         error.status_code == 404

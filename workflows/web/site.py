@@ -13,7 +13,7 @@ import numpy as np
 from fastapi import Depends, Request
 from PIL import Image
 
-from photolode.core.errors import PhotolodeError
+from photolode.core.errors import PhotolodeError, in_plain_words
 from photolode.core.threads import thread_count
 from photolode.pipeline import safecopy
 from photolode.pipeline.catalog import Photo
@@ -74,7 +74,7 @@ class Site:
                     Image.fromarray(noise).resize((256, 256)).save(path := Path(folder, "noise.png"))
                     self.queries.search(Query(path, None, path.name), 1)
         except (PhotolodeError, OSError) as error:
-            print(f"Warning: {printable(error)}", file=sys.stderr)
+            print(f"Warning: {printable(in_plain_words(error))}", file=sys.stderr)
 
     def close(self) -> None:
         with suppress(KeyboardInterrupt):  # a second Ctrl-C does not wait for the job

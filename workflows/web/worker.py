@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 
-from photolode.core.errors import BusyError, NotFoundError, PhotolodeError
+from photolode.core.errors import BusyError, NotFoundError, PhotolodeError, in_plain_words
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Progress
 from photolode.pipeline.catalog import Entry
@@ -126,7 +126,7 @@ def _main() -> None:
     except MemoryError as error:
         tell(error=f"out of memory: {error}")
     except (PhotolodeError, OSError) as error:
-        tell(error=str(error))
+        tell(error=in_plain_words(error))
 
 
 if __name__ == "__main__":
