@@ -4,7 +4,7 @@ Two names are the user's word that two landmarks differ, so a group that holds b
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 from scipy import sparse
@@ -13,17 +13,18 @@ from photolode.core.types import Array
 from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.landmarks import Member
 from photolode.pipeline.names import Name
+from photolode.pipeline.verify import FIRM
 
 _LATER_PHOTOS = 0.5  # the weight of all that a name lists, beside 1 for those that the user named
 _SPREADING_ROUNDS = 30
 
 
 def with_names(
-    corpus: Corpus, found: Sequence[Array], view_of: Array, names: Sequence[Name]
+    corpus: Corpus, found: Sequence[Array], view_of: Array, names: Sequence[Name], settled: Set[int]
 ) -> tuple[list[list[Member]], dict[int, int]]:
     """The landmarks, largest first; and for the places of those that carry a name, its landmark's id.
 
-    `found` has each group's rows, most central first.
+    `found` has each group's rows, most central first. The `settled` photos are in a landmark so far.
     """
     row_of = dict(zip(corpus.ids[corpus.live].tolist(), np.flatnonzero(corpus.live).tolist(), strict=True))
     group_of = {photo: n for n, rows in enumerate(found) for photo in corpus.ids[rows].tolist()}
@@ -36,6 +37,11 @@ def with_names(
         )
         if best := _best_group(name, photos, group_of, found):
             claims[best[1]].append((best[0], name.landmark))
+    claiming = {landmark for rivals in claims.values() for _, landmark in rivals}
+    if orphans := [name for name in names if name.departed and name.landmark not in claiming]:
+        fresh = {photo: n for photo, n in group_of.items() if n not in claims and photo not in settled}
+        for share, landmark, n in _replacements(corpus, orphans, fresh, found):
+            claims[n].append((share, landmark))
 
     holder = np.zeros(len(corpus.live), int)  # each row's named landmark
     for n, rivals in claims.items():
@@ -83,8 +89,8 @@ def _best_group(
 ) -> tuple[float, int] | None:
     """The strength of a name's best claim, and that group's place.
 
-    The name's photos must be half of the group, or the group must hold half of them. A last photo from the
-    fringe of a landmark may well show its neighbour, and is no claim.
+    The name's photos must be half of the group, or the group must hold half of them. The last few photos
+    from the fringe of a landmark may well show its neighbour, so they claim no group that is mostly others.
     """
     shared, vouched = (
         Counter(group_of[photo] for photo in own if photo in group_of)
@@ -94,9 +100,33 @@ def _best_group(
     claims = [
         (vouched[n] / max(name.listed_vouched, 1) + _LATER_PHOTOS * count / name.listed, n)
         for n, count in shared.items()
-        if (count > 1 or n in central) and 2 * count >= min(len(photos), len(found[n]))
+        if 2 * count >= min(len(photos), len(found[n]))
+        if n in central or 3 * count >= max(name.listed, 4) or 2 * count > len(found[n])
     ]
     return max(claims, default=None)
+
+
+def _replacements(
+    corpus: Corpus, names: Sequence[Name], group_of: Mapping[int, int], found: Sequence[Array]
+) -> Iterator[tuple[float, int, int]]:
+    """Names whose photos have made way for crops or other shots: each claim's strength, landmark and group.
+
+    Until `prune`, the index has the matches of a photo that is gone. Most of a name's photos and most of
+    the group's must be firmly matched with each other. Only the photos in `group_of` count.
+    """
+    pairs = corpus.pairs
+    pairs = pairs.subset((pairs.inliers >= FIRM) & np.not_equal(*corpus.live[pairs.rows].T))
+    matches = defaultdict(list)
+    for a, b in corpus.ids[pairs.rows].tolist():
+        for gone, new in ((a, b), (b, a)):
+            if new in group_of:
+                matches[gone].append(new)
+    for name in names:
+        ours = Counter(n for gone in name.departed for n in {group_of[new] for new in matches[gone]})
+        theirs = Counter(group_of[new] for new in {new for gone in name.departed for new in matches[gone]})
+        shares = [(min(ours[n] / name.listed, theirs[n] / len(found[n])), n) for n in ours]
+        if shares and (best := max(shares))[0] > 0.5:
+            yield best[0], name.landmark, best[1]
 
 
 def _divided(corpus: Corpus, rows: Array, seeds: Mapping[int, Array]) -> Array:

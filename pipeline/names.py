@@ -45,6 +45,7 @@ class Name:
     dormant: bool
     ranks: dict[int, int] = field(default_factory=dict)  # of its photos that a file shows
     vouched: set[int] = field(default_factory=set)  # those of them that the user named
+    departed: list[int] = field(default_factory=list)  # its photos that are gone, but not yet pruned
     listed: int = 0  # these two count the photos that are gone, too
     listed_vouched: int = 0
 
@@ -124,6 +125,9 @@ def read_names(db: Database) -> list[Name]:
             name.ranks[photo] = rank
         if photo and vouched:
             name.vouched.add(photo)
+    for landmark, photo in db.execute("SELECT landmark, id FROM named_photos JOIN photos USING (sha256)"):
+        if photo not in names[landmark].ranks:
+            names[landmark].departed.append(photo)
     return list(names.values())
 
 

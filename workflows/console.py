@@ -42,7 +42,7 @@ collection_option = click.option(
     "--collection",
     metavar="FOLDER",
     default=lambda: platformdirs.user_data_path("photolode", appauthor=False) / "default.lode",
-    type=click.Path(path_type=Path),
+    type=click.Path(path_type=Path, readable=False),
     help="The collection. By default, one in your data folder.",
 )
 json_option = click.option(

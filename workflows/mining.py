@@ -92,7 +92,8 @@ def _mine(
         succession = catch_up(reader.store, reader.describer())
     with commit() as db:  # the names are read here, since one may be given at any time
         succession.record(db)
-        groups, named = with_names(corpus, found, view_of, read_names(db)) if corpus else ([], {})
+        settled = {photo for (photo,) in db.execute("SELECT photo FROM landmark_photos")}
+        groups, named = with_names(corpus, found, view_of, read_names(db), settled) if corpus else ([], {})
         kept = replace_landmarks(db, groups, named)
         renew_lists(db)
         set_setting(db, "mined", _state(db))

@@ -15,12 +15,16 @@ class Pictured:
 
         return for_notebook(self if isinstance(self, list) else [self])
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """In place of the `repr`, which a notebook would save with all its paths and coordinates."""
         from photolode.workflows.gallery import notebook_text
 
-        text = notebook_text(self if isinstance(self, list) else [self])
-        return {"text/plain": text} if text else {}
+        printer.text(notebook_text(self if isinstance(self, list) else [self]) or repr(self))
+
+    def __init_subclass__(cls) -> None:
+        """IPython prefers a dataclass's own `__repr__` to a `_repr_pretty_` that it inherits."""
+        super().__init_subclass__()
+        cls._repr_pretty_ = Pictured._repr_pretty_  # type: ignore[method-assign]
 
 
 class PicturedList(Pictured, list[T]):

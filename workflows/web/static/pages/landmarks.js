@@ -42,7 +42,7 @@ export default async function landmarks(context) {
 
 function waitingNames(context, names) {
   return h(
-    "section.waiting.narrow",
+    "section.waiting",
     {},
     heading("Waiting names", number(names.length)),
     h("p.muted", {}, "Each is kept, and returns when its landmark does."),

@@ -1,0 +1,27 @@
+"""A waiting name in the web app."""
+
+from playwright.sync_api import expect
+from sample import write_photos
+from serving import chromium, serving
+
+NAME = "<b>Gone</b> wall"
+
+
+def test_a_waiting_name_is_shown_and_removed(photos, tmp_path):
+    write_photos(tmp_path / "walls", [4, 3])
+    photos.index(tmp_path / "walls", model="none")
+    photos.name_landmark(photos.mine()[0].id, NAME)
+    status = photos.index(exclude="wall0-*")
+    with serving("-c", status.collection) as server, chromium() as browser:
+        assert [name["name"] for name in server.get("/status")["waiting_names"]] == [NAME]
+        page = browser.new_page(base_url=server.url)
+        page.goto(server.url)
+        page.goto("/landmarks")
+        row = page.locator(".waiting li")
+        expect(row).to_contain_text(f"{NAME}Its photos are gone", timeout=30_000)
+        for label in ("Remove", "Keep", "Remove"):
+            row.get_by_role("button", name=label).click()
+        assert photos.status().waiting_names
+        row.get_by_role("button", name="Remove for good").click()
+        expect(row).to_have_count(0, timeout=30_000)
+    assert not photos.status().waiting_names
