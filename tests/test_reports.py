@@ -6,6 +6,7 @@ import json
 import re
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import photolode, photolode_json
@@ -99,7 +100,10 @@ def test_landmarks_are_sent_on_without_places_or_paths(server, collection, tmp_p
     with Collection.open(collection) as photos:
         marks = photos.mine()
     for mark in marks:
-        assert_private(mark._repr_html_() + gallery.notebook_text([mark]), folder)
+        saved = [mark._repr_html_()]
+        vars(type(mark))["_repr_pretty_"](mark, SimpleNamespace(text=saved.append), False)  # as IPython asks
+        assert_private("".join(saved), folder)
+        assert saved[1].startswith(f"Landmark {mark.id}")
     monkeypatch.setattr(gallery, "REPORT_PICTURES", 2)
     assert_private(page := gallery.of_landmarks(marks), folder)
     assert len(pictures(page)) == 2 and all(Path(path).name in page for path in placed["paths"])
