@@ -7,7 +7,7 @@ from the files.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -117,7 +117,7 @@ class _Indexed:
             return set()
         matches, asking = defaultdict(list), np.isin(self._ids, photos)
         for segment in self._segments.values():
-            pairs = segment.pairs.subset(asking[segment.pairs.rows].any(axis=1))
+            pairs = segment.pairs.subset(np.logical_or(*asking[segment.pairs.rows].T))
             ends = self._ids[pairs.rows].tolist()
             for (a, b), inliers, evidence in zip(ends, pairs.inliers, pairs.evidence, strict=True):
                 for photo, other in ((a, b), (b, a)):
@@ -146,7 +146,8 @@ def _copies(
     if not photos:
         return []
     layouts = {digest: own.layout for digest, own in gone.items() if own.layout}
-    found, features_of = {}, index.features
+    found: dict[int, str] = {}
+    features_of: Callable[[int], Array] = index.features
     if describer.settings.defers_features:
         alone = {digest: own for digest, own in gone.items() if digest not in layouts}
         digests, cosines = _most_alike(index, photos, alone)

@@ -32,9 +32,8 @@ def with_names(
     for name in names:
         photos = owned[name.landmark]
         vouched = photos & name.vouched
-        anchors[name.landmark] = np.array(
-            sorted(map(row_of.get, vouched if len(vouched) > 1 else photos)), int
-        )
+        pinned = vouched if len(vouched) > 1 else photos
+        anchors[name.landmark] = np.array(sorted(row_of[photo] for photo in pinned), int)
         if best := _best_group(name, photos, group_of, found):
             claims[best[1]].append((best[0], name.landmark))
     claiming = {landmark for rivals in claims.values() for _, landmark in rivals}

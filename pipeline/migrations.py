@@ -41,8 +41,11 @@ def format_2(db: Database) -> None:
 
     # Format 1 misread or refused some kinds of file. The next `index` that reaches them looks again.
     db.execute(
-        "CREATE TABLE unchecked_photos (photo INTEGER PRIMARY KEY REFERENCES photos (id) ON DELETE CASCADE)"
+        """CREATE TABLE unchecked_photos (
+    photo INTEGER PRIMARY KEY REFERENCES photos (id) ON DELETE CASCADE,
+    format INTEGER NOT NULL  -- under which it was read
+)"""
     )
-    db.execute("INSERT INTO unchecked_photos SELECT id FROM photos")
+    db.execute("INSERT INTO unchecked_photos SELECT id, 1 FROM photos")
     db.execute("UPDATE files SET mtime_ns = NULL WHERE photo IS NULL")
     db.execute("PRAGMA user_version = 2")

@@ -37,7 +37,7 @@ def old(photos, tmp_path, monkeypatch):
         photos.index(folder, model="none")
     photos.name_landmark(photos.mine()[0].id, "First wall")
     with (store := Store(photos.status().collection)).writing(), store.commit() as db:
-        db.execute("INSERT INTO unchecked_photos SELECT id FROM photos")
+        db.execute("INSERT INTO unchecked_photos SELECT id, 1 FROM photos")
     assert not any(found(photos, tmp_path).values())
     return folder
 

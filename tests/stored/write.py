@@ -1,7 +1,8 @@
 """Store a tiny collection, indexes and models, which every later version must open.
 
 Run it once for each new format:
-`PYTHONPATH=benchmarks:tests python tests/stored/write.py tests/stored/format-2`.
+`PYTHONPATH=benchmarks:tests python tests/stored/write.py tests/stored/format-3`.
+Add `--all` if the files of indexes, vocabularies or models have changed too, and not the collection's alone.
 The folders of earlier formats never change.
 """
 
@@ -32,11 +33,22 @@ def write_photos(folder):
     (folder / "notes.txt").write_text("no photo\n")
 
 
+def name_a_wall_that_leaves(photos, folder):
+    for view in range(3):
+        photo(2, view).reduce(2).save(folder / f"gone{view}.jpg")
+    photos.index()
+    photos.name_landmark(next(mark.id for mark in photos.mine() if not mark.name), "Gone wall")
+    for path in list(folder.glob("gone*")):
+        path.unlink()
+    photos.prune()
+    photos.mine()
+
+
 def write_collection(out, name, **choices):
     with tempfile.TemporaryDirectory() as work, Collection.open(out / name, create=True) as photos:
         photos.index(shutil.copytree(out / "photos", Path(work, "photos")), exclude="*.tmp", **choices)
         photos.name_landmark(photos.mine()[0].id, "First wall")
-        photos.export_vocabulary(out / "vocabulary.bin", overwrite=True)
+        name_a_wall_that_leaves(photos, Path(work, "photos"))
         hits = photos.query(out / "photos/wall0/wall0-view0.jpg")
     store = Store(out / name)
     with store.writing(), store.commit() as db:  # a place that is the same on every machine
@@ -46,6 +58,7 @@ def write_collection(out, name, **choices):
     with store.writing(), store.commit():
         pass
     (out / name / ".lock").unlink(missing_ok=True)
+    shutil.rmtree(out / name / "cache")  # half of its bytes, and made again from the photos
     return [[hit.id, hit.path.name] for hit in hits if hit.verified]
 
 
@@ -70,11 +83,14 @@ if __name__ == "__main__":
     training.AGGREGATED_DIM = 8  # the usual 256 axes take 8 MB
     folder = Path(sys.argv[1])
     write_photos(folder / "photos")
-    np.save(folder / "vectors.npy", VECTORS)
-    expected = {
-        "fisher": write_collection(folder, "fisher", model="fisher", scoring="he", global_index="lopq"),
-        "collection": write_collection(folder, "collection", model="none"),
-        "found": write_indexes(folder),
-        "answers": write_models(folder),
-    }
+    expected = {"collection": write_collection(folder, "collection", model="none")}
+    if "--all" in sys.argv:
+        np.save(folder / "vectors.npy", VECTORS)
+        with Collection.open(folder / "collection") as collection:
+            collection.export_vocabulary(folder / "vocabulary.bin")
+        expected |= {
+            "fisher": write_collection(folder, "fisher", model="fisher", scoring="he", global_index="lopq"),
+            "found": write_indexes(folder),
+            "answers": write_models(folder),
+        }
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
