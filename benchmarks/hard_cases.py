@@ -196,7 +196,7 @@ def duplicates(bench: Bench) -> None:
             elif n < 150:
                 bench.edited(path, edits.next_shot, folder / f"{n}-shot {copy}.jpg")
     with bench.indexed("duplicates", folder) as photos:
-        groups = [[copy.path.name for copy in group.copies] for group in photos.duplicates()]
+        groups = [[copy.path.name for copy in group.copies + group.versions] for group in photos.duplicates()]
     found = {frozenset(pair) for group in groups for pair in combinations(group, 2)}
     true = {frozenset((a, b)) for a, b in combinations(source_of, 2) if source_of[a] == source_of[b]}
     show("pair precision", f"{len(found & true) / len(found):.3f}  {sorted(map(sorted, found - true))[:5]}")

@@ -1,9 +1,10 @@
-"""Whether one picture is a copy of another, or of a part of it.
+"""Whether one picture shows the same shot as another, or as a part of it.
 
 Features say where it would lie. They cannot tell a copy from the next shot on a tripod, so the pixels decide.
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import cv2
 import numpy as np
@@ -22,7 +23,9 @@ _ALLOWED, _UNEVENNESS, _MOST_TYPICAL = 4.0, 3.0, 5.0  # grey levels, a ratio, gr
 _FINE_BLUR, _FINE_ALLOWED, _FINE_UNEVENNESS = 0.7, 14.0, 4.0
 _LEAST_CORRELATION, _LEAST_STRUCTURE = 0.75, 0.25  # the latter in grey levels
 _MOST_STRETCH = 1.03
+_EDGE_ERROR = 2.0  # pixels of the coarser picture, by which two frames may differ and be one
 _MOST_GAIN = 1.1  # of detail, by the noise of a compression
+_SEAM = 2.5  # times the steps beside it
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,17 @@ class Placement:
     def fits(self, part: tuple[int, int], whole: tuple[int, int]) -> bool:
         """Whether a picture of the size `part` then lies within one of the size `whole`."""
         return bool(np.abs(self.carry((0, 0, *part), part, whole) / whole - 0.5).max() <= 0.5 + _OVERHANG)
+
+    def fills(self, part: tuple[int, int], whole: tuple[int, int]) -> bool:
+        """Whether the two then have one frame."""
+        pixel = max(whole) / min(max(part), max(whole), WORKING_SIDE)
+        return bool(
+            np.abs(self.carry((0, 0, *part), part, whole) - [(0, 0), whole]).max() <= _EDGE_ERROR * pixel
+        )
+
+    @property
+    def is_turned(self) -> bool:
+        return bool(self.map[0, 0] <= 0 or self.map[1, 1] <= 0)
 
 
 IN_PLACE = Placement(np.eye(3))
@@ -74,33 +88,60 @@ def placement_of(match: Match, ours: int = WORKING_SIDE, theirs: int = WORKING_S
     return Placement(found)
 
 
-def shows_the_same(part: Array, whole: Array, placement: Placement) -> bool:
-    """Of two RGB pictures, where `placement` carries `part` into `whole`."""
-    ours, theirs = _overlaid(part, whole, placement, _COMPARED_SIDE)
-    if not _agree_in_areas(ours, theirs) or not _agree_in_structure(ours[..., 0], theirs[..., 0]):
-        return False
-    ours, theirs = _overlaid(part, whole, placement, WORKING_SIDE)
-    return _agree_in_details(ours[..., 0], theirs[..., 0])
+class Likeness(IntEnum):
+    NONE, ROUGH, CLOSE = range(3)  # ROUGH: but for a spot, such as a signature or a passer-by
 
 
-def middle(width: int, height: int) -> Box:
-    """A part that is small enough to look at in full resolution, on the grid of JPEG's blocks."""
-    x, y = (max(length - WORKING_SIDE, 0) // 32 * 16 for length in (width, height))
-    return x, y, min(x + WORKING_SIDE, width), min(y + WORKING_SIDE, height)
+def likeness(part: Array, whole: Array, placement: Placement) -> Likeness:
+    """Of two RGB pictures, where `placement` carries `part` into `whole`. Their tones may differ."""
+    coarse, fine = (_overlaid(part, whole, placement, side) for side in (_COMPARED_SIDE, WORKING_SIDE))
+    if not _agree_in_structure(coarse[0][..., 0], coarse[1][..., 0]):
+        return Likeness.NONE
+    for adjust in (lambda a, b: (a, b), _recoloured, lambda a, b: _recoloured(b, a)):
+        if _agree_in_areas(*adjust(*coarse)) and _agree_in_details(*(p[..., 0] for p in adjust(*fine))):
+            return Likeness.CLOSE
+    return Likeness.ROUGH
 
 
-def detail(pixels: Array) -> float:
-    """The mean step between neighbouring pixels, but not across the edges of JPEG's blocks."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
-    steps = [np.delete(np.diff(grey, axis=axis), np.s_[7::8], axis) for axis in (0, 1)]
-    return float(sum(np.abs(step).sum() for step in steps) / grey.size)
+def is_inset(part: Array, whole: Array, placement: Placement) -> bool:
+    """Whether `whole` was built around `part`, as a border, a screen or a collage is.
+
+    Then its brightness jumps along the part's edges, while a crop's edges cut through the scene.
+    """
+    sizes = [(pixels.shape[1], pixels.shape[0]) for pixels in (part, whole)]
+    corners = placement.carry((0, 0, *sizes[0]), *sizes).round().clip(0, sizes[1]).astype(int)
+    grey, seams = cv2.cvtColor(whole, cv2.COLOR_RGB2GRAY).astype(np.float32), []
+    for lines, edges, (start, end) in ((grey.T, *corners.T), (grey, *corners.T[::-1])):
+        steps = np.abs(lines[2:, start:end] - lines[:-2, start:end]).mean(
+            axis=1
+        )  # across each line but the outer
+        for edge, inward in zip(edges, (1, -1), strict=True):
+            if _EDGE_ERROR < edge < len(lines) - _EDGE_ERROR:
+                beside = steps[(edge + inward * np.arange(4, 12)).clip(0, len(steps) - 1)]
+                seams.append(steps[max(edge - 3, 0) : edge + 1].max() > _SEAM * np.median(beside) + 2)
+    return 2 * sum(seams) > len(seams)
 
 
-def is_enlarged(large: Array, small: Array) -> bool:
-    """Of two pictures of one area: whether the larger shows nothing finer."""
-    factor = max(large.shape[:2]) / max(small.shape[:2])
-    enlarged = cv2.resize(small, None, fx=factor, fy=factor, interpolation=cv2.INTER_LANCZOS4)
-    return detail(large) <= _MOST_GAIN * detail(enlarged)
+def has_more_detail(large: Array, small: Array) -> bool:
+    """Of two RGB pictures of one area: whether the larger shows anything finer."""
+
+    def detail(pixels: Array) -> float:
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
+        return float(sum(np.abs(np.diff(grey, axis=axis)).mean() for axis in (0, 1)))
+
+    enlarged = cv2.resize(small, large.shape[1::-1], interpolation=cv2.INTER_LANCZOS4)
+    return detail(large) > _MOST_GAIN * detail(enlarged)
+
+
+def _recoloured(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """`ours`, and `theirs` under the smooth change of all colours that brings it nearest."""
+
+    def terms(pixels: Array) -> Array:
+        y, u, v = np.moveaxis(pixels / 128 - 1, -1, 0)
+        return np.stack([y**0, y, u, v, y * y, y * u, y * v, u * u, u * v, v * v, y * y * y], axis=-1)
+
+    wanted, given = (_blurred(pixels, _BLUR)[::4, ::4].reshape(-1, 3) for pixels in (ours, theirs))
+    return ours, (terms(theirs) @ np.linalg.lstsq(terms(given), wanted, rcond=1e-3)[0]).clip(0, 255)
 
 
 def _agree_in_areas(ours: Array, theirs: Array) -> bool:

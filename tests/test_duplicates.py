@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import copy_pairs
 import edits
 import numpy as np
 import pytest
@@ -8,18 +9,19 @@ import street
 from conftest import photolode
 from PIL import Image, ImageDraw, ImageOps
 from PIL.ExifTags import IFD, Base
-from sample import photo
+from sample import SIZE, photo
 
 
 def listed(photos):
-    return [{copy.path.name: copy.kind for copy in group.copies} for group in photos.duplicates()]
+    """Each group's files with their kinds, the first one first."""
+    return [{file.path.name: file.kind for file in g.copies + g.versions} for g in photos.duplicates()]
 
 
 def test_copies_are_grouped_and_other_views_are_not(photos, folder, tmp_path):
     source = folder / "wall0-view0.jpg"
     original = Image.open(source)
     shutil.copy(source, folder / "wall0-view0 (copy).jpg")
-    edits.recompressed(original, 20).save(folder / "poor.png")
+    original.save(folder / "poor.jpg", quality=20)
     original.rotate(90, expand=True).save(folder / "turned.jpg", quality=60)
     original.resize((240, 180)).save(folder / "small.png")
     original.crop((90, 50, 330, 260)).save(folder / "part.webp")
@@ -31,13 +33,17 @@ def test_copies_are_grouped_and_other_views_are_not(photos, folder, tmp_path):
     assert [(copy.path.name, copy.kind) for copy in group.copies] == [
         ("wall0-view0.jpg", "best"),
         ("wall0-view0 (copy).jpg", "exact"),
-        ("poor.png", "recompressed"),
-        ("turned.jpg", "recompressed"),
-        ("part.webp", "cropped"),
+        ("poor.jpg", "recompressed"),
         ("small.png", "resized"),
     ]
+    assert {file.path.name: file.kind for file in group.versions} == {
+        "turned.jpg": "turned",
+        "part.webp": "cropped",
+    }
     assert group.spare_bytes == sum(copy.path.stat().st_size for copy in group.copies[1:])
-    assert "small.png" in photolode("duplicates", "-c", tmp_path / "test.lode").stdout
+    printed = photolode("duplicates", "-c", tmp_path / "test.lode").stdout
+    assert f"spare  {folder}/small.png" in printed and f"keep   {folder}/part.webp" in printed
+    assert "It is a crop of the best." in printed and "3 files are spare" in printed
     assert sorted(folder.iterdir()) == before
 
 
@@ -80,10 +86,11 @@ def test_what_holds_a_photo_but_cannot_replace_it(photos, tmp_path):
     for n in range(2):
         pictures[4].save(folder / f"pages{n}.tif", save_all=True, append_images=[photo(n, 1)])
     photos.index(folder, model="none")
-    assert listed(photos) == []
+    assert listed(photos) == [{"2.jpg": "best", "framed.jpg": "framed"}]
+    assert photos.duplicates()[0].spare_bytes == 0
 
 
-def test_an_enlarged_crop_is_a_copy(photos, tmp_path):
+def test_an_enlarged_crop_is_a_version(photos, tmp_path):
     (folder := tmp_path / "zoomed").mkdir()
     photo(0, 0).save(folder / "whole.png")
     photo(0, 0).crop((60, 40, 380, 280)).resize((480, 360)).save(folder / "zoomed.jpg", quality=85)
@@ -117,7 +124,7 @@ def test_a_copy_without_a_time_joins_no_two_shots(photos, tmp_path):
         photo(0, 0).save(folder / f"{fraction}.jpg", exif=exif)
     photos.index(folder, model="none")
     [group] = listed(photos)
-    assert len(group) == 2 and group["bare.png"] == "recompressed"
+    assert len(group) == 2 and "bare.png" in group and photos.duplicates()[0].spare_bytes == 0
 
 
 def test_a_file_that_has_gone_or_changed_is_no_backup(photos, folder):
@@ -130,3 +137,54 @@ def test_a_file_that_has_gone_or_changed_is_no_backup(photos, folder):
     (folder / "copy1.jpg").write_text("spoilt")
     with pytest.warns(UserWarning, match="offline, changed or unreadable: 2 files"):
         assert listed(photos) == []
+
+
+def test_a_file_that_rotted_under_its_old_size_and_time_is_no_backup(photos, folder):
+    kept = folder / "a.jpg"
+    shutil.copy(folder / "wall0-view0.jpg", kept)
+    photos.index(folder, model="none")
+    assert listed(photos) == [{"a.jpg": "best", "wall0-view0.jpg": "exact"}]
+    data, status = bytearray(kept.read_bytes()), kept.stat()
+    data[len(data) // 2] ^= 1
+    kept.write_bytes(data)
+    os.utime(kept, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.warns(UserWarning, match="1 files, such as .*a.jpg"):
+        assert listed(photos) == []
+
+
+def test_a_version_with_spare_copies_has_a_group_of_its_own(photos, tmp_path):
+    (folder := tmp_path / "versions").mkdir()
+    photo(0, 0).save(folder / "colour.jpg", quality=90)
+    Image.open(folder / "colour.jpg").convert("L").save(folder / "grey.jpg", quality=85)
+    for name in ("colour", "grey"):
+        shutil.copy(folder / f"{name}.jpg", folder / f"{name} 2.jpg")
+    photos.index(folder, model="none")
+    assert listed(photos) == [
+        {"colour.jpg": "best", "colour 2.jpg": "exact", "grey.jpg": "edited"},
+        {"grey.jpg": "best", "grey 2.jpg": "exact", "colour.jpg": "original"},
+    ]
+
+
+def test_each_frame_of_a_burst_keeps_its_own_raw_file_and_export(photos, tmp_path):
+    (folder := tmp_path / "burst").mkdir()
+    rng, exif = np.random.default_rng(0), copy_pairs.camera_tags(SIZE)
+    for n in range(3):
+        frame = copy_pairs.Pair(photo(0, 0), [], rng, None).frame()
+        frame.save(folder / f"{n}.jpg", quality=95, exif=exif)
+        copy_pairs.write_dng(folder / f"{n}.dng", frame, "2021:06:05 00:00:00")
+        Image.open(folder / f"{n}.jpg").save(folder / f"sent{n}.jpg", quality=70)
+    photos.index(folder, model="none")
+    assert sorted(listed(photos), key=sorted) == [
+        {f"{n}.jpg": "best", f"sent{n}.jpg": "recompressed", f"{n}.dng": "raw"} for n in range(3)
+    ]
+
+
+def test_a_managed_library_neither_has_spare_files_nor_makes_any(photos, tmp_path):
+    (originals := tmp_path / "Pictures/Photos Library.photoslibrary/originals/0").mkdir(parents=True)
+    for path in (originals / "A.jpeg", originals / "B.jpeg", tmp_path / "Pictures/my own photo.jpg"):
+        photo(0, 0).save(path, quality=90)
+    Image.open(path).reduce(2).save(originals / "C.jpeg", quality=90)
+    photos.index(tmp_path / "Pictures", model="none")
+    [group] = photos.duplicates()
+    assert [file.path for file in group.copies] == [path] and len(group.versions) == 3
+    assert all("Apple Photos" in file.reason for file in group.versions)

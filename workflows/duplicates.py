@@ -1,71 +1,16 @@
-"""`duplicates`: the files that hold one shot, with the best first. It only reads."""
+"""`duplicates`: the files that hold one shot, and which of them are spare. It only reads."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from photolode.core.errors import warn
-from photolode.core.threads import imap
-from photolode.core.types import Array, Progress
+from photolode.core.types import Progress
 from photolode.pipeline import catalog
-from photolode.pipeline.copies import WORKING_SIDE, detail, middle
-from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.decode import Box, UnreadablePhoto, decode
-from photolode.pipeline.duplicates import find_sources
-from photolode.pipeline.scan import as_found
+from photolode.pipeline.duplicates import find_overlaps
+from photolode.pipeline.kinship import Kinship
+from photolode.pipeline.shots import File, Tie, find_shots
 from photolode.workflows.reader import Reader
 from photolode.workflows.results import Copy, DuplicateGroup
-
-
-class _Files:
-    """The photos by row, and what of them can be read now."""
-
-    def __init__(self, reader: Reader, corpus: Corpus) -> None:
-        self._decoder = reader.decoder
-        with reader.store.transaction() as db:
-            by_id, self._entries = catalog.photos(db, corpus.ids[corpus.live].tolist()), catalog.entries(db)
-        self.photos = {row: by_id[n] for row, n in enumerate(corpus.ids.tolist()) if n in by_id}
-        self.unread: set[Path] = set()
-
-    def paths(self, row: int) -> list[Path]:
-        """A file that is gone or has changed is nobody's backup, and a link to a file is no second one."""
-        found: dict[object, Path] = {}
-        for path in sorted(
-            self.photos[row].paths, key=lambda path: (path.is_symlink(), len(path.name), path)
-        ):
-            entry = self._entries[str(path)]
-            if os.path.exists(path) and as_found(str(path), entry) == entry:
-                status = path.stat()
-                found.setdefault((status.st_dev, status.st_ino or path), path)
-            else:
-                self.unread.add(path)
-        return list(found.values())
-
-    def pixels(self, row: int, box: Box | None) -> Array | None:
-        for path in self.paths(row):
-            with suppress(UnreadablePhoto, OSError):
-                picture = self._decoder.run(decode, str(path), WORKING_SIDE, box)
-                return None if picture.is_first_of_several else picture.pixels
-            self.unread.add(path)
-        return None
-
-    def size(self, row: int) -> int:
-        return self._entries[str(self.photos[row].paths[0])].size or 0
-
-    def area(self, row: int) -> int:
-        return self.photos[row].width * self.photos[row].height
-
-    def quality(self, row: int) -> tuple[int, ...]:
-        return self.area(row), self.size(row), -self.photos[row].id
-
-    def fidelity(self, row: int) -> tuple[float, ...]:
-        """Among copies of one size. A poor one saved again makes a large file, but has lost detail."""
-        photo = self.photos[row]
-        pixels = self.pixels(row, middle(photo.width, photo.height))
-        return bool(photo.camera), 0 if pixels is None else detail(pixels), -self.size(row), -photo.id
 
 
 def find_duplicates(
@@ -74,44 +19,89 @@ def find_duplicates(
     """Those with most bytes to spare first."""
     if not (corpus := reader.corpus()):
         return []
-    files = _Files(reader, corpus)
-    sources = find_sources(corpus, files.photos, files.quality, lru_cache(64)(files.pixels), progress)
-    members: dict[int, dict[int, bool]] = defaultdict(dict)  # whether each is cropped, by its first source
-    for row in [row for row, photo in files.photos.items() if len(photo.paths) > 1] + list(sources):
-        first, cropped = row, False
-        while first in sources:
-            first, cropped = sources[first].row, cropped or sources[first].cropped
-        members[first] |= {first: False, row: cropped}
-    groups = []
-    for done, group in enumerate(imap(lambda own: _group(files, own), members.values()), 1):
-        if len(group.copies) > 1:
-            groups.append(group)
-        progress("Ranking", done, len(members))
-    if unread := files.unread:
+    with reader.store.transaction() as db:
+        photos = catalog.photos(db, corpus.ids[corpus.live].tolist())
+        kinship = Kinship(catalog.entries(db), reader.decoder)
+    by_row = {row: photos[n] for row, n in enumerate(corpus.ids.tolist()) if n in photos}
+    shots = find_shots(photos, find_overlaps(corpus, by_row, progress), kinship, progress)
+    groups: list[DuplicateGroup] = []
+    for done, shot in enumerate(shots, 1):
+        groups += _groups(shot, kinship)
+        progress("Ranking", done, len(shots))
+    if unread := kinship.unread:
         warn(f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}")
-    return sorted(groups, key=lambda group: -group.spare_bytes)
+    return sorted(groups, key=lambda group: (-group.spare_bytes, group.copies[0].path))
 
 
-def _group(files: _Files, cropped: dict[int, bool]) -> DuplicateGroup:
-    area = max(files.area(row) for row in cropped if not cropped[row])
-    full = [row for row in cropped if not cropped[row] and files.area(row) == area]
-    best = max(full, key=files.fidelity) if len(full) > 1 else full[0]
-    copies: list[Copy] = []
-    for row in [best, *sorted(cropped.keys() - {best}, key=files.quality, reverse=True)]:
-        if row in full:
-            kind = "exact" if row == best else "recompressed"
-        else:
-            kind = "cropped" if cropped[row] else "resized"
-        photo = files.photos[row]
-        for path in files.paths(row):
-            copies.append(
-                Copy(
-                    id=photo.id,
-                    path=path,
-                    kind=kind if copies else "best",
-                    width=photo.width,
-                    height=photo.height,
-                    bytes=files.size(row),
-                )
-            )
-    return DuplicateGroup(copies=copies, spare_bytes=sum(copy.bytes for copy in copies[1:]))
+def _groups(shot: list[File], kinship: Kinship) -> Iterator[DuplicateGroup]:
+    """One for each file that makes others spare; or else one, with the likeliest original first."""
+
+    def standing(file: File) -> tuple[int, ...]:
+        return not kinship.manager(str(file.path)), not file.is_later, *kinship.wealth(file.photo, file.path)
+
+    def listed(file: File, kind: str, reason: str) -> Copy:
+        photo = file.photo
+        return Copy(
+            id=photo.id,
+            path=file.path,
+            kind=kind,
+            width=photo.width,
+            height=photo.height,
+            bytes=file.size,
+            reason=reason,
+        )
+
+    spares: dict[File, list[File]] = defaultdict(list)
+    for file in sorted(shot, key=lambda file: file.plainness):
+        spares[file.keeper] += [file] if file.source else []
+    keepers = sorted(spares, key=standing, reverse=True) if len(spares) > 1 else list(spares)
+    for first in [keeper for keeper in keepers if spares[keeper]] or keepers[:1]:
+        own = sorted(
+            spares[first],
+            key=lambda f: (f.photo.id == first.photo.id, kinship.promise(f.photo)),
+            reverse=True,
+        )
+        copies = [listed(file, *_as_spare(file, first)) for file in own]
+        yield DuplicateGroup(
+            copies=[listed(first, "best", _as_first(first, shot, len(copies))), *copies],
+            spare_bytes=sum(copy.bytes for copy in copies),
+            versions=[listed(file, *_as_version(file, first, shot)) for file in keepers if file is not first],
+        )
+
+
+def _as_first(first: File, shot: list[File], spare: int) -> str:
+    if spare:
+        return f"It has all the pixels, tags and companions of the spare {'file' if spare == 1 else 'files'}."
+    if not first.is_later and any(file.is_later for file in shot):
+        return "It seems to be the original. It cannot replace its versions, so none is spare."
+    return "No file of this shot can replace another, so none is spare."
+
+
+def _as_spare(file: File, first: File) -> tuple[str, str]:
+    """Its kind and its reason."""
+    assert file.source
+    if file.photo.id == first.photo.id:
+        kind = "exact"
+    else:
+        kind = "recompressed" if file.photo[3:5] == first.photo[3:5] else "resized"
+    return kind, _in_words(file.source.ours.reason, file.source.other, first)
+
+
+def _as_version(file: File, first: File, shot: list[File]) -> tuple[str, str]:
+    ties = [tie for tie in file.ties if tie.other in shot] or [
+        Tie(other, tie.theirs, tie.ours, tie.is_same_frame)
+        for other in shot
+        for tie in other.ties
+        if tie.other is file
+    ]
+    tie = min(ties, key=lambda tie: (tie.other is not first, bool(tie.other.source)))
+    if tie.theirs.is_later and not file.is_later and tie.ours.kind != "raw":
+        return "original", _in_words("{other} seems to be made from it", tie.other, first)
+    return tie.ours.kind, _in_words(tie.ours.reason, tie.other, first)
+
+
+def _in_words(reason: str, other: File, first: File) -> str:
+    name = (
+        other.path.name if other is not first else "The best" if reason.startswith("{other}") else "the best"
+    )
+    return reason.replace("{other}", name, 1) + "."

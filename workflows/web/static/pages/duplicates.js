@@ -22,6 +22,15 @@ const KINDS = {
   recompressed: "Saved again",
   resized: "Smaller",
   cropped: "Cropped",
+  original: "Original",
+  raw: "RAW",
+  developed: "Developed",
+  edited: "Edited",
+  enlarged: "Enlarged",
+  larger: "Larger",
+  framed: "Framed",
+  turned: "Turned",
+  other: "Other",
 };
 
 export default async function duplicates(context) {
@@ -31,7 +40,8 @@ export default async function duplicates(context) {
   if (!found.ready) return waiting(context, found, page);
   const again = () => send("POST", "/duplicates").then(reload);
   const more = async (offset) => (await page(offset)).groups.map(group);
-  const spare = `${count(found.total, "group")}. All but the best copies take ${bytes(found.spare_bytes)}.`;
+  const saving = found.spare_bytes ? `The spare files take ${bytes(found.spare_bytes)}.` : "No file is spare.";
+  const spare = `${count(found.total, "group")}. ${saving}`;
   if (found.error) return failure(new Error(found.error), again);
   reloadOnChange(context, found, () => page(0));
   return h(
@@ -66,24 +76,25 @@ function waiting(context, state, page) {
   return h("div", {}, header("Duplicates"), bar, empty("copies", "Comparing your photos", advice));
 }
 
-const group = ({ copies, spare_bytes }) =>
+const group = ({ copies: [best, ...spare], versions, spare_bytes }) =>
   h(
     "section",
     {},
-    heading(count(copies.length, "file"), `${bytes(spare_bytes)} to spare`),
-    h("div.copies", {}, copies.map(copy)),
+    heading(
+      count(1 + spare.length + versions.length, "file"),
+      spare.length ? `${bytes(spare_bytes)} to spare` : "none is spare",
+    ),
+    h("div.copies", {}, [kept(best), ...spare.map((file) => copy(file, "Spare")), ...versions.map(kept)]),
   );
 
-const copy = ({ id, path, kind, width, height, bytes: size }) =>
+const kept = (file) => copy(file, "Keep", ".good");
+
+const copy = ({ id, path, kind, width, height, bytes: size, reason }, advice, style = "") =>
   h(
     "div.copy",
     {},
-    tile(
-      id,
-      `/photos/${id}`,
-      fileName(path),
-      h(kind === "best" ? "span.badge.good" : "span.badge", {}, KINDS[kind]),
-    ),
-    h("strong", {}, facts(`${width} × ${height}`, bytes(size))),
+    tile(id, `/photos/${id}`, fileName(path), h(`span.badge${style}`, {}, advice)),
+    h("strong", {}, facts(KINDS[kind], `${width} × ${height}`, bytes(size))),
     filePath(path),
+    h("span.reason", {}, reason),
   );
