@@ -43,7 +43,7 @@ class Comparison:
         words = words[:, : max(MOST_ENTRIES // max(len(words), 1), 1)]  # a panorama has too many for all
         self._compare(local, words)
         for _ in range(_MOST_MARKS):
-            kept = ~marks.on_marks(corpus, local, self.vector, self.matches, self._length)
+            kept = ~marks.on_marks(corpus, local, self.vector, self.matches, self.length)
             if kept.all():
                 break
             local, words = local.subset(kept), words[kept]
@@ -54,7 +54,7 @@ class Comparison:
         projected = vocabulary._project(local.descriptors)
         assignments = vocabulary._encode_projected(projected, words)
         table = FeatureTable.of(local.frames, assignments)
-        self._matcher, self._length = Matcher(table, len(vocabulary)), table.length
+        self._matcher, self.length = Matcher(table, len(vocabulary)), table.length
         # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
         scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
         if kernel.name == "bow":  # with no signature to reject them, further words add only noise
@@ -118,7 +118,10 @@ def pairs_of(corpus: Corpus, row: int, local: LocalFeatures, words: Array, vecto
     found = Comparison(corpus, local, words, vector, own_row=row)
     others = found.rows
     inliers, evidence = found.inliers(others), found.evidence(others).astype(np.float32)
-    kept = np.union1d(np.flatnonzero(inliers >= VERIFIED), largest(evidence, NEIGHBOURS))
+    # A long picture shares many words with any photo, so only verified pairs count for it.
+    nearest = largest(evidence, NEIGHBOURS).tolist() if found.length == 1 else []
+    nearest = [n for n in nearest if inliers[n] >= VERIFIED or corpus.features(others[n]).length == 1]
+    kept = np.union1d(np.flatnonzero(inliers >= VERIFIED), np.array(nearest, np.int64))
     rows = np.stack([np.full(len(others), row), others], axis=1).astype(np.int32)
     return Pairs(rows, inliers, evidence).subset(kept[evidence[kept] > 0])
 

@@ -1,6 +1,7 @@
 """HEIC and camera RAW, whose decoders are installed apart: how to know such a file, and how to read RAW."""
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -97,10 +98,10 @@ class RawPhoto:
         file.seek(0)
         try:
             self._raw: Any = rawpy.imread(file)
+            sizes = self._raw.sizes
         except rawpy.LibRawError as error:
             self._fall_back(error)
             return
-        sizes = self._raw.sizes
         self._flip, self.size = sizes.flip, (sizes.width, sizes.height)[:: -1 if sizes.flip & 4 else 1]
 
     def unpack(self) -> None:
@@ -109,8 +110,7 @@ class RawPhoto:
 
         if not self._preview:
             try:
-                self._raw.unpack()
-                self.bits = int(self._raw.white_level).bit_length()
+                self.bits = int(self._raw.white_level).bit_length()  # rawpy unpacks to learn it
             except rawpy.LibRawError as error:
                 self._fall_back(error)
 
@@ -130,7 +130,7 @@ class RawPhoto:
         places = sorted(_previews(data), key=lambda place: place[0], reverse=True)
         loaded = (attempt(_preview_at, data, place, True) for _, place in places)
         if not (preview := next(filter(None, loaded), None)):
-            raise error
+            raise OSError(os.fsdecode(error.args[0]))
         outer = attempt(lambda: _tiff_tags(self._file)[Base.Orientation]) or _ORIENTATIONS.get(self._flip)
         turn = outer or attempt(lambda: preview.getexif()[Base.Orientation])
         # A sensor is wider than high, so a preview that is not has been turned already.

@@ -106,7 +106,7 @@ def _for_display(values: Array, header: "_Header") -> Array:
     else:
         return values
     if header.primaries in _TO_SRGB:
-        light = light @ np.float32(_TO_SRGB[header.primaries]).T
+        light = light @ np.array(_TO_SRGB[header.primaries], np.float32).T
     if header.transfer != _LINEAR:
         excess = (light.max(axis=2, keepdims=True) - _KNEE).clip(0)
         light = light * (_KNEE + (1 - _KNEE) * excess / (excess + 1 - _KNEE)) / (_KNEE + excess)

@@ -107,7 +107,7 @@ def _source(corpus: Corpus, found: Comparison) -> int:
 
     def is_cut_from(row: int, enlarged: float = 1) -> bool:
         match, enlarged = found.matches[row], max(enlarged, 1)
-        larger = Match(match.points * np.float32([1, 1, enlarged, enlarged]), match.map * enlarged)
+        larger = Match(match.points * np.array([1, 1, enlarged, enlarged], np.float32), match.map * enlarged)
         return len(match) >= 2 * FIRM and bool(placement_of(larger))
 
     best = int(found.rows[found.word_scores(found.rows).argmax()])

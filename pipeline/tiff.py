@@ -154,7 +154,7 @@ class TiffPage(depth.DecodedApart):
         if page.photometric == _MIN_IS_WHITE:
             return 1 - values
         if page.photometric == _YCBCR and (page.compression not in _JPEGS or page.planarconfig != 1):
-            return (values - np.float32([0, 128 / 255, 128 / 255])) @ _FROM_YCBCR
+            return (values - np.array([0, 128, 128], np.float32) / 255) @ _FROM_YCBCR
         if self._profile and page.dtype.kind == "f" and self.mode == "RGB":  # editors keep these linear
             import imagecodecs
 

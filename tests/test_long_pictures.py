@@ -13,6 +13,7 @@ from photolode.pipeline import deferred
 from photolode.pipeline.decode import decode, preview
 from photolode.pipeline.decoder import Decoder
 from photolode.pipeline.describe import Describer, DescriberSettings
+from photolode.pipeline.verify import VERIFIED
 from photolode.workflows import Collection
 
 WHOLES = {"tall.jpg": range(10, 26), "wide.jpg": range(30, 36), "other.jpg": range(40, 56)}
@@ -61,6 +62,14 @@ def test_the_quality_fast_verifies_wholes_and_parts_that_are_not_near(indexed, p
     monkeypatch.setattr(deferred, "DETAILED", 1)
     assert "tall.jpg" in verified(indexed, pictures / "part24.jpg")
     assert "part33.jpg" in verified(indexed, pictures / "wide.jpg")
+
+
+def test_a_long_picture_has_no_neighbours_but_the_verified(photos, pictures):
+    photos.index(pictures, model="none")
+    corpus = photos._reader.corpus()
+    is_long = np.array([corpus.features(row).length > 1 for row in range(len(corpus.live))])
+    inliers = corpus.pairs.inliers[is_long[corpus.pairs.rows].any(axis=1)]
+    assert is_long.sum() == len(WHOLES) and len(inliers) == 6 and inliers.min() >= VERIFIED
 
 
 def test_the_longest_picture_is_still_found(photos, tmp_path):

@@ -83,7 +83,7 @@ def jxl(values, *boxes, **options):
 
 
 def nef_beyond_libraw(image, orientation=1):
-    """A thumbnail, two JPEG previews as the sensor lay, and a mosaic under a compression that nobody knows."""
+    """A thumbnail, two JPEG previews as the sensor lay, and a mosaic in an unknown compression."""
     stored = Image.fromarray(STORED[orientation](np.asarray(image)))
     tags = [(271, "s", 0, "NIKON CORPORATION"), (272, "s", 0, "NIKON Z 99"), (274, "H", 1, orientation)]
     with tifffile.TiffWriter(buffer := io.BytesIO()) as file:
