@@ -14,6 +14,7 @@ from photolode.pipeline.corpus import Corpus
 from photolode.pipeline.verify import FIRM, VERIFIED, Matcher
 
 _CANDIDATES = 20  # a photo's best pairs
+_NEARLY_ALL = 0.95  # of a frame's area
 _FEW_FEATURES, _ALIKE = 100, 0.8  # when two photos are compared as wholes although nothing verifies
 
 
@@ -75,7 +76,8 @@ def _overlap(a: Photo, b: Photo, placed: copies.Placement) -> Overlap | None:
         return Overlap(a, b, placed, True)
     part, whole, how = min((a, b, placed), (b, a, placed.reversed), key=lambda way: share_of(*way))
     fits = placed is not copies.IN_PLACE and how.fits(_size(part), _size(whole))
-    return Overlap(part, whole, how, False) if fits else None
+    is_shifted = _size(a) == _size(b) and share_of(part, whole, how) > _NEARLY_ALL  # the camera has moved
+    return Overlap(part, whole, how, False) if fits and not is_shifted else None
 
 
 def share_of(part: Photo, whole: Photo, placement: copies.Placement) -> float:

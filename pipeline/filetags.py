@@ -22,12 +22,12 @@ _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _OF_THE_ENCODING = re.compile(
     r"(Exif)?Image(Width|Length|Height)|Pixel[XY]Dimension|(New)?SubfileType|Orientation|[XY]Resolution"
     r"|ResolutionUnit|(Compressed)?BitsPer\w+|Compression|Photometric\w+|Strip\w+|Tile\w+|RowsPerStrip"
-    r"|Sample(sPerPixel|Format)|ExtraSamples|PlanarConfiguration|Predictor|FillOrder|PageNumber|YCbCr\w+"
+    r"|Sample(sPerPixel|Format)|PlanarConfiguration|Predictor|FillOrder|PageNumber|YCbCr\w+"
     r"|JPEGTables|JpegIF\w+|ReferenceBlackWhite|WhitePoint|PrimaryChromaticities|Color(Space|Mode|Map)|Gamma"
     r"|InterColorProfile|ICCProfile|ComponentsConfiguration|(Exif|FlashPix|GPS)Version(ID)?|Exif\w*Offset"
     r"|GPSInfo|XMLPacket|IPTCNAA|(Processing)?Software|CreatorTool|xmptk|format|(Instance|\w*Document)ID"
     r"|DateTime|SubsecTime|OffsetTime|ModifyDate|MetadataDate|NativeDigest|LegacyIPTCDigest|about|lang"
-    r"|parseType|Padding|OffsetSchema|date:\w+|(exif|tiff|png|jpeg):\w+|XML:com.adobe.xmp"
+    r"|parseType|Padding|OffsetSchema|date:\w+|(exif|tiff|png|jpeg):.+|XML:com.adobe.xmp"
     r"|Raw profile type (exif|xmp|icc|icm)",
     re.IGNORECASE,
 )

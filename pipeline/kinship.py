@@ -121,12 +121,12 @@ class Kinship:
         if part is None or whole is None or not (alike := copies.likeness(part, whole, overlap.placement)):
             return None
         is_close = alike is copies.Likeness.CLOSE
-        if not overlap.is_same_frame or overlap.placement.is_turned or has_raw:
-            if is_close and has_raw:
-                return _beside_raw(a, b), _beside_raw(b, a)
-            return self._by_frame(overlap, part, whole) if is_close else None
-        if not is_close and not (moment(overlap.part) and moment(overlap.whole)):
+        if has_raw:
+            return _beside_raw(a, b), _beside_raw(b, a)
+        if not is_close and not all(map(moment, photos)):
             return None
+        if not overlap.is_same_frame or overlap.placement.is_turned:
+            return self._by_frame(overlap, part, whole)
         if max(photo.width * photo.height for photo in photos) > lineage.MOST_PIXELS:
             unknown = Finding("other", "It or {other} has too many pixels to compare them all")
             return (unknown, unknown) if is_close else None
@@ -149,9 +149,9 @@ class Kinship:
             turned = Finding("turned", "It is turned against {other}")
             return turned, turned
         is_by_camera = bool(overlap.part.camera and not overlap.whole.camera)
-        if not (
-            is_by_camera or copies.is_inset(part, whole, overlap.placement) or self._is_finer(overlap, part)
-        ):
+        if not is_by_camera and not copies.is_inset(part, whole, overlap.placement):
+            if not moment(overlap.whole) and self._is_finer(overlap, part):
+                return None
             cropped = Finding("cropped", "It is a crop of {other}", is_later=True)
             return cropped, Finding("other", "It shows more than {other}")
         if share_of(overlap.part, overlap.whole, overlap.placement) < _LEAST_FRAMED:

@@ -57,9 +57,10 @@ def compare(paths: tuple[str, str], contents: tuple[Contents, Contents]) -> tupl
         return found
     if any(finding.is_later for finding in found):
         return found
-    # Frames from a tripod differ by their noise alone, or also by a flicker of the light.
-    is_edit = contents[0].tables != contents[1].tables or one.is_accounted_for or two.is_accounted_for
-    return found if is_edit and min(one.retouch, two.retouch) > 1 else None
+    # Frames from a tripod differ by their noise. Other tables, a flicker or too little noise may come on top,
+    # but any two of those mean an edit.
+    signs = contents[0].tables != contents[1].tables, min(one.retouch, two.retouch) > 1
+    return found if sum(signs) + (one.is_accounted_for or two.is_accounted_for) >= 2 else None
 
 
 class _File:
@@ -256,12 +257,12 @@ def _descent(way: _Way, back: _Way) -> str | None:
     if is_on_grid:
         return "Its pixels lie on the quantisation grid of {other}"
     if _is_named_as_source(source, copy):
-        return "Its own EXIF gives the pixel size of {other}"
+        return "It is a copy of {other}, whose pixel size its EXIF still gives"
     for tag, words in (("MakerNote", "maker notes"), ("Make", "make")):
         if tag in source.contents.tags and tag not in copy.contents.tags:
-            return f"It lacks the camera's {words}, which {{other}} has"
+            return f"It is a copy of {{other}}, without the camera's {words}"
     if _has_real_detail(way, back):
-        return "It has lost real detail that {other} has"
+        return "It is a copy of {other}, without its finest real detail"
     if way.is_resized and way.fit.roundings >= _MANY and (way.fit.missed or 0) <= _EXACT / 2:
         return "Resizing {other} and rounding by its quantisation tables gives it back"
     return "Saving {other} as WebP gives its very pixels" if way.is_webp_reproduced else None
