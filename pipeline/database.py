@@ -126,7 +126,7 @@ class DatabaseFile:
                 self._frozen = state, Frozen(pages).freeze()
             return self._frozen[1]
 
-    def _state(self) -> list[tuple[int, ...]]:
+    def _state(self) -> list[tuple[int, int, int]]:
         """It changes with each commit. Where the clock is too coarse for that, a writer's new copy tells."""
         found = []
         for path in sorted(self.path.parent.glob(f"{self.path.stem}.*")):

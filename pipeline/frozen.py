@@ -45,7 +45,7 @@ class Frozen(Database):
         return self
 
     @contextmanager
-    def atomic(self) -> Iterator[Database]:  # type: ignore[override]
+    def atomic(self) -> Iterator[Database]:
         if self._is_frozen:
             yield self
         else:

@@ -8,6 +8,7 @@ is ahead of it, because a writer is at work or was stopped; any other is damaged
 
 import os
 import uuid
+from collections import Counter
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
@@ -75,9 +76,9 @@ def compare(db: Database, copy: arrayfile.ArrayFile | None) -> Standing:
     # A VACUUM, or a user's own index or view, must not lock them out.
     kept = Frozen(copy.arrays["pages"].data)
     tables = kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    asked = [(f"SELECT * FROM {table} ORDER BY 1, 2", ()) for (table,) in tables]
+    asked = [(f"SELECT * FROM {table}", ()) for (table,) in tables]
     asked += [("SELECT sql FROM sqlite_master WHERE name = ?", table) for table in tables]
-    alike = all(db.execute(*query).fetchall() == kept.execute(*query).fetchall() for query in asked)
+    alike = all(Counter(db.execute(*query)) == Counter(kept.execute(*query)) for query in asked)
     return Standing.TOUCHED if alike else Standing.UNLIKE
 
 
