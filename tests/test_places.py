@@ -4,6 +4,7 @@ import errno
 import shutil
 from functools import partial
 
+import hardship
 import numpy as np
 import pycolmap
 import pytest
@@ -104,6 +105,7 @@ def test_a_full_disk_leaves_the_earlier_model(town, tmp_path, monkeypatch):
     for name in ("points.ply", "sparse/0/cameras.bin", "images/photo-999.jpg", "images/photo-mine.jpg"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(b"earlier")
+        (tmp_path / name).chmod(0o600)
     before = held()
     write = partial(town[0].reconstruct, town[0].mine()[0].id, output=tmp_path, overwrite=True)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
@@ -113,6 +115,17 @@ def test_a_full_disk_leaves_the_earlier_model(town, tmp_path, monkeypatch):
     write()
     assert [path.name for path, content in held().items() if content == b"earlier"] == ["photo-mine.jpg"]
     assert names(tmp_path.iterdir()) == {"images", "sparse", "points.ply"}
+    replaced = [tmp_path / "points.ply", tmp_path / "sparse/0/cameras.bin", *tmp_path.glob("images/*")]
+    assert {path.stat().st_mode & 0o777 for path in replaced} == {0o600}
+
+
+def test_a_pose_in_a_collection_that_cannot_be_written(town, tmp_path):
+    path, landmark = shutil.copytree(town[1] / "town.lode", tmp_path / "c.lode"), town[0].mine()[0].id
+    shutil.rmtree(path / "cache")
+    with hardship.no_permission(path) as prefix:
+        done = hardship.run(prefix, "locate", town[1] / "query.jpg", "--pose", "-c", path)
+        assert "heading" in done.stdout and "not kept for later" in done.stderr
+        assert "no permission" in hardship.run(prefix, "reconstruct", str(landmark), "-c", path).stderr
 
 
 def test_a_pose_without_gps_and_the_life_of_its_model(photos, town, tmp_path):
