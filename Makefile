@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-lowest lint typecheck install bench bench-hard bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-lowest lint typecheck install bench bench-hard bench-duplicates bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -34,6 +34,9 @@ bench: $(VENV)/.bench
 
 bench-hard: $(VENV)/.bench
 	$(BIN)/python benchmarks/hard_cases.py
+
+bench-duplicates: $(VENV)/.bench
+	$(BIN)/python benchmarks/spare_copies.py
 
 bench-positions: $(VENV)/.bench
 	$(BIN)/python benchmarks/positions.py
