@@ -64,6 +64,9 @@ class Kinship:
     def size(self, path: Path) -> int:
         return self._entries[str(path)].size or 0
 
+    def first_written(self, photo: Photo) -> int:
+        return min(self._entries[str(path)].mtime_ns or 0 for path in photo.paths)
+
     def is_intact(self, photo: Photo, path: Path) -> bool:
         """Whether it has the bytes that were indexed. Size and time outlast rot, and some taggers."""
         if self._digest(path) != photo.sha256:

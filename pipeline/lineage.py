@@ -249,7 +249,7 @@ def _descent(way: _Way, back: _Way) -> str | None:
         copy, source
     ):
         return None
-    if way.is_resized or not copy.contents.has_known_loss:
+    if way.is_resized:
         is_on_grid = back.source_is_on_grid(*_PROVEN)
     else:  # two tables' multiples also meet by chance, and an earlier compression leaves its grid too
         is_finer = np.median(copy.steps / source.steps.clip(1)) < 0.7

@@ -25,7 +25,7 @@ class Tie(NamedTuple):
 class File:
     photo: Photo
     path: Path
-    size: int
+    written: int  # when its bytes were first written, as far as files tell
     ties: list[Tie] = field(default_factory=list)  # to other files of its shot
     unlike: set[int] = field(default_factory=set)  # photos with its very frame that are other shots
     source: Tie | None = None  # to the file that makes it spare, which may be spare in turn
@@ -44,8 +44,8 @@ class File:
 
     @property
     def plainness(self) -> tuple[bool, int, int, Path]:
-        """Of two equal files the lower is kept: not one that was slimmed, and "a.jpg" before "a (2).jpg"."""
-        return self.path.is_symlink(), -self.size, len(self.path.name), self.path
+        """Of two equal files the lower is kept: the earlier bytes, and "a.jpg" before "a (2).jpg"."""
+        return self.path.is_symlink(), self.written, len(self.path.name), self.path
 
 
 def find_shots(
@@ -57,7 +57,8 @@ def find_shots(
         for photo in (overlap.part, overlap.whole):
             near.setdefault(photo.id, []).append(overlap)
     files_of = {
-        n: [File(photos[n], path, kinship.size(path)) for path in kinship.paths(photos[n])] for n in near
+        n: [File(photos[n], path, kinship.first_written(photos[n])) for path in kinship.paths(photos[n])]
+        for n in near
     }
 
     def ties(file: File) -> Iterator[Tie]:

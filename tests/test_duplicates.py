@@ -188,3 +188,14 @@ def test_a_managed_library_neither_has_spare_files_nor_makes_any(photos, tmp_pat
     [group] = photos.duplicates()
     assert [file.path for file in group.copies] == [path] and len(group.versions) == 3
     assert all("Apple Photos" in file.reason for file in group.versions)
+
+
+@pytest.mark.parametrize("older", ["a.png", "b.png"])
+def test_of_two_files_with_the_very_same_pixels_the_older_is_kept(photos, tmp_path, older):
+    (folder := tmp_path / "twins").mkdir()
+    for name, level in (("a.png", 1), ("b.png", 9)):
+        photo(0, 0).save(folder / name, compress_level=level)
+    os.utime(folder / older, (10**9, 10**9))
+    photos.index(folder, model="none")
+    [group] = photos.duplicates()
+    assert group.copies[0].path.name == older and len(group.copies) == 2

@@ -211,7 +211,10 @@ class Collection:
         return reconstruct(self._reader, as_count(landmark, "the landmark's id"), folder, most, progress)
 
     def duplicates(self, *, progress: Progress = silent) -> list[DuplicateGroup]:
-        """Groups of files that hold one shot: exact, resized, recompressed or cropped. Nothing is deleted."""
+        """Groups of files that hold one shot. Nothing is deleted.
+
+        The first of a group's `copies` can replace the others. Its `versions` have to stay.
+        """
         from photolode.workflows.duplicates import find_duplicates
 
         return PicturedList(find_duplicates(self._reader, progress))

@@ -47,7 +47,7 @@ def _groups(shot: list[File], kinship: Kinship) -> Iterator[DuplicateGroup]:
             kind=kind,
             width=photo.width,
             height=photo.height,
-            bytes=file.size,
+            bytes=kinship.size(file.path),
             reason=reason,
         )
 
