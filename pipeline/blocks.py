@@ -41,8 +41,9 @@ class Fit:
     error: float  # their whole difference
     texture: float  # the picture's own variation within blocks
     sharpness: float  # its fine detail, as a multiple of that of a plain rendering
-    roundings: int  # its cosines that are large and coarse enough to show how they were rounded
-    missed: float | None  # the share of those that the rendering's do not round to; None for too few
+    roundings: Array  # (63,), by frequency: its cosines that are large enough to show how they were rounded
+    misses: Array  # those of them that the rendering's do not round to
+    missed: float | None  # their share, where the steps are coarse; None if there are too few
     grid: float  # how the rendering gathers on the picture's grid: 0 for not at all, 1 for exactly
     certainty: float  # of that, in standard errors
     render: Render
@@ -51,7 +52,7 @@ class Fit:
 def fit(picture: Array, steps: Array, other: Array) -> Fit:
     """`picture` and `other` are (h, w) uint8 of one frame. `steps`: (64,), zeros unless it is a JPEG."""
     window = _busiest(picture)
-    pixels = _blocks(_part(picture, window))
+    pixels = _blocks(part_of(picture, window))
     kept = (pixels.min(axis=1) > 0) & (pixels.max(axis=1) < 255)  # clipping moves a block off the grid
     kept |= kept.mean() < 0.1
     own, steps = (pixels[kept] @ _DCT)[:, 1:], steps[1:]
@@ -73,16 +74,21 @@ def fit(picture: Array, steps: Array, other: Array) -> Fit:
         rendered, render = filtered, partial(_filtered, render, weights)
     certainty, grid = max(_gathering(found[nearest], steps), _gathering(filtered, steps))
     novel = min(_beyond(own, rendered, steps), _beyond(own, filtered, steps), key=_rms)
-    rounded = (np.abs(rendered) >= _CLEAR * steps) & (steps >= _LEAST_STEPS[1])
-    missed = (np.abs(own - rendered) > steps / 2 + 0.5)[rounded]
+    rounded = (np.abs(rendered) >= _CLEAR * steps) & (steps > 1)
+    roundings, misses = (
+        rounded.sum(axis=0),
+        (rounded & (np.abs(own - rendered) > steps / 2 + 0.5)).sum(axis=0),
+    )
+    count = roundings[coarse := steps >= _LEAST_STEPS[1]].sum()
     return Fit(
         excess=excess(rendered),
         novelty=_rms(novel),
         error=_rms(own - rendered),
         texture=_rms(own),
         sharpness=_rms(own[:, _FINE]) / max(_rms(found[0][:, _FINE]), 0.1),
-        roundings=len(missed),
-        missed=float(missed.mean()) if len(missed) >= 2 * _LEAST_COSINES else None,
+        roundings=roundings,
+        misses=misses,
+        missed=float(misses[coarse].sum() / count) if count >= 2 * _LEAST_COSINES else None,
         grid=grid,
         certainty=certainty,
         render=render,
@@ -95,7 +101,7 @@ def excess_by_block(picture: Array, steps: Array, render: Render) -> Array:
     found = []
     for top in range(0, height, _STRIP):
         window = 0, top, width, min(top + _STRIP, height)
-        own, rendered = (_blocks(part) @ _DCT for part in (_part(picture, window), render(window)))
+        own, rendered = (_blocks(part) @ _DCT for part in (part_of(picture, window), render(window)))
         found.append(np.sqrt(np.square(_beyond(own, rendered, steps)).mean(axis=1)))
     return np.concatenate(found)
 
@@ -120,7 +126,7 @@ def _gathering(rendered: Array, steps: Array) -> tuple[float, float]:
 def _renderers(other: Array, shape: tuple[int, ...]) -> list[Render]:
     """The ways in which programs resize. The first keeps most detail without inventing any."""
     if other.shape == shape:
-        return [partial(_part, other)]
+        return [partial(part_of, other)]
     down, across = np.divide(other.shape, shape)
 
     def around(window: Window) -> tuple[Array, tuple[float, float, float, float]]:
@@ -192,7 +198,7 @@ def _busiest(picture: Array) -> Window:
     )
 
 
-def _part(picture: Array, window: Window) -> Array:
+def part_of(picture: Array, window: Window) -> Array:
     x1, y1, x2, y2 = window
     return picture[y1:y2, x1:x2].astype(np.float32)
 

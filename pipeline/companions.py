@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 _CUT_AT = 46  # characters, to which Google Takeout cuts the name of a photo's JSON
+_MOST_READ = 16_000_000  # characters
+_SIDECAR_FOLDERS = "CaptureOne/Settings*", ".comments"  # the second is gThumb's
+_FINDER_TAGS = re.compile(r"kMDItem(UserTags|FinderComment|StarRating)")
 _SPELLINGS = (  # of a companion's name, and the usual one
     (
         re.compile(r"^(.*)(\.\w+)(?:\.s[\w-]*)?(\(\d+\))\.json$"),
@@ -41,16 +44,31 @@ class Companions:
     def _listed(self, folder: Path) -> dict[str, list[Path]]:
         """By the name or the stem that they go with. "a.jpg.xmp" is not that of "a.png"."""
         with os.scandir(folder) as entries:
-            files = [entry for entry in entries if entry.is_file()]
-        photos, found = {_plain(file.name) for file in files if file.path in self._photos}, defaultdict(list)
-        for file in (file for file in files if file.path not in self._photos):
-            name = _plain(file.name)
-            for spelling, usual in _SPELLINGS:
-                name = spelling.sub(usual, name)
-            starts = [name[: dot.start()] for dot in re.finditer(r"\.|$", name)]
+            files = [Path(entry.path) for entry in entries if entry.is_file()]
+        files += [file for own in _SIDECAR_FOLDERS for file in folder.glob(f"{own}/*") if file.is_file()]
+        photos, found = {_plain(file.name) for file in files if str(file) in self._photos}, defaultdict(list)
+        for file in (file for file in files if str(file) not in self._photos):
+            starts = _starts(file)
             for start in photos.intersection(starts) or starts:
-                found[start].append(Path(file.path))
+                found[start].append(file)
         return found
+
+
+def _starts(file: Path) -> list[str]:
+    """The names and stems of the photos that it may speak of."""
+    name = _plain(file.name)
+    if name in (".picasa.ini", "picasa.ini"):  # one for the folder, with a section for each photo
+        return list(map(_plain, re.findall(r"^\[(.+)\]", _start_of(file), re.MULTILINE)))
+    if name.startswith("._"):  # macOS writes one for nearly every file on a foreign disk
+        return [name[2:]] if _FINDER_TAGS.search(_start_of(file)) else []
+    for spelling, usual in _SPELLINGS:
+        name = spelling.sub(usual, name)
+    return [name[: dot.start()] for dot in re.finditer(r"\.|$", name)]
+
+
+def _start_of(file: Path) -> str:
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        return text.read(_MOST_READ)
 
 
 def _are_equal(one: Path, other: Path) -> bool:

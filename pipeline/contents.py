@@ -15,6 +15,7 @@ from PIL.ExifTags import IFD, Base
 
 from photolode.core.types import Array
 from photolode.pipeline.decode import opened
+from photolode.pipeline.depth import bits_of
 from photolode.pipeline.extras import RawPhoto
 from photolode.pipeline.filetags import Tags, read_tags
 from photolode.pipeline.isoboxes import boxes
@@ -26,7 +27,20 @@ _LOSSLESS = ("PNG", "TIFF", "BMP", "PPM")
 _EXPOSURE = Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.ExposureBiasValue
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd8]")
 _USUAL_SEGMENTS = b"JF", b"Exif", b"http://ns.adobe.com/xap", b"ICC_", b"Photoshop", b"Adobe", b"Ducky"
-_USUAL_BOXES = b"ftyp", b"meta", b"mdat", b"free", b"JXL ", b"jxlc", b"jxlp", b"jxll", b"Exif", b"xml "
+_USUAL_BOXES = (
+    b"ftyp",
+    b"meta",
+    b"mdat",
+    b"free",
+    b"JXL ",
+    b"jxlc",
+    b"jxlp",
+    b"jxll",
+    b"jbrd",
+    b"brob",
+    b"Exif",
+    b"xml ",
+)
 _CLIP = re.compile(rb"ftyp(?:mp4|isom|qt)|mpvd|moov")
 _SAME_COLOUR = 3  # levels, by which a profile may differ from sRGB and still be a spelling of it
 
@@ -34,6 +48,7 @@ _SAME_COLOUR = 3  # levels, by which a profile may differ from sRGB and still be
 @dataclass(frozen=True)
 class Contents:
     format: str  # as Pillow names it, or RAW
+    bits: int = 8  # of a channel
     is_lossless: bool = False
     tables: tuple[tuple[int, ...], ...] = ()  # a JPEG's quantisation steps: brightness, then colour
     profile: bytes | None = None  # ICC; None for sRGB
@@ -66,6 +81,7 @@ def read_contents(path: str) -> Contents:
             parts.append(("a depth or gain map", data[:]))
         return Contents(
             kind,
+            bits_of(photo, file),
             _is_lossless(photo, data),
             tuple(map(tuple, getattr(photo, "quantization", {}).values())),
             _profile(photo),

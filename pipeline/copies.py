@@ -116,7 +116,7 @@ def is_inset(part: Array, whole: Array, placement: Placement) -> bool:
             axis=1
         )  # across each line but the outer
         for edge, inward in zip(edges, (1, -1), strict=True):
-            if _EDGE_ERROR < edge < len(lines) - _EDGE_ERROR:
+            if 1 < edge < len(lines) - 1:
                 beside = steps[(edge + inward * np.arange(4, 12)).clip(0, len(steps) - 1)]
                 seams.append(steps[max(edge - 3, 0) : edge + 1].max() > _SEAM * np.median(beside) + 2)
     return 2 * sum(seams) > len(seams)

@@ -26,19 +26,22 @@ _OF_THE_ENCODING = re.compile(
     r"|JPEGTables|JpegIF\w+|ReferenceBlackWhite|WhitePoint|PrimaryChromaticities|Color(Space|Mode|Map)|Gamma"
     r"|InterColorProfile|ICCProfile|ComponentsConfiguration|(Exif|FlashPix|GPS)Version(ID)?|Exif\w*Offset"
     r"|GPSInfo|XMLPacket|IPTCNAA|(Processing)?Software|CreatorTool|xmptk|format|(Instance|\w*Document)ID"
-    r"|DateTime|SubsecTime|OffsetTime|ModifyDate|MetadataDate|NativeDigest|LegacyIPTCDigest|about|lang"
-    r"|parseType|Padding|OffsetSchema|date:\w+|(exif|tiff|png|jpeg):.+|XML:com.adobe.xmp"
+    r"|DateTime|SubsecTime|OffsetTime|ModifyDate|MetadataDate|NativeDigest|LegacyIPTCDigest|about"
+    r"|History|DerivedFrom|Padding|OffsetSchema|date:\w+|(exif|tiff|png|jpeg):.+|XML:com.adobe.xmp"
     r"|Raw profile type (exif|xmp|icc|icm)",
     re.IGNORECASE,
 )
 _ENCODERS_NOTE = re.compile(r"CREATOR: gd-jpeg|Lavc\d|Created with (The )?GIMP|Compressed by jpeg|AppleMark")
 _IPTC = {5: "title", 25: "keywords", 80: "creator", 116: "copyright", 120: "caption"}
+# Of Photoshop's: resolution, IPTC and its digest, JPEG quality, thumbnails, profile, version, EXIF and XMP.
+_PLAIN_RESOURCES = 1005, 1028, 1061, 1030, 1033, 1036, 1039, 1057, 1058, 1060
 _IN_WORDS = {
     "GPS": "GPS position",
     "Rating": "rating",
     "Date|Time(Original|Digitized)|^taken": "date",
     "^(Make|Model)$": "camera's name",
     "MakerNote": "maker notes",
+    "^Region": "faces",
     "subject|keywords": "keywords",
     "description|caption|title|comment": "caption",
     "^(Artist|creator|rights|copyright)$": "credit",
@@ -47,7 +50,13 @@ _IN_WORDS = {
 
 def read_tags(photo: Image.Image, exif: Image.Exif) -> Tags:
     found: dict[str, set[str]] = {}
-    for name, value in (*_of_exif(exif), *_of_iptc(photo), *_of_text(photo), *_of_xmp(photo)):
+    for name, value in (
+        *_of_exif(exif),
+        *_of_iptc(photo),
+        *_of_photoshop(photo),
+        *_of_text(photo),
+        *_of_xmp(photo),
+    ):
         if not _OF_THE_ENCODING.fullmatch(name) and (text := _text(value)):
             found.setdefault(name, set()).add(text)
     return {name: frozenset(values) for name, values in found.items()}
@@ -79,6 +88,12 @@ def _of_iptc(photo: Image.Image) -> Iterator[tuple[str, object]]:
             yield from ((name, value) for value in (values if isinstance(values, list) else [values]))
 
 
+def _of_photoshop(photo: Image.Image) -> Iterator[tuple[str, object]]:
+    """Such as clipping paths."""
+    resources = photo.info.get("photoshop") or {}
+    return ((f"Photoshop {n}", value) for n, value in resources.items() if n not in _PLAIN_RESOURCES)
+
+
 def _of_text(photo: Image.Image) -> Iterator[tuple[str, object]]:
     comments = [body for marker, body in getattr(photo, "applist", ()) if marker == "COM"]
     yield from (attempt(getattr, photo, "text") or {}).items()
@@ -91,18 +106,30 @@ def _of_xmp(photo: Image.Image) -> Iterator[tuple[str, object]]:
     packet = photo.info.get("xmp") or b""
     packet = (packet.encode() if isinstance(packet, str) else bytes(packet)).strip(b"\0 \r\n")
     plain = len(packet) <= _MOST_XMP and b"<!" not in packet  # without entities, parsing takes linear time
-    if (root := attempt(ElementTree.fromstring, packet) if plain else None) is None:
+    root = attempt(ElementTree.fromstring, packet) if plain else None
+    if root is None or (graph := next(root.iter(f"{_RDF}RDF"), None)) is None:
         yield "XMP", packet
         return
-    waiting = [(root, "")]
-    while waiting:
-        element, name = waiting.pop()
-        if not element.tag.startswith(_RDF):  # whose lists and items belong to the property around them
-            name = element.tag.rpartition("}")[2]
-        if name not in ("History", "DerivedFrom"):
-            yield name, element.text
-            yield from ((key.rpartition("}")[2], value) for key, value in element.attrib.items())
-            waiting += [(child, name) for child in element]
+    for description in graph:
+        yield from ((_local(key), value) for key, value in description.attrib.items())
+        for own in description:
+            items = own.findall(f"*/{_RDF}li") or [own]  # a list's, in any order
+            yield from ((_local(own.tag), _whole(item)) for item in items)
+
+
+def _whole(element: ElementTree.Element) -> str:
+    """Its text, and all that it holds in order: a face's name counts only together with its place."""
+    parts = []
+    for inner in element.iter():
+        named = [
+            f"{_local(key)}={value}" for key, value in sorted(inner.attrib.items()) if _local(key) != "lang"
+        ]
+        parts += [*([_local(inner.tag)] if inner is not element else []), *named, (inner.text or "").strip()]
+    return " ".join(filter(None, parts))
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]
 
 
 def _text(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +29,10 @@ Findings: TypeAlias = tuple[Finding, Finding]
 
 EXACT = Finding("exact", "It has the same bytes as {other}", is_redundant=True)
 
+_TRASH = re.compile(
+    r"\W*(trash(es)?|(recycle )?bin|(recently )?deleted( items| photos)?|to[ _-]?delete)", re.I
+)
+_DAY = 86_400 * 10**9  # nanoseconds
 _AS_SHARP = 0.95
 _LEAST_FRAMED = 0.55  # of a border's or a screen's area; what holds a photo in less is another picture
 
@@ -39,6 +44,7 @@ class Kinship:
         self._entries, self._decoder = entries, decoder
         self._companions = Companions({path for path, entry in entries.items() if entry.photo})
         self._paths: dict[int, list[Path]] = {}
+        self._links: dict[Path, Path] = {}  # another name of the same file
         self._found: dict[tuple[int, int], Findings | None] = {}
         self._contents, self._pixels = lru_cache(256)(self._read_contents), lru_cache(64)(self._read_pixels)
         self._digest, self.manager = cache(lambda path: self._read(fingerprint, path)), cache(managing_app)
@@ -55,7 +61,8 @@ class Kinship:
                 except OSError:
                     status = None
                 if status and as_found(str(path), entry) == entry:
-                    found.setdefault((status.st_dev, status.st_ino or path), path)
+                    if (first := found.setdefault((status.st_dev, status.st_ino or path), path)) != path:
+                        self._links[first] = path
                 else:
                     self.unread.add(path)
             self._paths[photo.id] = list(found.values())
@@ -64,8 +71,10 @@ class Kinship:
     def size(self, path: Path) -> int:
         return self._entries[str(path)].size or 0
 
-    def first_written(self, photo: Photo) -> int:
-        return min(self._entries[str(path)].mtime_ns or 0 for path in photo.paths)
+    def seniority(self, photo: Photo, path: Path) -> tuple[int, int]:
+        """When its bytes were first written, as far as files tell; and the day on which this file was."""
+        times = {own: self._entries[str(own)].mtime_ns or 0 for own in photo.paths}
+        return min(times.values()), times[path] // _DAY
 
     def is_intact(self, photo: Photo, path: Path) -> bool:
         """Whether it has the bytes that were indexed. Size and time outlast rot, and some taggers."""
@@ -82,7 +91,8 @@ class Kinship:
         own = self._contents(self.paths(photo)[0]) or Contents("")
         by_camera = own.format == RAW, "MakerNote" in own.tags, bool(photo.camera)
         extras = len(own.attachments) + len(self._companions.of(path))
-        return *by_camera, extras, own.profile is not None, photo.width * photo.height, len(own.tags)
+        picture = own.profile is not None, photo.width * photo.height, own.bits
+        return *by_camera, *picture, extras, len(own.tags)
 
     def findings(self, overlap: Overlap) -> Findings | None:
         """For the part and for the whole. None if they are two shots, or cannot be read."""
@@ -99,6 +109,10 @@ class Kinship:
             return finding
         if app := self.manager(str(other)):
             reason = f"{{other}} is in a library of {app}, which may move it to the cloud"
+        elif link := self._links.get(path):
+            reason = f"The link {link.name} leads to it"
+        elif _is_thrown_away(other) and not _is_thrown_away(path):
+            reason = "{other} is in a trash folder"
         elif own := self._companions.lacking(path, other):
             reason = f"It has the companion {own[0].name}, and {{other}} has none like it"
         elif not _attributes(path).items() <= _attributes(other).items():
@@ -209,6 +223,10 @@ def _are_exposed_apart(a: Contents, b: Contents) -> bool:
     """As the frames of a bracket are. Programs round these values."""
     shared = a.exposure.keys() & b.exposure.keys()
     return not all(math.isclose(a.exposure[tag], b.exposure[tag], rel_tol=0.1) for tag in shared)
+
+
+def _is_thrown_away(path: Path) -> bool:
+    return any(_TRASH.fullmatch(name) for name in path.parent.parts)
 
 
 def _attributes(path: Path) -> dict[str, bytes]:

@@ -25,7 +25,7 @@ MOST_PIXELS = 120_000_000  # of a file that is compared; two of them fit into a 
 # Amounts are in grey levels.
 _EXCESS, _RESIZED_EXCESS, _RESIZED_SHARE = 0.4, 0.7, 0.06  # the last of the picture's texture
 _SPOT, _UNEVENNESS = 4.0, 3.0  # the worst block's excess; and times that of the 99th percentile
-_TONE, _COLOUR = 1.2, 2.5
+_TONE, _COLOUR, _SATURATION = 1.2, 2.5, 0.08  # the last is a share
 _REAL_DETAIL = 0.3
 # The share of its roundings that a JPEG may miss, and the source's real detail as a multiple of its excess.
 _TIGHT = (0.09, 5), (0.18, 20)
@@ -34,6 +34,7 @@ _SUSPECT, _PROVEN = (0.04, 3.0), (0.1, 6.0)  # a grid's strength and certainty
 _SUSPECT_IF_EXACT, _PROVEN_IN_PLACE = (0.12, 3.0), (0.8, 6.0)
 _MANY = 300  # roundings, among which a grid could not hide
 _EXACT, _MOST_MISSED = 0.06, 0.25  # shares of a JPEG's roundings
+_NO_OWN_VALUES, _OWN_VALUES = 0.15, 0.6  # shares of those that an original has
 _MOST_WEBP_PIXELS = 16_000_000  # that are saved again and again, to find the quality
 _UNDOING = {6: 8, 8: 6}  # the other EXIF orientations undo themselves
 
@@ -169,16 +170,28 @@ class _Way:
         fit = self.fit
         if not self.copy.contents.has_known_loss:
             return fit.sharpness <= 1.02 or self.is_webp_reproduced
-        if self.is_resized:
-            return fit.excess <= _RESIZED_EXCESS + _RESIZED_SHARE * fit.texture
-        return fit.excess <= _EXCESS and (fit.missed or 0) <= _MOST_MISSED
+        allowed = _RESIZED_EXCESS + _RESIZED_SHARE * fit.texture if self.is_resized else _EXCESS
+        return fit.excess <= allowed and (fit.missed or 0) <= _MOST_MISSED
 
     @cached_property
     def has_a_spot(self) -> bool:
-        excess = blocks.excess_by_block(self.copy.brightness, self.copy.steps, self.fit.render)
-        return bool(
-            excess.max() > _SPOT + self.copy.steps.mean() / 8 + _UNEVENNESS * np.quantile(excess, 0.99)
+        """Whether a few blocks differ far more than the rest: in brightness or, as a red eye, in colour."""
+        copy = self.copy
+        planes = [(copy.brightness, copy.steps, self.fit.render)]
+        size = np.maximum(np.array(copy.brightness.shape[::-1]) // 2, 1).tolist()  # as codecs keep colour
+        ours, theirs = (
+            cv2.cvtColor(
+                cv2.resize(copy.stored(pixels), size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb
+            )
+            for pixels in (copy.pixels, self._given)
         )
+        steps = np.float32(copy.contents.tables[-1]) if copy.contents.tables else copy.steps
+        planes += [(ours[..., n], steps, partial(blocks.part_of, theirs[..., n])) for n in (1, 2)]
+        for picture, steps, render in planes:
+            excess = blocks.excess_by_block(picture, steps, render)
+            if excess.max() > _SPOT + steps[:16].mean() / 8 + _UNEVENNESS * np.quantile(excess, 0.99):
+                return True
+        return False
 
     def source_is_on_grid(self, strength: float, certainty: float) -> bool:
         """That speaks against this way: the supposed source has been through the copy's compression."""
@@ -243,6 +256,8 @@ def _descent(way: _Way, back: _Way) -> str | None:
         if back.is_reproduced or (copy.is_saved_from(copy.pixels) and way.source_is_on_grid(*_SUSPECT)):
             return None
         return "Saving {other} with its quantisation tables gives its very pixels"
+    if (is_copy := _by_roundings(way, back)) is not None:
+        return "It is {other}, rounded again by its own quantisation tables" if is_copy else None
     # Noise that is too faint to spoil the roundings would leave the source plainly on the copy's grid.
     is_exact = way.fit.missed is not None and way.fit.missed <= _EXACT
     if way.source_is_on_grid(*_SUSPECT_IF_EXACT if is_exact else _SUSPECT) or _is_named_as_source(
@@ -256,16 +271,36 @@ def _descent(way: _Way, back: _Way) -> str | None:
         is_on_grid = is_finer and back.source_is_on_grid(*_PROVEN_IN_PLACE)
     if is_on_grid:
         return "Its pixels lie on the quantisation grid of {other}"
-    if _is_named_as_source(source, copy):
-        return "It is a copy of {other}, whose pixel size its EXIF still gives"
-    for tag, words in (("MakerNote", "maker notes"), ("Make", "make")):
-        if tag in source.contents.tags and tag not in copy.contents.tags:
-            return f"It is a copy of {{other}}, without the camera's {words}"
     if _has_real_detail(way, back):
         return "It is a copy of {other}, without its finest real detail"
-    if way.is_resized and way.fit.roundings >= _MANY and (way.fit.missed or 0) <= _EXACT / 2:
+    missed = way.fit.missed
+    if missed is not None and missed <= _TIGHT[-1][0] and back.fit.novelty >= _REAL_DETAIL:
+        # Anybody can give a file tags, so they only tell the order where the pixels fit well.
+        if _is_named_as_source(source, copy):
+            return "It is a copy of {other}, whose pixel size its EXIF still gives"
+        for tag, words in (("MakerNote", "maker notes"), ("Make", "make")):
+            if tag in source.contents.tags and tag not in copy.contents.tags and missed <= _TIGHT[0][0]:
+                return f"It is a copy of {{other}}, without the camera's {words}"
+    if way.is_resized and missed is not None and missed <= _EXACT / 2 and way.fit.roundings.sum() >= _MANY:
         return "Resizing {other} and rounding by its quantisation tables gives it back"
     return "Saving {other} as WebP gives its very pixels" if way.is_webp_reproduced else None
+
+
+def _by_roundings(way: _Way, back: _Way) -> bool | None:
+    """Of two JPEGs of one size, whether the copy came second. None if their roundings do not tell.
+
+    Rounding the finer file gives the coarser either way. But if the finer came first, it also has values
+    that no rounding of the coarser gives.
+    """
+    if way.is_resized or not way.copy.contents.tables or not way.source.contents.tables:
+        return None
+    fine, coarse = sorted((way, back), key=lambda own: own.copy.steps.sum())
+    small, large = fine.copy.steps[1:], coarse.copy.steps[1:]
+    counts = fine.fit.roundings * (telling := large - small >= 3)
+    if counts.sum() < _MANY or coarse.fit.missed is None or coarse.fit.missed > _EXACT / 2:
+        return None
+    share = fine.fit.misses[telling].sum() / (counts * (large - small - 1) / large.clip(1)).sum()
+    return way is fine if share <= _NO_OWN_VALUES else way is coarse if share >= _OWN_VALUES else None
 
 
 def _has_real_detail(way: _Way, back: _Way) -> bool:
@@ -290,11 +325,16 @@ def _is_named_as_source(one: _File, other: _File) -> bool:
 
 def _retouch(copy: _File, given: Array) -> float:
     """How far tones and colours differ over wide areas, as a multiple of what compression explains."""
-    ours, theirs = (cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in _coarse(copy.pixels, given))
+    ours, theirs = (cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) - 0.5 for p in _coarse(copy.pixels, given))
     tables = copy.contents.tables or ((16,),)
     allowed = np.array([_TONE + tables[0][0] / 16, *[_COLOUR + tables[-1][0] / 16] * 2])
     changes = np.abs(ours - theirs) / allowed
-    return float(max(np.quantile(changes, 0.75, axis=(0, 1)).max(), changes[..., 1:].max() / _UNEVENNESS))
+    # A dull picture's colours move little, but all one way.
+    own, given = (coarse[..., 1:].ravel() for coarse in (ours, theirs))
+    vividness = abs((own - given) @ given) / max(np.linalg.norm(given) * len(given) ** 0.5, 1)
+    is_vivider = vividness > _SATURATION * given.std() and vividness > allowed[1] / 6
+    broad = np.quantile(changes, 0.75, axis=(0, 1)).max()
+    return float(max(broad, changes[..., 1:].max() / _UNEVENNESS, 2 * is_vivider))
 
 
 def _toned(given: Array, own: Array) -> Array:

@@ -25,7 +25,7 @@ class Tie(NamedTuple):
 class File:
     photo: Photo
     path: Path
-    written: int  # when its bytes were first written, as far as files tell
+    seniority: tuple[int, int]
     ties: list[Tie] = field(default_factory=list)  # to other files of its shot
     unlike: set[int] = field(default_factory=set)  # photos with its very frame that are other shots
     source: Tie | None = None  # to the file that makes it spare, which may be spare in turn
@@ -43,9 +43,9 @@ class File:
         return any(tie.ours.is_later and tie.other.keeper is not self for tie in self.ties)
 
     @property
-    def plainness(self) -> tuple[bool, int, int, Path]:
-        """Of two equal files the lower is kept: the earlier bytes, and "a.jpg" before "a (2).jpg"."""
-        return self.path.is_symlink(), self.written, len(self.path.name), self.path
+    def plainness(self) -> tuple[bool, tuple[int, int], int, Path]:
+        """Of two equal files the lower is kept: the older, and then "a.jpg" before "a (2).jpg"."""
+        return self.path.is_symlink(), self.seniority, len(self.path.name), self.path
 
 
 def find_shots(
@@ -57,7 +57,7 @@ def find_shots(
         for photo in (overlap.part, overlap.whole):
             near.setdefault(photo.id, []).append(overlap)
     files_of = {
-        n: [File(photos[n], path, kinship.first_written(photos[n])) for path in kinship.paths(photos[n])]
+        n: [File(photos[n], path, kinship.seniority(photos[n], path)) for path in kinship.paths(photos[n])]
         for n in near
     }
 

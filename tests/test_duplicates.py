@@ -148,7 +148,7 @@ def test_a_file_that_rotted_under_its_old_size_and_time_is_no_backup(photos, fol
     data[len(data) // 2] ^= 1
     kept.write_bytes(data)
     os.utime(kept, ns=(status.st_atime_ns, status.st_mtime_ns))
-    with pytest.warns(UserWarning, match="1 files, such as .*a.jpg"):
+    with pytest.warns(UserWarning, match="unreadable: .*a.jpg"):
         assert listed(photos) == []
 
 
@@ -199,3 +199,17 @@ def test_of_two_files_with_the_very_same_pixels_the_older_is_kept(photos, tmp_pa
     photos.index(folder, model="none")
     [group] = photos.duplicates()
     assert group.copies[0].path.name == older and len(group.copies) == 2
+
+
+def test_which_of_exact_copies_stays(photos, tmp_path):
+    pairs = [("2017/the old one.jpg", "new/a.jpg"), ("2017/the only safe one.jpg", "Trash/b.jpg")]
+    pairs += [("2017/the linked one.jpg", "new/c.jpg")]
+    for scene, pair in enumerate(pairs):
+        for path in (tmp_path / "all" / name for name in pair):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            photo(scene, 0).save(path)
+    os.utime(tmp_path / "all" / pairs[0][0], (10**9, 10**9))
+    (tmp_path / "all/link.jpg").symlink_to(tmp_path / "all" / pairs[2][0])
+    photos.index(tmp_path / "all", model="none")
+    spare = [copy.path.name for group in photos.duplicates() for copy in group.copies[1:]]
+    assert sorted(spare) == ["a.jpg", "b.jpg", "c.jpg"]

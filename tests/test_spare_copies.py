@@ -38,13 +38,29 @@ def with_iptc(jpeg):
     return jpeg[:2] + b"\xff\xed" + (len(body) + 2).to_bytes(2) + body + jpeg[2:]
 
 
+def with_path(jpeg):
+    body = b"Photoshop 3.0\x008BIM\x07\xd0\0\0\0\0\0\x02ab"
+    return jpeg[:2] + b"\xff\xed" + (len(body) + 2).to_bytes(2) + body + jpeg[2:]
+
+
+def faces(*names):
+    items = (f'<rdf:li dc:Name="{name}" dc:x="{x}"/>' for x, name in enumerate(names))
+    return xmp(f"<dc:Regions><rdf:Bag>{''.join(items)}</rdf:Bag></dc:Regions>")
+
+
+def with_a_red_eye(picture):
+    pixels = np.array(picture.convert("YCbCr"))
+    pixels[150:158, 200:208, 2] += 80
+    return Image.fromarray(pixels, "YCbCr").convert("RGB")
+
+
 def titled():
     (text := PngImagePlugin.PngInfo()).add_text("Title", "The wall")
     return text
 
 
 def holed(picture):
-    ImageDraw.Draw(picture := picture.convert("RGBA")).point((5, 5), (0, 0, 0, 250))
+    (picture := picture.convert("RGBA")).putpixel((5, 5), (*picture.getpixel((5, 5))[:3], 250))
     return picture
 
 
@@ -72,6 +88,7 @@ MADE = {
     "unheard of.jpg": (partial(jpeg, xmp=xmp("<dc:mood>glad</dc:mood>")), False, "lacks its tag mood"),
     "broken xmp.jpg": (partial(jpeg, xmp=b"<x:xmpmeta"), False, "lacks its tag XMP"),
     "iptc.jpg": (lambda p: with_iptc(jpeg(p)), False, "lacks its keywords"),
+    "path.jpg": (lambda p: with_path(jpeg(p)), False, "lacks its tag Photoshop 2000"),
     "comment.jpg": (partial(jpeg, comment="Granny"), False, "lacks its caption"),
     "dated.jpg": (partial(jpeg, exif=exif()), False, "lacks its date"),
     "titled.png": (partial(png, pnginfo=titled()), False, "lacks its caption"),
@@ -116,6 +133,13 @@ def advice(tmp_path_factory):
         shutil.copy(original(name).filename, folder / f"the {name} one's other copy.jpg")
         (folder / f"source of {name}.XMP").write_bytes(ours)
         (folder / f"the {name} one's other copy.jpg.xmp").write_bytes(theirs)
+    original("faces", xmp=faces("Ann", "Bob")).save(folder / "faces.jpg", xmp=faces("Bob", "Ann"))
+    small = partial(Image.Image.resize, size=(300, 225), resample=Image.Resampling.LANCZOS)
+    small(with_a_red_eye(original("eye", exif=exif()))).save(folder / "eye.jpg", quality=85)
+    smoothed = original("smoothed", exif=exif()).filter(ImageFilter.MedianFilter(3))
+    small(smoothed).save(folder / "smoothed.jpg", quality=85)
+    (scan := photo(100, 0)).save(folder / "scan.png")
+    scan.resize((800, 600)).save(folder / "tagged scan.jpg", quality=95, exif=exif())
     with Collection.open(folder.parent / "c.lode", create=True) as photos:
         photos.index(folder, model="none")
         return {
@@ -139,9 +163,13 @@ def test_a_wide_gamut_photo_and_its_conversion_are_one_shot(advice):
     assert advice["srgb.jpg"][:2] == ("source of srgb.jpg", True)
 
 
-def test_a_few_changed_pixels_or_another_exposure_make_no_copy(advice):
-    for name in ("dotted.jpg", "source of dotted.jpg.jpg"):
-        assert name not in advice or not advice[name][1]
+@pytest.mark.parametrize("name", ["dotted.jpg", "eye.jpg", "smoothed.jpg", "scan.png", "faces.jpg"])
+def test_a_slight_edit_or_a_tagged_enlargement_makes_nothing_spare(advice, name):
+    spare = {own for own, (_, is_spare, _) in advice.items() if is_spare}
+    assert spare and not [own for own in spare if name.partition(".")[0] in own]
+
+
+def test_another_exposure_is_another_shot(advice):
     assert "bracket.jpg" not in advice
 
 
@@ -164,13 +192,18 @@ def test_a_sidecar_counts_by_its_content(advice):
         ("x" * 50 + ".jpg", "x" * 46 + ".json", True),
         ("PXL_1.MP.jpg", "PXL_1.MP", True),
         ("caf\u00e9.jpg", "cafe\u0301.xmp", True),
+        ("a.jpg", "CaptureOne/Settings153/a.jpg.cos", True),
+        ("a.jpg", ".picasa.ini", True),
+        ("b.jpg", ".picasa.ini", False),
+        ("a.jpg", "._a.jpg", True),
         ("IMG_1.jpg", "IMG_10.mov", False),
         ("other.jpg", "other.png.xmp", False),
     ],
 )
 def test_companions_are_known_by_name(tmp_path, name, companion, belongs):
     for own in (name, companion, "other.png"):
-        (tmp_path / own).touch()
+        (tmp_path / own).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / own).write_text("[a.jpg]\nstar=yes\ncom.apple.metadata:_kMDItemUserTags")
     found = Companions({str(tmp_path / name), str(tmp_path / "other.png")}).of(tmp_path / name)
     assert found == [tmp_path / companion] * belongs
 

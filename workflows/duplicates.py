@@ -29,7 +29,8 @@ def find_duplicates(
         groups += _groups(shot, kinship)
         progress("Ranking", done, len(shots))
     if unread := kinship.unread:
-        warn(f"left out, as offline, changed or unreadable: {len(unread):,} files, such as {min(unread)}")
+        count = f"{len(unread):,} files, such as " if len(unread) > 1 else ""
+        warn(f"left out, as offline, changed or unreadable: {count}{min(unread)}")
     return sorted(groups, key=lambda group: (-group.spare_bytes, group.copies[0].path))
 
 

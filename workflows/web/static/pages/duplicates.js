@@ -84,12 +84,12 @@ const group = ({ copies: [best, ...spare], versions, spare_bytes }) =>
       count(1 + spare.length + versions.length, "file"),
       spare.length ? `${bytes(spare_bytes)} to spare` : "none is spare",
     ),
-    h("div.copies", {}, [kept(best), ...spare.map((file) => copy(file, "Spare")), ...versions.map(kept)]),
+    h("div.copies", {}, [kept(best), ...spare.map((file) => copy(file, "Spare", ".warn")), ...versions.map(kept)]),
   );
 
 const kept = (file) => copy(file, "Keep", ".good");
 
-const copy = ({ id, path, kind, width, height, bytes: size, reason }, advice, style = "") =>
+const copy = ({ id, path, kind, width, height, bytes: size, reason }, advice, style) =>
   h(
     "div.copy",
     {},
