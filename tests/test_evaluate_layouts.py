@@ -65,16 +65,31 @@ ONE_EACH = {
     "unquoted commas": labels("Keble, Oxford", "Keble, Oxford", "All Souls, Oxford"),
     "signs in labels": labels("V&A; east", "V&A; east", "Rock and Roll/2"),
     "a remark without a heading": labels("Tower,dark"),
+    **{
+        f"side by side under {header}": f"{header} / t1,T,b2,B / t2,T,c1,C / t3,T,c2,C / b1,B,,"
+        for header in ("photo,label,photo,label", "Trip / File 1,Class 1,File 2,Class 2")
+    },
+    "side by side and apart": "n,label,photo,,label,photo,,label,photo / "
+    "1,T,t1,,B,b1,,C,c1 / 2,T,t2,,B,b2,,C,c2 / 3,T,t3",
+    "columns of which one is called as a role": "Bridge,Anchor,Tower / b1,c1,t1 / b2,c2,t2 / ,,t3",
+    **{
+        f"ditto as {mark}": "photo,label / t1,T / t2,~ / t3,~ / b1,B / b2,~ / c1,C / c2,~".replace("~", mark)
+        for mark in ('""""', "〃", "''", '-"-', "”", "same as above")
+    },
+    "conjunctions in labels": labels("Trick or Treat", "Trick or Treat", "東京、橋"),
 }
 TWO_FOR_ONE = {
     **{
         f"between them {sign!r}": labels(f'"Tower{sign}bridge"')
-        for sign in (";", "; ", "|", ",", ", ", "/", " + ", " & ", " and ", "\n")
+        for sign in (";", "; ", "|", ",", ", ", "/", " + ", " & ", " and ", "\n", "、", "，", "；")
     },
     "a list": labels("\"['Tower', 'Bridge']\"", "['Tower']", '"[""Bridge""]"', "photo,labels / "),
+    "a set": labels('"{Tower,Bridge}"'),
+    "sets only": labels('"{Tower,""Old Bridge""}"', "{Tower}", '"{""Old Bridge""}"'),
     "unquoted": labels("Tower,Bridge"),
     "unquoted and no header": labels("Tower,Bridge", header=""),
     "a second column": labels("Tower,Bridge", header="photo,label 1,label 2 / "),
+    "a column called second": labels("Tower,Bridge", header="photo,landmark,second landmark / "),
     "labels with commas": labels('"Keble, Oxford; Bridge"', '"Keble, Oxford"'),
     "numbers": labels("1;2", "1", "2"),
     "ticks": ticks(1, 0, groups=SHARED),
@@ -102,6 +117,50 @@ def test_every_layout_gives_the_same_groups(read, text, groups, bare):  # noqa: 
             ("Church, ", "Church - "),
         ),
         (labels("Tower Bridge"), "line 4 has 'Tower Bridge', which may be one", ("r B", "r - B")),
+        *(
+            (
+                labels(f'"{both}"'),
+                "line 4 has .* one label or 2; write 'Tower - Bridge'",
+                (both, "Tower - Bridge"),
+            )
+            for both in (
+                "Tower or Bridge",
+                "Tower und Bridge",
+                "Tower and/or Bridge",
+                "(Tower, Bridge)",
+                "Tower\\Bridge",
+                "Tower和Bridge",
+            )
+        ),
+        (labels("Tower or Wall"), "line 4 has 'Tower or Wall', which may", (" or ", " - ")),
+        (labels("Old Mill Tower", bridge="Old Mill"), "write 'Old Mill - Tower'", ("l T", "l - T")),
+        (labels("ditto"), "line 4 has 'ditto', which may stand for a label above", ("ditto", "ditto 1")),
+        ("photo,label / t1,〃 / t2,T", "line 2 has '〃', which may stand for", ("〃", "T")),
+        ('photo,label / t1,T / t2," / t3," / b1,B', "line 3 has a lone '\"'", ('"', "T")),
+        ('label,photo / T,t1 / ",t2 / ",t3 / B,b1', "line 3 has a lone '\"'", ('"', "T")),
+        (
+            "T,t1,B,b1 / T,t2,B,b2",
+            "line 1 has 'B', which may be the label of 'b1.jpg'",
+            ("T,t1", "label,photo,label,photo\nT,t1"),
+        ),
+        (
+            "photo,label,file,class / t1,T,b1,B / t2,T,b2,B",
+            "line 2 has 'B', which may be the label",
+            ("file,class", "photo,label"),
+        ),
+        *(
+            (
+                f"{first},{rest} / t1,b1,c1 / t2,b2,c2",
+                f"line 1 has '{first}', .* write 'label: {first}'",
+                (first, f"label: {first}"),
+            )
+            for first, rest in (("Anchor", "Bridge,Castle"), ("Tower", "Path,Castle"))
+        ),
+        ("Anchor,Bridge / t1,b1 / t2,b2", "line 1 has 'Anchor', 'Bridge'", ("Anchor", "label: Anchor")),
+        *(
+            (f"t1,b1,c1 / t2,b2,c2{more}", "line 1 has 't1.jpg', .* and no header", ("t1", "T,B,C\nt1"))
+            for more in ("", " / t3", " / t3,t3")
+        ),
         (labels("UK|Tower", "UK|Tower", "UK|Bridge"), r"line 2 has 'UK\|Tower', which may", ("|", " - ")),
         (labels('"A, B"', '"A, B"', '"B, C"'), "line 2 has 'A, B', which may", (", ", " - ")),
         (
@@ -137,6 +196,25 @@ def test_two_columns_are_landmarks_if_ragged_and_pairs_if_a_query_recurs(read): 
     for header in ("left,right", "Bild A,Bild B"):
         truth, _ = read(table(f"{header} / t1,t2 / t1,t3 / b1,b2"), FILES)
         assert asked(truth) == [(1, {2, 3}, {1}), (4, {5}, {4})]
+
+
+@pytest.mark.parametrize(
+    ("text", "positives"),
+    [
+        ("t1,b1 / t2,b2", {1: {4}, 2: {5}}),
+        ("t1,t2,t3 / b1,b2,c1", {1: {2, 3}, 4: {5, 6}}),
+        ("t1,b1 / t2,b2,c2", {1: {4}, 2: {5, 7}}),
+        ("t1,b1,c1 / t1,b2,c2", {1: {4, 5, 6, 7}}),
+        ("t1,b1,c1 / b1,c1,t1", {1: {4, 6}, 4: {1, 6}}),
+        ("query,positive / t1,b1,c1 / t2,b2,c2", {1: {4, 6}, 2: {5, 7}}),
+        ("anchor,positive,negative / t1,t2,c1 / b1,b2,c2", {1: {2}, 4: {5}}),
+        ("query,positive,query,positive / t1,t2,b1,b2 / t1,t3", {1: {2, 3}, 4: {5}}),
+        ("query,positive / t1,t2 / 〃,t3 / b1,b2", {1: {2, 3}, 4: {5}}),
+    ],
+)
+def test_rows_that_show_themselves_to_be_queries(read, text, positives):  # noqa: F811
+    truth, left_out = read(table(text), FILES)
+    assert ({query: own for query, own, _ in asked(truth)}, left_out) == (positives, {})
 
 
 def test_photos_ticked_against_photos_are_refused(read):  # noqa: F811

@@ -17,6 +17,7 @@ PHOTO = (
     "name|id",
 )
 LABEL = r"labels?\d*", r"(?:label|class|group|landmark|category|cluster|object|scene|tag)(?:name|id|e?s|\d*)"
+LABELS = re.compile("|".join(LABEL))
 QUERY = (r"query(?:photo|image|file|path|name|id)?",)
 POSITIVE = (r"(?:positive|relevant|match(?:e(?=s))?|good|ok)(?:photo|image|file|path|name|id)?s?\d*",)
 IGNORED = (r"(?:ignored?|junk)\d*",)
@@ -24,6 +25,7 @@ HEADING = re.compile(rf"(?:{'|'.join([*PHOTO, *LABEL, *QUERY, *POSITIVE, *IGNORE
 NEGATIVE = (r"(?:negative|bad)s?\d*",)
 VERDICT = r"(?:is)?(?:relevant|relevance|same|correct|judge?ment)", r"(?:is)?(?:match|positive)|label"
 NOTHING = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
+DITTO = re.compile(r"""[-–— ]*(?:["“”„″〃»^↑]+|''|,,)[-–— ]*|(?:same |see )?as above|同上""", re.IGNORECASE)
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
@@ -52,14 +54,27 @@ class Row(NamedTuple):
 
 def rows_of(text: str, names: PhotoNames) -> Iterator[Row]:
     """Those that are not empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=_separator(text, names), skipinitialspace=True)
+    separator = _separator(text, names)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line, unpaired = 1, text.count('"') % 2
     for cells in reader:
+        if any(_lies_between_dittos(cell, separator) for cell in cells):
+            raise InputError(
+                f"""line {line} has a lone '"', which opens a quote; write the value that it stands for"""
+            )
         if unpaired and any("\n" in cell for cell in cells):
             raise InputError(f"line {line} opens a quote that is not closed")
         if any(cells := [cell.strip() for cell in cells]):
             yield Row(line, cells)
         line = reader.line_num + 1
+
+
+def _lies_between_dittos(cell: str, separator: str) -> bool:
+    """Two marks typed in a text editor quote all from the end of one cell to the start of another."""
+    if "\n" not in cell or separator not in cell:
+        return False
+    inner = cell if separator == " " else cell.strip(" ")
+    return {inner[0], inner[-1]} - {"\n"} == {separator}
 
 
 def _separator(text: str, names: PhotoNames) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice, pairwise
 
 from photolode.core.errors import InputError
 from photolode.workflows import truth_cells as cells
@@ -16,6 +16,7 @@ _NO_LANDMARK = re.compile(  # a heading that says what its photos are for
     "|".join([*cells.PHOTO, *cells.QUERY, *cells.POSITIVE, *cells.NEGATIVE, "anchor"])
     + r"|(?:photo|image|img|picture|pic|file|filename|path|foto|bild|datei|imagen|immagine)(?:\d*|[ab])"
 )
+_MARKED = re.compile(r"label\s*:\s*(?=\S)", re.IGNORECASE)  # a heading that says it is a landmark's
 _TICKS = {
     **dict.fromkeys(
         ["x", "×", "✓", "✔", "✔️", "✅", "☑", "√", "•", "*", "+", "ja", "oui", "sí", "wahr", "vrai"], True
@@ -89,11 +90,15 @@ class Grid:
         if any(self._describes_rows(own) for n, own in self._values.items() if n not in columns):
             return None
         if not (header := self._header(columns)):
+            self._require_queries()
             return None
         headings = [header.at(n) for n in columns]
-        if any(_NO_LANDMARK.fullmatch(word(heading)) for heading in headings):
+        roles = [own for own in map(word, headings) if _NO_LANDMARK.fullmatch(own)]
+        if any(map(_MARKED.match, headings)):
+            return list(self._under(header))
+        if roles and (self._firsts_recur() or _are_roles(roles, headings)):
             return None
-        if all(headings) and self._may_be_pairs(headings):
+        if (roles and self._has_firsts()) or (all(headings) and self._may_be_pairs(headings)):
             if len(columns) == 2 and self._firsts_recur():
                 return None
             raise InputError(
@@ -125,7 +130,40 @@ class Grid:
                         f"{row.place} has {cell!r} in column {n + 1}, which has no heading in "
                         f"{header.place}; write its landmark's name there, or head pairs with query,positive"
                     )
-                yield Labelled(row, cell, re.sub(r"(?i)^label\s*:\s*(?=\S)", "", header.at(n)))
+                yield Labelled(row, cell, _MARKED.sub("", header.at(n), count=1))
+
+    def _require_queries(self) -> None:
+        """Without a header, two columns are pairs. More need a sign that each row belongs together."""
+        if len(self._photos) < 3 or not self._has_firsts() or self._rows_are_queries():
+            return
+        top = self._sample[0]
+        raise InputError(
+            f"{top.place} has {', '.join(repr(top.at(n)) for n in self._photos[:3])} and no header, so each "
+            "column may be a landmark, or each row a query with its positives; write each landmark's name "
+            "above its column or before its row, or add the header query,positive"
+        )
+
+    def _rows_are_queries(self) -> bool:
+        rows = [[row.at(n) for n in self._photos if row.has(n)] for row in self._sample]
+        if any(
+            not row.has(n)
+            for row, own in zip(self._sample, rows, strict=True)
+            for n in self._photos[: len(own)]
+        ):
+            return False  # a column ended, and left a gap
+        firsts, others = {own[0] for own in rows}, {cell for own in rows for cell in own[1:]}
+        in_order = sorted((_natural(cell), n) for n, own in enumerate(rows) for cell in own)
+        return (
+            any(len(above) < len(below) for above, below in pairwise(rows))  # a column would have a hole
+            or any(len(set(self._values[n])) < len(self._values[n]) for n in self._photos)
+            or 2 * len(firsts & others) > len(firsts)
+            or not any(photos_in(cell, self._names) for cell in firsts)  # queries from elsewhere
+            or len(list(groupby(n for _, n in in_order))) == len(rows)  # each row's names sort together
+        )
+
+    def _has_firsts(self) -> bool:
+        """Pairs have a query in every row."""
+        return len(self._values[self._photos[0]]) == len(self._sample)
 
     def _firsts_recur(self) -> bool:
         firsts = self._values[self._photos[0]]
@@ -139,8 +177,8 @@ class Grid:
         return 2 * len(values) > len(self._sample)
 
     def _may_be_pairs(self, headings: Sequence[str]) -> bool:
-        """Pairs have a query in every row, and mostly the same ones again or just one positive for each."""
-        if len(self._values[self._photos[0]]) < len(self._sample):
+        """Pairs mostly have the same queries again, or just one positive for each."""
+        if not self._has_firsts():
             return False
         if any(re.match(rf"(?:{cells.LABEL[1]})(?![a-z])", folded(heading)) for heading in headings):
             return False
@@ -205,13 +243,13 @@ class Grid:
         return [] if not used or (len(used) == 1 and self._is_two_classes(used[0], header)) else found
 
     def _groups_rows(self, values: Sequence[str], heading: str) -> bool:
-        is_called_so = bool(values and re.fullmatch("|".join(cells.LABEL), word(heading)))
+        is_called_so = bool(values and cells.LABELS.fullmatch(word(heading)))
         return is_called_so or (self._describes_rows(values) and len(set(values)) < len(values))
 
     def _is_two_classes(self, column: int, header: Row) -> bool:
         """For the one column of ticks: 0 and 1 may also be the names of two labels."""
         values, heading = self._values[column], header.at(column)
-        if not heading or re.fullmatch("|".join(cells.LABEL), word(heading)):
+        if not heading or cells.LABELS.fullmatch(word(heading)):
             return True
         if {"0", "1"} <= set(values):
             row = next(row for row in self._sample if row.at(column) == "0")
@@ -220,6 +258,20 @@ class Grid:
                 "does not show that; call the column label, or else leave such cells empty"
             )
         return False
+
+
+def _are_roles(roles: Sequence[str], headings: Sequence[str]) -> bool:
+    """Whether the headings say what the photos are for. One landmark of many may be called Anchor or Path."""
+    if any(re.fullmatch(cells.QUERY[0], role) for role in roles):
+        return True
+    others = {stem(own) for own in headings if not re.fullmatch(cells.IGNORED[0], word(own))}
+    others -= {"", *map(stem, roles)}
+    return len(others) <= len(roles) and not (others and roles == ["anchor"])
+
+
+def _natural(name: str) -> str:
+    """Sorts 9.jpg before 10.jpg."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), folded(name))
 
 
 @lru_cache(4096)

@@ -20,6 +20,7 @@ from photolode.workflows.truth_cells import (
     HEADING,
     IGNORED,
     LABEL,
+    LABELS,
     NEGATIVE,
     NOTHING,
     PHOTO,
@@ -37,7 +38,9 @@ from photolode.workflows.truth_cells import (
 )
 from photolode.workflows.truth_grids import Grid, upright
 from photolode.workflows.truth_labels import Labelled, groups_of
+from photolode.workflows.truth_rows import stacked, without_dittos
 
+_FURTHER = re.compile("^(?:second(?:ary)?|2nd|third|3rd|other|additional|extra)")  # as in "second label"
 _UNLABELLED = "it has photos but no labels; add a column of them"
 _CHOOSE = "choose with --columns PHOTO,LABEL or --columns QUERY,POSITIVE, by header or by number from 1"
 
@@ -58,7 +61,8 @@ class Table(NamedTuple):
 
 def read(path: Path, text: str, names: PhotoNames, columns: Sequence[str] | None) -> Table:
     try:
-        return _Sheet(upright(list(rows_of(text, names)), names), names).table(columns)
+        rows = without_dittos(upright(list(rows_of(text, names)), names), names)
+        return _Sheet(rows if columns else stacked(rows, names), names).table(columns)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -103,7 +107,9 @@ class _Sheet:
                     f"{row.place} has {next(filter(None, row.cells))!r} but nothing before it; put each "
                     "landmark's name above its photos, or the header query,positive above pairs"
                 )
-            return self._queries(paired[0], dict.fromkeys(paired[1:], "positives"))
+            kinds = dict.fromkeys(self._called(NEGATIVE), "negatives")
+            kinds |= dict.fromkeys(self._called(IGNORED), "ignored")
+            return self._queries(paired[0], {n: kinds.get(n, "positives") for n in paired[1:]})
         if len(paired) == 1:
             return self._groups([photo], self._label_column(labels or self._without_overflow(rest)))
         # A row for each landmark. Its name comes first, where no header says that it is one.
@@ -114,9 +120,24 @@ class _Sheet:
                 f"label and any of remarks remark, or {_CHOOSE}"
             )
         label = self._label_column(labels or texts)
+        self._require_one_table(paired, label, rest)
         is_once = len({row.at(label) for row in self._rows}) == len(self._rows)
         headings = "", stem(self._header.at(photo))
         return self._groups([n for n in paired if is_once or stem(self._header.at(n)) in headings], label)
+
+    def _require_one_table(self, photos: Sequence[int], label: int, texts: Sequence[int]) -> None:
+        """A second column of photos may have labels of its own, placed as those of the first are."""
+        heading, texts = stem(self._header.at(label)), [n for n in texts if n > photos[0]]
+        for n in photos[1:]:
+            other = n + label - photos[0]
+            is_label = stem(self._header.at(other)) == heading or LABELS.fullmatch(
+                stem(self._header.at(other))
+            )
+            if other in texts and is_label and (row := next((r for r in self._sample if r.has(other)), None)):
+                raise InputError(
+                    f"{row.place} has {row.at(other)!r}, which may be the label of {row.at(n)!r}; head "
+                    "tables side by side alike, as in photo,label,photo,label, or call that column remark"
+                )
 
     def _find_header(self, chosen: Sequence[str]) -> None:
         """Above the first photo, the row with most of the words that headers use. Titles come before it."""
@@ -228,7 +249,7 @@ class _Sheet:
         known, found = {folded(row.at(label)) for row in self._rows}, []
         for n in range(label + 1, max(len(row.cells) for row in self._rows)):
             heading, rows = self._header.at(n), [row for row in self._rows if row.has(n)]
-            if heading and stem(heading) != stem(self._header.at(label)):
+            if heading and _FURTHER.sub("", stem(heading)) != _FURTHER.sub("", stem(self._header.at(label))):
                 break
             if not rows or any(folded(row.at(n)) not in known and self._photos(row.at(n)) for row in rows):
                 break
