@@ -129,6 +129,8 @@ def opened(path: str) -> Iterator[Image.Image | RawPhoto]:
                 if known
                 else "not an image in a supported format"
             ) from None
+        except tiff.UnsupportedTiff as kind:
+            raise UnreadablePhoto(f"a kind of TIFF that is not supported: {kind}") from None
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the decoders raise many types on damaged data
@@ -144,8 +146,8 @@ def _image(file: BinaryIO, heic: bool = False) -> Image.Image:
         return tiff.open_tiff(file)
     if jpegxl.START.match(start):
         return jpegxl.JpegXl(file)
-    if (heic or start[4:11] == b"ftypavi") and isoboxes.is_cut_short(file):
-        raise OSError("it is cut short")
+    if (heic or start[4:11] == b"ftypavi") and (damage := isoboxes.damage(file)):
+        raise OSError(damage)
     if heic:
         import pillow_heif
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import BinaryIO
 
 _MOST_BOXES, _MOST_META_BYTES = 100_000, 1 << 24
+_ZEROS = bytes(16)
 
 
 def boxes(file: BinaryIO, start: int = 0) -> Iterator[tuple[bytes, int, int]]:
@@ -26,26 +27,46 @@ def boxes(file: BinaryIO, start: int = 0) -> Iterator[tuple[bytes, int, int]]:
         start = end
 
 
-def is_cut_short(file: BinaryIO) -> bool:
-    """Of a HEIC or AVIF. libheif paints what is missing green, and reports nothing.
+def damage(file: BinaryIO) -> str | None:
+    """What a HEIC or AVIF lacks. libheif paints what is missing green, and reports nothing.
 
-    A clip that a phone has appended in a box of its own does not count.
+    A clip that a phone has appended in a box of its own does not count, nor does padding.
     """
-    size = file.seek(0, io.SEEK_END)
+    size, tables = file.seek(0, io.SEEK_END), {}
     for kind, start, end in boxes(file):
         if kind in (b"meta", b"mdat") and end > size:
-            return True
+            return "it is cut short"
         if kind == b"meta":
             file.seek(start)
             meta = io.BytesIO(file.read(min(end - start, _MOST_META_BYTES)))
-            tables = [meta.getvalue()[a:b] for inner, a, b in boxes(meta, 4) if inner == b"iloc"]
-            if any(last > size for table in tables for last in islice(_item_ends(table), _MOST_BOXES)):
-                return True
-    return False
+            tables |= {inner: meta.getvalue()[a:b] for inner, a, b in boxes(meta, 4)}
+    pieces = list(islice(_item_ends(tables.get(b"iloc", b"")), _MOST_BOXES))
+    if any(end > size for _, end in pieces):
+        return "it is cut short"
+    # HEVC and AV1 close a picture with a set bit, whereas metadata may well end in zeros.
+    coded = set(_coded_items(tables.get(b"iinf", b"")))
+    ends = [end for item, end in dict(pieces).items() if item in coded]
+    if _has_zeros_before(file, size) and (not tables or any(_has_zeros_before(file, end) for end in ends)):
+        return "it is cut short, and filled up with zeros"
+    return None
 
 
-def _item_ends(iloc: bytes) -> Iterator[int]:
-    """Where each piece of each item ends in the file. `mdat` itself need not state its length."""
+def _has_zeros_before(file: BinaryIO, end: int) -> bool:
+    file.seek(max(0, end - len(_ZEROS)))
+    return file.read(len(_ZEROS)) == _ZEROS
+
+
+def _coded_items(iinf: bytes) -> Iterator[int]:
+    """The ids of the pictures and tiles."""
+    for _, start, end in boxes(io.BytesIO(iinf), 8 if any(iinf[:1]) else 6):
+        entry = iinf[start:end]
+        id_end = 8 if entry[:1] == b"\3" else 6
+        if entry[id_end + 2 : id_end + 6] in (b"hvc1", b"av01"):
+            yield int.from_bytes(entry[4:id_end])
+
+
+def _item_ends(iloc: bytes) -> Iterator[tuple[int, int]]:
+    """For each piece, its item's id and where it ends in the file. `mdat` need not state its length."""
     table = io.BytesIO(iloc)
 
     def number(length: int) -> int:
@@ -55,9 +76,9 @@ def _item_ends(iloc: bytes) -> Iterator[int]:
     (offset_size, length_size), (base_size, index_size) = divmod(number(1), 16), divmod(number(1), 16)
     id_size = 4 if version == 2 else 2
     for _ in range(min(number(id_size), len(iloc))):
-        number(id_size)
+        item = number(id_size)
         method, other_file, base = number(2) & 15 if version else 0, number(2), number(base_size)
         for _ in range(number(2)):
             number(index_size if version else 0)
             end = base + number(offset_size) + number(length_size)
-            yield 0 if method or other_file else end
+            yield item, 0 if method or other_file else end

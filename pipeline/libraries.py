@@ -41,7 +41,10 @@ _BUNDLES = (
 _IPHOTO = "AlbumData.xml", "Library.iPhoto", "Library6.iPhoto"  # its early libraries had no ending
 _CAPTURE_ONE = ("*.cocatalogdb",)  # nor has a catalog on Windows
 _IMMICH = "thumbs/.immich", "upload/.immich", "library/.immich", "encoded-video"
+_EAGLE = r"[^/]*\.library/images/[^/]*\.info"  # a folder for each original
+_EAGLE_THUMBNAIL = _Place("Eagle", _EAGLE + r"/[^/]*_thumbnail\.png")
 _ORIGINALS = (
+    _Place("Eagle", _EAGLE),
     _Place("iPhoto", r"originals|masters", _IPHOTO),
     _Place("Capture One", r"originals", _CAPTURE_ONE),
     _Place("Immich", r"library|upload", _IMMICH),
@@ -65,6 +68,8 @@ _DERIVED = (
     _Place("Piwigo", r"_data/i"),
     _Place("Synology", r"syno(?:file|photo)[_:]thumb_[^/]*"),
     _Place("QNAP", r"@transcode"),
+    _Place("Eagle", _EAGLE + r"/metadata\.json"),
+    _Place("a camera, for its videos", r"thmbnl|[^/]*\.thm"),
 )
 
 
@@ -72,7 +77,7 @@ def _any_of(rules: Iterable[_Bundle | _Place]) -> re.Pattern[str]:
     return re.compile(f"/(?:{'|'.join(rule.name for rule in rules)})/")
 
 
-_ANY_DERIVED = _any_of([*_BUNDLES, *_DERIVED])  # nearly every path is settled by this alone
+_ANY_DERIVED = _any_of([*_BUNDLES, *_DERIVED, _EAGLE_THUMBNAIL])  # nearly every path is settled by this alone
 
 
 def managing_app(path: str) -> str | None:
@@ -89,13 +94,23 @@ def is_derived(path: str, is_folder: bool = False) -> bool:
     if not _ANY_DERIVED.search(_slashed(path)):
         return False
     if not (found := _bundle_of(path)):
-        return bool(_app_of(path, _DERIVED))
+        return bool(_app_of(path, _DERIVED)) or _is_eagle_thumbnail(path)
     bundle, names = found
     leads_to_originals = any(
         all(map(fnmatchcase, names, way)) and (is_folder or len(names) > len(way))
         for way in (folder.split("/") for folder in bundle.originals)
     )
     return not leads_to_originals
+
+
+def _is_eagle_thumbnail(path: str) -> bool:
+    """An original may be named like one, but then it has the shortest name in its folder."""
+    if not _app_of(path, [_EAGLE_THUMBNAIL]):
+        return False
+    folder, name = os.path.split(path)
+    return any(
+        len(other) < len(name) for other in glob.glob("*", root_dir=folder) if other != "metadata.json"
+    )
 
 
 def _slashed(path: str) -> str:

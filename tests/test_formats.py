@@ -72,7 +72,30 @@ def with_highlights():
     return tiff(values, photometric="rgb")
 
 
+def composite(channels, **said):
+    return tiff(
+        np.moveaxis(channels, 2, 0), imagej=True, metadata={"mode": "composite", "axes": "CYX", **said}
+    )
+
+
+def composite_in_its_own_colours():
+    tables = [np.outer(colour, range(256)).astype(np.uint8) for colour in np.eye(3)[::-1]]
+    return composite(RGB[..., ::-1] * np.uint16(5) + 100, LUTs=tables, Ranges=(100, 1375) * 3)
+
+
+def jpeg_2000(values, compression=33004, **options):
+    return tiff(values, photometric="rgb", compression=compression, tile=(128, 128), **options)
+
+
 TIFFS = {
+    "ImageJ composite 8": (lambda: composite(RGB), RGB),
+    "ImageJ composite 16": (lambda: composite(DEEP), RGB),
+    "ImageJ composite of two": (lambda: composite(DEEP[..., :2]), RGB * [1, 1, 0]),
+    "ImageJ composite with tables": (composite_in_its_own_colours, RGB),
+    "JPEG 2000, libvips's YCbCr": (lambda: jpeg_2000(YCBCR, software=False), RGB),
+    "JPEG 2000, libvips's RGB": (lambda: jpeg_2000(RGB, software=False), RGB),
+    "JPEG 2000, Aperio's YCbCr": (lambda: jpeg_2000(YCBCR, 33003), RGB),
+    "JPEG 2000, another's RGB": (lambda: jpeg_2000(RGB // np.uint8([1, 4, 1])), RGB // [1, 4, 1]),
     "planar 8": (lambda: planar(RGB), RGB),
     "planar 16": (lambda: planar(DEEP), RGB),
     "planar 16, LZW": (lambda: planar(DEEP, compression="lzw", predictor=True), RGB),
@@ -130,6 +153,23 @@ def test_tiff_layouts(read, name):
     picture = read(write())
     assert_shows(picture, expected, tolerance=2)
     assert not picture.is_cut_short and not picture.is_first_of_several
+
+
+@pytest.mark.parametrize(
+    ("tags", "reason"),
+    [
+        ({"BitsPerSample": (24, 24, 24)}, "24-bit floats"),
+        ({"PhotometricInterpretation": 32845, "Compression": 34676}, "LOGLUV"),
+        ({"Compression": 32909}, "PIXARLOG"),
+    ],
+)
+def test_a_tiff_that_cannot_be_decoded_is_not_called_damaged(read, tags, reason):
+    file = io.BytesIO(tiff(UNIT, photometric="rgb", compression="zlib", predictor=True))
+    with tifffile.TiffFile(file) as written:
+        for name, value in tags.items():
+            written.pages.first.tags[name].overwrite(value)
+    with pytest.raises(UnreadablePhoto, match=f"^a kind of TIFF that is not supported: .*{reason}"):
+        read(file.getvalue())
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -263,6 +303,21 @@ def test_a_file_that_is_cut_short_is_damaged(read, kind, share):
     assert_shows(read(data), CLEAN)
     with pytest.raises(UnreadablePhoto, match="damaged image: it is cut short"):
         read(data[: int(share * len(data))])
+
+
+@pytest.mark.parametrize("share", [0.3, 0.9, 0.99])
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+def test_a_download_that_ends_in_zeros_is_damaged(read, kind, share):
+    data = encoded(CLEAN, kind, quality=90)
+    with pytest.raises(UnreadablePhoto, match="damaged image: it is cut short, and filled up with zeros"):
+        read(data[: int(share * len(data))].ljust(len(data), b"\0"))
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+@pytest.mark.parametrize("image", [CLEAN, Image.new("RGB", CLEAN.size)], ids=["photo", "black"])
+def test_padding_is_no_damage(read, kind, image):
+    data = encoded(image, kind, quality=90, exif=tagged({Base.Make: "Canon"}) + bytes(500))
+    assert_shows(read(data + box(b"free", bytes(1000))), image)
 
 
 def test_what_a_phone_appends_to_a_heic_may_be_anything(read):

@@ -77,6 +77,12 @@ def test_a_run_that_is_stopped_loses_nothing(photos, old, tmp_path, monkeypatch)
     assert all(found(photos, tmp_path).values()) and not photos.verify().damaged
 
 
+def test_an_imagej_composite_was_misread(tmp_path):
+    channels = np.moveaxis(np.asarray(photo(1, 0)) * np.uint16(257), 2, 0)
+    (path := tmp_path / "a.tif").write_bytes(tiff(channels, imagej=True, metadata={"mode": "composite"}))
+    assert rereading.was_misread(str(path))
+
+
 def test_a_heic_that_was_indexed_though_cut_short_is_now_skipped(photos, old):
     (heic := old / "phone.heic").write_bytes(heic.read_bytes()[:-500])
     with (store := Store(photos.status().collection)).writing(), store.commit() as db:
