@@ -32,7 +32,8 @@ def damage(file: BinaryIO) -> str | None:
 
     A clip that a phone has appended in a box of its own does not count, nor does padding.
     """
-    size, tables = file.seek(0, io.SEEK_END), {}
+    size = file.seek(0, io.SEEK_END)
+    tables: dict[bytes, bytes] = {}
     for kind, start, end in boxes(file):
         if kind in (b"meta", b"mdat") and end > size:
             return "it is cut short"
