@@ -185,7 +185,7 @@ class _Way:
             )
             for pixels in (copy.pixels, self._given)
         )
-        steps = np.float32(copy.contents.tables[-1]) if copy.contents.tables else copy.steps
+        steps = np.array(copy.contents.tables[-1], np.float32) if copy.contents.tables else copy.steps
         planes += [(ours[..., n], steps, partial(blocks.part_of, theirs[..., n])) for n in (1, 2)]
         for picture, steps, render in planes:
             excess = blocks.excess_by_block(picture, steps, render)
