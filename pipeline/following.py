@@ -23,13 +23,17 @@ from photolode.pipeline.decode import UnreadablePhoto
 from photolode.pipeline.describe import Describer
 from photolode.pipeline.features import frame_keys
 from photolode.pipeline.layouts import Layouts, by_size, layout_of
-from photolode.pipeline.names import Signature, Succession, gone_photos
+from photolode.pipeline.names import Signature, Succession, gone_photos, witnesses
 from photolode.pipeline.scan import as_found
 from photolode.pipeline.segment import Segment, in_order
 from photolode.pipeline.store import Change, Store, Stored, live_files
 
 _NEIGHBOURS = 5  # the best matches of a photo that leaves, among which a copy of it may be indexed already
 _LEAST_COSINE = 0.95  # with a copy, where only the vector is known
+_SAME_COSINE, _RIVALS = (
+    0.9995,
+    8,
+)  # of the very same pixels; the vectors among which another picture is sought
 _READ, _READ_PER_LAYOUT = 128, 2  # the new files from which the quality "fast" takes features in one run
 _BLOCK = 32_768
 
@@ -65,9 +69,10 @@ def follow(
     fresh = [n for n, digest in leaving.items() if digest in taken]
     with store.transaction() as db:
         suspects = arrivals | _photos(db, old.neighbours(fresh, live & before))
+        staying = witnesses(db, gone)
     new = _Indexed(store, [stored for stored in [*files, *change.added] if stored not in change.removed])
     sizes = {photo: size for photo, (_, size) in suspects.items()}
-    return Succession(list(taken.items()), returned + _copies(new, describer, entries, sizes, gone))
+    return Succession(list(taken.items()), returned + _copies(new, describer, entries, sizes, gone, staying))
 
 
 def catch_up(store: Store, describer: Describer) -> Succession:
@@ -140,24 +145,34 @@ def _copies(
     entries: Mapping[str, Entry],
     sizes: Mapping[int, tuple[int, int]],
     gone: Mapping[str, Signature],
+    staying: Mapping[int, bytes | None],
 ) -> list[tuple[str, int]]:
-    """Which of the photos with these `sizes` show a picture that is `gone`. A layout, if any, decides."""
+    """Which of the photos with these `sizes` show a picture that is `gone`. A layout, if any, decides.
+
+    `staying` are the `witnesses` of their names.
+    """
     photos = [photo for photo in sizes if photo in index]
     if not photos:
         return []
     layouts = {digest: own.layout for digest, own in gone.items() if own.layout}
+    staying = {photo: layout for photo, layout in staying.items() if photo in index}
     found: dict[int, str] = {}
     features_of: Callable[[int], Array] = index.features
     if describer.settings.defers_features:
         alone = {digest: own for digest, own in gone.items() if digest not in layouts}
         digests, cosines = _most_alike(index, photos, alone)
-        found = {photos[n]: digests[n] for n in np.flatnonzero(cosines >= _LEAST_COSINE)}
+        if len(close := np.flatnonzero(cosines >= _LEAST_COSINE)):
+            others = np.vstack([_vectors(index, photos, gone)[1], *(index.vectors([n]) for n in staying)])
+            pictures = np.stack([np.frombuffer(gone[digests[n]].vector or b"", "<f2") for n in close])
+            close = close[cosines[close] >= _least_cosines(pictures.astype(np.float32), others)]
+        found = {photos[n]: digests[n] for n in close}
         cosines = _most_alike(index, photos, {digest: gone[digest] for digest in layouts})[1]
         likely = np.argsort(-cosines, kind="stable")[: _READ + _READ_PER_LAYOUT * len(layouts)]
         read = _from_files(describer, entries, {photos[n] for n in likely} if layouts else ())
         photos, features_of = list(read), read.__getitem__
     if layouts:
-        known, digests = Layouts(list(layouts.values())), list(layouts)
+        others_layouts = [layout or layout_of(index.features(photo)) for photo, layout in staying.items()]
+        known, digests = Layouts(list(layouts.values()), others_layouts), list(layouts)
         fits = imap(lambda photo: known.fitting(features_of(photo), sizes[photo]), photos)
         found |= {photo: digests[max(own)[1]] for photo, own in zip(photos, fits, strict=True) if own}
     return [(digest, photo) for photo, digest in found.items()]
@@ -167,18 +182,39 @@ def _most_alike(
     index: _Indexed, photos: Sequence[int], gone: Mapping[str, Signature]
 ) -> tuple[list[str], Array]:
     """For each photo, the picture whose vector is nearest and their cosine; 0 if none has a vector."""
-    length = 2 * index.vectors(photos[:1]).size  # an emptied collection may have taken another model
-    vectors = {digest: own.vector for digest, own in gone.items() if own.vector and len(own.vector) == length}
-    if not vectors:
+    digests, known = _vectors(index, photos, gone)
+    if not digests:
         return [], np.zeros(len(photos))
-    known = np.frombuffer(b"".join(vectors.values()), "<f2").reshape(len(vectors), -1).astype(np.float32)
-    digests, found, cosines = list(vectors), [], []
+    found, cosines = [], []
     for part in batches(photos, _BLOCK):
         own = index.vectors(part)
         places = nearest(own, known, 1)[1][:, 0]
         found += [digests[place] for place in places]
         cosines.append(np.einsum("ij,ij->i", own, known[places]))
     return found, np.concatenate(cosines)
+
+
+def _vectors(
+    index: _Indexed, photos: Sequence[int], gone: Mapping[str, Signature]
+) -> tuple[list[str], Array]:
+    """Those that can be compared with the `photos`: an emptied collection may have taken another model."""
+    size = index.vectors(photos[:1]).size
+    vectors = {
+        digest: own.vector for digest, own in gone.items() if own.vector and len(own.vector) == 2 * size
+    }
+    return list(vectors), np.frombuffer(b"".join(vectors.values()), "<f2").reshape(-1, size).astype(
+        np.float32
+    )
+
+
+def _least_cosines(pictures: Array, known: Array) -> Array:
+    """What a copy of each must reach: halfway from the most alike of the other pictures to itself.
+
+    A frame or a watermark makes all the pictures that bear it alike.
+    """
+    places = nearest(pictures, known, min(_RIVALS, len(known)))[1]
+    cosines = np.einsum("ij,ikj->ik", pictures, known[places])
+    return (1 + cosines.max(axis=1, where=cosines < _SAME_COSINE, initial=0)) / 2
 
 
 def _from_files(

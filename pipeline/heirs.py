@@ -1,6 +1,8 @@
 """Which of the groups that a mining has found carry the user's names.
 
 Two names are the user's word that two landmarks differ, so a group that holds both is divided between them.
+Only the photos that the user named, and their successors, lay a claim. What a mining has added may show
+anything that a chain of matches leads to.
 """
 
 from collections import Counter, defaultdict
@@ -11,18 +13,24 @@ from scipy import sparse
 
 from photolode.core.types import Array
 from photolode.pipeline.corpus import Corpus
+from photolode.pipeline.features import FeatureTable
 from photolode.pipeline.landmarks import Member
+from photolode.pipeline.layouts import in_middle, recurs, unpacked
 from photolode.pipeline.names import Name
-from photolode.pipeline.verify import FIRM
+from photolode.pipeline.verify import FIRM, VERIFIED, Matcher
 
 _LATER_PHOTOS = 0.5  # the weight of all that a name lists, beside 1 for those that the user named
 _SPREADING_ROUNDS = 30
+_SIBLINGS = 6  # other photos of a name, in which a mark is looked for
+_IN_PLACE = 0.006  # how far a point of a mark lies from its twin, in shares of the longer side
+_LEAST_IN_MIDDLE = 4  # inliers
 
 
 def with_names(
     corpus: Corpus, found: Sequence[Array], view_of: Array, names: Sequence[Name], settled: Set[int]
-) -> tuple[list[list[Member]], dict[int, int]]:
-    """The landmarks, largest first; and for the places of those that carry a name, its landmark's id.
+) -> tuple[list[list[Member]], dict[int, int], list[tuple[int, int]]]:
+    """The landmarks, largest first; for the places of those that carry a name, its landmark's id; and the
+    photos that have proved to replace named ones, each after that id.
 
     `found` has each group's rows, most central first. The `settled` photos are in a landmark so far.
     """
@@ -31,16 +39,16 @@ def with_names(
     owned, anchors, claims = _owned(names), {}, defaultdict(list)
     for name in names:
         photos = owned[name.landmark]
-        vouched = photos & name.vouched
-        pinned = vouched if len(vouched) > 1 else photos
-        anchors[name.landmark] = np.array(sorted(row_of[photo] for photo in pinned), int)
+        anchors[name.landmark] = np.array(sorted(row_of[photo] for photo in photos & name.vouched), int)
         if best := _best_group(name, photos, group_of, found):
             claims[best[1]].append((best[0], name.landmark))
     claiming = {landmark for rivals in claims.values() for _, landmark in rivals}
+    replacements = []
     if orphans := [name for name in names if name.departed and name.landmark not in claiming]:
-        fresh = {photo: n for photo, n in group_of.items() if n not in claims and photo not in settled}
-        for share, landmark, n in _replacements(corpus, orphans, fresh, found):
+        unclaimed = {photo: n for photo, n in group_of.items() if n not in claims}
+        for share, landmark, n, heirs in _replacements(corpus, orphans, unclaimed, settled, found):
             claims[n].append((share, landmark))
+            replacements += [(landmark, photo) for photo in heirs]
 
     holder = np.zeros(len(corpus.live), int)  # each row's named landmark
     for n, rivals in claims.items():
@@ -64,7 +72,7 @@ def with_names(
             groups.append((rows if untouched else _by_centrality(corpus, rows), landmark))
     groups.sort(key=lambda group: -len(group[0]))
     members = [list(map(Member, corpus.ids[rows].tolist(), view_of[rows].tolist())) for rows, _ in groups]
-    return members, {n: landmark for n, (_, landmark) in enumerate(groups) if landmark}
+    return members, {n: landmark for n, (_, landmark) in enumerate(groups) if landmark}, replacements
 
 
 def _owned(names: Sequence[Name]) -> dict[int, set[int]]:
@@ -88,44 +96,80 @@ def _best_group(
 ) -> tuple[float, int] | None:
     """The strength of a name's best claim, and that group's place.
 
-    The name's photos must be half of the group, or the group must hold half of them. The last few photos
+    Its vouched photos must be half of the group, or the group must hold half of them. The last few photos
     from the fringe of a landmark may well show its neighbour, so they claim no group that is mostly others.
     """
+    named = photos & name.vouched
     shared, vouched = (
-        Counter(group_of[photo] for photo in own if photo in group_of)
-        for own in (photos, photos & name.vouched)
+        Counter(group_of[photo] for photo in own if photo in group_of) for own in (photos, named)
     )
-    central = {group_of.get(photo) for photo in photos if 2 * name.ranks[photo] < name.listed}
+    central = {group_of.get(photo) for photo in named if 2 * name.ranks[photo] < name.listed}
     claims = [
-        (vouched[n] / max(name.listed_vouched, 1) + _LATER_PHOTOS * count / name.listed, n)
-        for n, count in shared.items()
-        if 2 * count >= min(len(photos), len(found[n]))
-        if n in central or 3 * count >= max(name.listed, 4) or 2 * count > len(found[n])
+        (count / name.listed_vouched + _LATER_PHOTOS * shared[n] / name.listed, n)
+        for n, count in vouched.items()
+        if 2 * count >= min(len(named), len(found[n]))
+        if n in central or 3 * count >= max(name.listed_vouched, 4) or 2 * count > len(found[n])
     ]
     return max(claims, default=None)
 
 
 def _replacements(
-    corpus: Corpus, names: Sequence[Name], group_of: Mapping[int, int], found: Sequence[Array]
-) -> Iterator[tuple[float, int, int]]:
-    """Names whose photos have made way for crops or other shots: each claim's strength, landmark and group.
+    corpus: Corpus,
+    names: Sequence[Name],
+    group_of: Mapping[int, int],
+    settled: Set[int],
+    found: Sequence[Array],
+) -> Iterator[tuple[float, int, int, set[int]]]:
+    """Names whose photos have made way for crops or other shots.
 
-    Until `prune`, the index has the matches of a photo that is gone. Most of a name's photos and most of
-    the group's must be firmly matched with each other. Only the photos in `group_of` count.
+    Until `prune`, the index has the matches of a photo that is gone. Most of a name's vouched photos and most
+    of the group's must be firmly matched with each other. Only the photos in `group_of` count, and none that
+    has `settled` in another landmark. A claim is its strength, landmark and group, and the matched photos.
     """
     pairs = corpus.pairs
     pairs = pairs.subset((pairs.inliers >= FIRM) & np.not_equal(*corpus.live[pairs.rows].T))
-    matches = defaultdict(list)
-    for a, b in corpus.ids[pairs.rows].tolist():
-        for gone, new in ((a, b), (b, a)):
-            if new in group_of:
-                matches[gone].append(new)
+    matches = defaultdict(set)
+    for rows, photos in zip(pairs.rows.tolist(), corpus.ids[pairs.rows].tolist(), strict=True):
+        for gone, new in ((0, 1), (1, 0)):
+            if photos[new] in group_of and corpus.live[rows[new]]:
+                matches[photos[gone]].add((photos[new], rows[new]))
+    row_of = {photo: row for row, photo in enumerate(corpus.ids.tolist())}
     for name in names:
-        ours = Counter(n for gone in name.departed for n in {group_of[new] for new in matches[gone]})
-        theirs = Counter(group_of[new] for new in {new for gone in name.departed for new in matches[gone]})
-        shares = [(min(ours[n] / name.listed, theirs[n] / len(found[n])), n) for n in ours]
+        siblings = [row_of[photo] for photo in (*name.departed, *name.vouched) if photo in row_of]
+        ours: Counter[int] = Counter()
+        theirs = defaultdict(set)
+        for gone in name.departed:
+            if rows := [row for new, row in matches[gone] if new not in settled or new in name.ranks]:
+                heirs = corpus.ids[_same_subject(corpus, row_of[gone], rows, siblings)].tolist()
+                ours.update({group_of[new] for new in heirs})
+                for new in heirs:
+                    theirs[group_of[new]].add(new)
+        shares = [(min(ours[n] / name.listed_vouched, len(theirs[n]) / len(found[n])), n) for n in ours]
         if shares and (best := max(shares))[0] > 0.5:
-            yield best[0], name.landmark, best[1]
+            yield best[0], name.landmark, best[1], theirs[best[1]]
+
+
+def _same_subject(corpus: Corpus, row: int, others: Sequence[int], siblings: Sequence[int]) -> list[int]:
+    """Those of the `others` that match a row by more than a frame or a watermark.
+
+    What its `siblings` have in the same place does not count, nor what the other picture has there: a copy is
+    known by its layout. And the middle of the picture must take part.
+    """
+    table = corpus.features(row)
+    features = unpacked(table.keys)
+    asked = [sibling for sibling in siblings[: _SIBLINGS + 1] if sibling != row]
+    seen = np.zeros(len(features), int)
+    for sibling in asked:
+        seen += recurs(features, unpacked(corpus.features(sibling).keys))
+    own = seen < min(max(len(asked), 1), 2)  # one sibling may be a copy
+    unmarked = FeatureTable(np.array([0, own.sum()]), table.keys[own], table.signatures[own])
+    matches = corpus.matches(Matcher(unmarked, len(corpus.vocabulary)), np.array(sorted(others)))
+    proved = []
+    for other, match in matches.items():
+        moved = match.points[np.abs(match.points[:, :2] - match.points[:, 2:]).max(axis=1) > _IN_PLACE]
+        if len(moved) >= VERIFIED and in_middle(moved, table.positions).sum() >= _LEAST_IN_MIDDLE:
+            proved.append(other)
+    return proved
 
 
 def _divided(corpus: Corpus, rows: Array, seeds: Mapping[int, Array]) -> Array:

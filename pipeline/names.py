@@ -3,8 +3,9 @@
 A row there outlasts its photo, the photo's file and the vocabulary. Only removing the name removes them all.
 """
 
+import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from photolode.pipeline.store import get_setting
 MAX_NAME = 500
 LISTED_SIZE = 3  # the photos from which a landmark is listed by default
 MOST_GONE = 1000  # photos of one name that are remembered after they have left
+WITNESSES = 8  # photos of a name that stay, and show what its pictures have in common
 LAYOUTS_AHEAD = 32  # the most central photos of a name, whose layouts the quality "fast" takes from the files
 
 # Each row of `named_photos` with `photo`: its id while a file shows it, and else NULL.
@@ -44,8 +46,8 @@ class Name:
     text: str
     dormant: bool
     ranks: dict[int, int] = field(default_factory=dict)  # of its photos that a file shows
-    vouched: set[int] = field(default_factory=set)  # those of them that the user named
-    departed: list[int] = field(default_factory=list)  # its photos that are gone, but not yet pruned
+    vouched: set[int] = field(default_factory=set)  # those of them that the user named, or their successors
+    departed: list[int] = field(default_factory=list)  # vouched photos that are gone, but not yet pruned
     listed: int = 0  # these two count the photos that are gone, too
     listed_vouched: int = 0
 
@@ -125,16 +127,18 @@ def read_names(db: Database) -> list[Name]:
             name.ranks[photo] = rank
         if photo and vouched:
             name.vouched.add(photo)
-    for landmark, photo in db.execute("SELECT landmark, id FROM named_photos JOIN photos USING (sha256)"):
+    unpruned = "SELECT landmark, id FROM named_photos JOIN photos USING (sha256) WHERE vouched"
+    for landmark, photo in db.execute(unpruned):
         if photo not in names[landmark].ranks:
             names[landmark].departed.append(photo)
     return list(names.values())
 
 
-def renew_lists(db: Database) -> None:
+def renew_lists(db: Database, replacements: Iterable[tuple[int, int]]) -> None:
     """After a mining, a name lists its landmark's photos, and no longer those that went to another.
 
     It keeps those that are gone or in no landmark. A dormant one also keeps those in unnamed landmarks.
+    The `replacements`, each a landmark and a photo, count as named by the user from now on.
     """
     db.execute(
         f"""DELETE FROM named_photos WHERE rowid IN (
@@ -144,12 +148,26 @@ def renew_lists(db: Database) -> None:
             WHERE ours.id != theirs.id AND (NOT ours.dormant OR theirs.name IS NOT NULL))"""
     )
     db.execute(_LIST_MEMBERS, {"landmark": None, "vouched": 0})
+    db.conn.executemany(
+        "UPDATE named_photos SET vouched = 1 "
+        "WHERE landmark = ? AND sha256 = (SELECT sha256 FROM photos WHERE id = ?)",
+        replacements,
+    )
 
 
 def gone_photos(db: Database) -> dict[str, Signature]:
     """Those of names, by SHA-256."""
     rows = db.execute(f"SELECT sha256, layout, vector FROM {_LISTS} WHERE photo IS NULL")
     return {digest: Signature(*signature) for digest, *signature in rows}
+
+
+def witnesses(db: Database, gone: Iterable[str]) -> dict[int, bytes | None]:
+    """A few vouched photos that stay, of each name that lists one of the `gone`; with any layout."""
+    query = f"""WITH gone AS (SELECT value FROM json_each(?)) SELECT photo, layout FROM (
+        SELECT photo, layout, row_number() OVER (PARTITION BY landmark ORDER BY rank) AS place FROM {_LISTS}
+        WHERE landmark IN (SELECT landmark FROM named_photos WHERE sha256 IN gone)
+        AND vouched AND photo AND sha256 NOT IN gone) WHERE place <= {WITNESSES}"""
+    return dict(db.execute(query, [json.dumps(list(gone))]).fetchall())
 
 
 def lacking_layouts(db: Database) -> dict[int, str]:
@@ -166,7 +184,7 @@ def waiting_names(db: Database) -> list[tuple[int, str, str]]:
         f"""SELECT id, name, (
             SELECT count(*) FROM landmark_photos WHERE landmark = id
             AND EXISTS (SELECT 1 FROM files WHERE files.photo = landmark_photos.photo)) AS members,
-            (SELECT count(photo) FROM {_LISTS} WHERE landmark = landmarks.id)
+            (SELECT count(photo) FROM {_LISTS} WHERE landmark = landmarks.id AND vouched)
         FROM landmarks WHERE name IS NOT NULL AND members < {LISTED_SIZE} ORDER BY name, id"""
     )
     return [(landmark, name, _why_waiting(members, left)) for landmark, name, members, left in rows]

@@ -1,19 +1,23 @@
 """A name stays with the pictures that it names, and only the user removes it."""
 
+import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import names, photolode, photolode_json, scene
+from hardship import no_permission
 from PIL import ExifTags, Image
-from sample import photo, write_photos
+from sample import photo, wall, write_photos
 
 from photolode.core import NotFoundError
+from photolode.pipeline import following, sift
 from photolode.pipeline import names as name_lists
-from photolode.pipeline import sift
 from photolode.pipeline.features import frame_keys
 from photolode.pipeline.layouts import Layouts, by_size, layout_of
 from photolode.workflows import Collection, WaitingName
@@ -194,7 +198,9 @@ def test_two_names_keep_two_landmarks_apart(photos, walls, tiny_model, tmp_path,
     assert named(photos, method=method) == found and not waiting(photos)
 
 
-def test_a_name_goes_with_the_named_photos_when_a_landmark_splits(photos, tmp_path):
+@pytest.fixture
+def joined(photos, tmp_path):
+    """A named wall, to which later photos have joined another."""
     folder = tmp_path / "walls"
     write_photos(folder, [3], first_scene=2)
     photos.index(folder, model="none")
@@ -203,8 +209,88 @@ def test_a_name_goes_with_the_named_photos_when_a_landmark_splits(photos, tmp_pa
     write_bridges(folder)
     photos.index()
     assert named(photos)["First"] > scene(2, 3) | scene(4, 7)
-    photos.index(exclude="both*")
-    assert named(photos) == {"First": scene(2, 3)}
+    return photos
+
+
+def test_a_name_goes_with_the_named_photos_when_a_landmark_splits(joined):
+    joined.index(exclude="both*")
+    assert named(joined) == {"First": scene(2, 3)}
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_photos_that_a_mining_added_carry_no_name(joined, pruned):
+    joined.index(exclude=["both*", "wall2-*"])
+    if pruned:
+        joined.prune()
+    assert not named(joined) and waiting(joined) == {"First": "its photos are gone"}
+    joined.index(unexclude="wall2-*")
+    assert named(joined) == {"First": scene(2, 3)}
+
+
+def test_naming_again_vouches_for_the_photos_that_a_mining_added(joined):
+    joined.name_landmark(joined.mine()[0].id, "Both")
+    joined.index(exclude=["both*", "wall2-*"])
+    assert named(joined) == {"Both": scene(4, 7)}
+
+
+def marked(image, mark):
+    """In a wide frame, or under a lattice that covers half of it."""
+    y, x = np.mgrid[:300, :400]
+    covered = (
+        (np.minimum(x, 399 - x) < 70) | (np.minimum(y, 299 - y) < 55)
+        if mark == "frame"
+        else (x // 80 + y // 100) % 2 == 0
+    )
+    return Image.composite(wall(9).crop((0, 0, 400, 300)), image, Image.fromarray(covered))
+
+
+@pytest.mark.parametrize("quality", ["standard", "fast"])
+@pytest.mark.parametrize("mark", ["frame", "lattice"])
+@pytest.mark.parametrize("together", [4, 1])
+def test_a_frame_or_a_watermark_passes_no_name_on(photos, tmp_path, tiny_model, quality, mark, together):
+    [_, album] = write_photos(tmp_path / "walls", [4, 4], first_scene=2)
+    for view, path in enumerate(album):
+        marked(photo(4, view), mark).save(path, quality=90)
+    model = tiny_model if quality == "fast" else "none"
+    photos.index(tmp_path / "walls", model=model, quality=quality)
+    [first] = [found.id for found in photos.mine(2) if names(found.paths) == names(album)]
+    photos.name_landmark(first, "First")
+    for path in album:
+        Image.open(path).copy().save(path, quality=70)
+    photos.index()
+    assert named(photos) == {"First": names(album)}
+    for view, path in enumerate(album, 1):
+        marked(photo(5, view), mark).save(path, quality=90)
+        if view % together == 0:
+            photos.index()
+    assert not named(photos) and waiting(photos) == {"First": "its photos are gone"}
+
+
+def test_a_vector_alone_must_be_nearer_than_the_names_other_pictures():
+    def framed(*own):
+        vector = np.array([10, *own], np.float32)
+        return vector / np.linalg.norm(vector)
+
+    known = np.stack([framed(1, 0, 0), framed(1, 0, 0), framed(0, 1, 0)])
+    [least] = following._least_cosines(known[:1], known)
+    assert 0.95 < known[0] @ framed(0, 0, 1) < least < known[0] @ framed(1, 0, 0.3)
+
+
+def test_a_dry_run_of_prune_needs_no_writing(plain, walls):
+    (gone := walls / "wall2-view0.jpg").unlink()
+    collection = plain.status().collection
+    with no_permission(collection) as prefix:
+        command = [
+            Path(sys.executable).with_name("photolode"),
+            "prune",
+            "--dry-run",
+            "--json",
+            "-c",
+            collection,
+        ]
+        done = subprocess.run([*prefix, *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["gone"] == [str(gone)] and plain.prune().gone == [gone]
 
 
 @pytest.mark.parametrize(("left", "inherits"), [(slice(None, 2), True), (slice(-2, None), False)])

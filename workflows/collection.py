@@ -6,7 +6,7 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
@@ -127,7 +127,7 @@ class Collection:
         """
         from photolode.workflows.upkeep import prune
 
-        with self._revision(progress) as run:
+        with self._revision(progress, writing=not dry_run) as run:
             found = prune(run, as_paths(forget), dry_run)
         return PruneReport(**vars(self.status()), **found)
 
@@ -326,10 +326,12 @@ class Collection:
         return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager
-    def _revision(self, progress: Progress, crew: Crew | None = None) -> Iterator["Revision"]:
+    def _revision(
+        self, progress: Progress, crew: Crew | None = None, writing: bool = True
+    ) -> Iterator["Revision"]:
         from photolode.workflows.revision import Revision
 
-        with self._store.writing():
+        with self._store.writing() if writing else nullcontext():
             yield Revision(self._store, self._writer_decoder, progress, crew)
 
 

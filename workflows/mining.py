@@ -93,9 +93,11 @@ def _mine(
     with commit() as db:  # the names are read here, since one may be given at any time
         succession.record(db)
         settled = {photo for (photo,) in db.execute("SELECT photo FROM landmark_photos")}
-        groups, named = with_names(corpus, found, view_of, read_names(db), settled) if corpus else ([], {})
+        groups, named, replacements = (
+            with_names(corpus, found, view_of, read_names(db), settled) if corpus else ([], {}, [])
+        )
         kept = replace_landmarks(db, groups, named)
-        renew_lists(db)
+        renew_lists(db, replacements)
         set_setting(db, "mined", _state(db))
         for stored in live_files(db, CACHE):
             if stored.kind == RECONSTRUCTION and stored.meta["landmark"] not in kept:

@@ -39,6 +39,8 @@ def prune(run: Revision, forget: Sequence[StrPath], dry_run: bool) -> dict[str, 
             warn(f"{folder} lies in an indexed folder, so its photos stay; `index --exclude` leaves them out")
     with run.store.transaction() as db:
         dropped = {photo for (photo,) in db.execute("SELECT id FROM photos")} - catalog.photos_in(after)
+        if dry_run:  # it holds no lock, so another run may have added photos meanwhile
+            dropped -= catalog.photos_in(catalog.entries(db)) - catalog.photos_in(before)
     damaged = [] if dry_run else run.visibly_damaged()
     if offline_roots(run.roots, run.roots):  # what a stopped run described may lie there
         sound = [stored for stored in run.files if run.store.is_whole(stored, verify=False)]
