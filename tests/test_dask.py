@@ -118,7 +118,7 @@ def test_a_worker_that_differs_stops_the_run(cluster, photos, album, monkeypatch
 
     monkeypatch.setattr(daskcrew, "version", lambda name: "0.0")
     index("has Photolode .*, and this is 0.0")
-    monkeypatch.setattr(parcel, "pack", lambda job, path: b"for a file that the worker does not find")
+    monkeypatch.setattr(parcel, "pack", lambda *_: b"for a file that the worker does not find")
     index("cannot read .*test.lode; mount it")
     monkeypatch.setattr(ingest, "fingerprint", partial(os.link, "/not/mounted"))
     index("cannot open .*wall")
