@@ -21,6 +21,7 @@ from photolode.pipeline.verify import FIRM, VERIFIED, Matcher
 
 _LATER_PHOTOS = 0.5  # the weight of all that a name lists, beside 1 for those that the user named
 _SPREADING_ROUNDS = 30
+_DECAY = 0.5  # of a walk, each step: a long one forgets its start, and all go to the better connected name
 _SIBLINGS = 6  # other photos of a name, in which a mark is looked for
 _IN_PLACE = 0.006  # how far a point of a mark lies from its twin, in shares of the longer side
 _LEAST_IN_MIDDLE = 4  # inliers
@@ -182,7 +183,7 @@ def _divided(corpus: Corpus, rows: Array, seeds: Mapping[int, Array]) -> Array:
     given = np.stack([np.isin(rows, own) for own in seeds.values()], axis=1).astype(float)
     fixed, shares = given.any(axis=1, keepdims=True), given
     for _ in range(_SPREADING_ROUNDS):
-        shares = np.where(fixed, given, weights @ shares / degrees)
+        shares = np.where(fixed, given, _DECAY * weights @ shares / degrees)
     if (unreached := ~shares.any(axis=1)).any():
         means = np.stack([corpus.vectors(own).mean(axis=0) for own in seeds.values()])
         shares[unreached] = corpus.vectors(rows[unreached]) @ means.T
