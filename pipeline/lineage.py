@@ -58,9 +58,12 @@ def compare(paths: tuple[str, str], contents: tuple[Contents, Contents]) -> tupl
         return found
     if any(finding.is_later for finding in found):
         return found
-    # Frames from a tripod differ by their noise. Other tables, a flicker or too little noise may come on top,
-    # but any two of those mean an edit.
-    signs = contents[0].tables != contents[1].tables, min(one.retouch, two.retouch) > 1
+    has_other_tables = contents[0].tables != contents[1].tables
+    if has_other_tables and not all("Make" in own.tags for own in contents):
+        return found
+    # Frames from a tripod differ by their noise. A camera's choice of other tables, a flicker or too little
+    # noise may come on top, but any two of those mean an edit.
+    signs = has_other_tables, min(one.retouch, two.retouch) > 1
     return found if sum(signs) + (one.is_accounted_for or two.is_accounted_for) >= 2 else None
 
 

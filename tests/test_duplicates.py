@@ -213,3 +213,12 @@ def test_which_of_exact_copies_stays(photos, tmp_path):
     photos.index(tmp_path / "all", model="none")
     spare = [copy.path.name for group in photos.duplicates() for copy in group.copies[1:]]
     assert sorted(spare) == ["a.jpg", "b.jpg", "c.jpg"]
+
+
+def test_a_copy_that_was_saved_twice_is_a_version(photos, tmp_path):
+    (folder := tmp_path / "twice").mkdir()
+    photo(0, 0).save(folder / "original.jpg", quality=80)
+    edits.recompressed(Image.open(folder / "original.jpg"), 20).save(folder / "poor.jpg", quality=90)
+    photos.index(folder, model="none")
+    assert listed(photos) == [{"original.jpg": "best", "poor.jpg": "recompressed"}]
+    assert photos.duplicates()[0].spare_bytes == 0
