@@ -23,7 +23,7 @@ from photolode.pipeline.dinov2_torch import TorchDinov2
 from photolode.pipeline.network import Network
 from photolode.workflows import Collection
 
-GPUS = [name for name in ("cuda", "mps") if getattr(torch, name).is_available()]
+GPUS = [name for name, kind in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if kind.is_available()]
 needs_cuda = pytest.mark.skipif("cuda" not in GPUS, reason="needs a CUDA device")
 
 
