@@ -38,7 +38,6 @@ class Fit:
 
     excess: float  # what the picture has beyond the rendering and its own rounding
     novelty: float  # the same, if the rendering may also be sharpened or softened
-    error: float  # their whole difference
     texture: float  # the picture's own variation within blocks
     sharpness: float  # its fine detail, as a multiple of that of a plain rendering
     roundings: Array  # (63,), by frequency: its cosines that are large enough to show how they were rounded
@@ -83,7 +82,6 @@ def fit(picture: Array, steps: Array, other: Array) -> Fit:
     return Fit(
         excess=excess(rendered),
         novelty=_rms(novel),
-        error=_rms(own - rendered),
         texture=_rms(own),
         sharpness=_rms(own[:, _FINE]) / max(_rms(found[0][:, _FINE]), 0.1),
         roundings=roundings,
