@@ -24,7 +24,7 @@ from sample import write_photos
 from write_steps import Step, watch
 
 from photolode.core import PhotolodeError
-from photolode.pipeline.store import Store, live_files
+from photolode.pipeline.storage.store import Store, live_files
 from photolode.workflows import Collection, verify_collection
 
 FAULTS = ("kill", "full disk", "I/O error")

@@ -23,15 +23,16 @@ from photolode.core.distance import distances_to
 from photolode.core.errors import PhotolodeError
 from photolode.core.threads import batches, imap
 from photolode.core.types import Array, silent
-from photolode.pipeline import sift, weights
-from photolode.pipeline.accelerator import MOST_IMAGES, DeviceCenters
-from photolode.pipeline.compare import QUERY_WORDS, WORD_CELLS
-from photolode.pipeline.crew import Crew
-from photolode.pipeline.decode import decode
-from photolode.pipeline.describe import DescriberSettings
-from photolode.pipeline.network import Network
-from photolode.pipeline.options import QUALITIES, Options
-from photolode.pipeline.training import train_vocabulary
+from photolode.pipeline.build.options import QUALITIES, Options
+from photolode.pipeline.build.training import train_vocabulary
+from photolode.pipeline.compute.accelerator import MOST_IMAGES, DeviceCenters
+from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.features import sift
+from photolode.pipeline.media.decode import decode
+from photolode.pipeline.models import weights
+from photolode.pipeline.models.describe import DescriberSettings
+from photolode.pipeline.models.network import Network
+from photolode.pipeline.search.compare import QUERY_WORDS, WORD_CELLS
 from photolode.workflows import Collection
 
 T = TypeVar("T")
@@ -88,7 +89,9 @@ def words(folder: Path, options: argparse.Namespace) -> None:
     x = np.concatenate(each)
 
     train = partial(train_vocabulary, cache, counts, Options(), progress=silent)
-    trained = versus("training the vocabulary", *(partial(train, Crew(d)) for d in ("cpu", options.device)))
+    trained = versus(
+        "training the vocabulary", *(partial(train, Executor(d)) for d in ("cpu", options.device))
+    )
     least = [assign(x, vocabulary.centers.astype(np.float32))[1] for vocabulary in trained]
     show(f"  distortion with {len(trained[0]):,} words", " / ".join(f"{d.mean():,.0f}" for d in least))
 
@@ -141,7 +144,7 @@ def main() -> None:
         parser.error(f"no such part: {', '.join(unknown)}")
     folder = data_folder(options.set) / options.set
     try:
-        Crew(options.device).gpu()
+        Executor(options.device).gpu()
         options.model = weights.canonical(options.model)
     except PhotolodeError as error:
         sys.exit(str(error))

@@ -17,7 +17,7 @@ from measures import machine, mean_average_precision, mining_scores, show
 from PIL import Image
 from sets import data_folder, distinct_queries, read_truths
 
-from photolode.pipeline.verify import VERIFIED
+from photolode.pipeline.features.verification import VERIFIED
 from photolode.workflows import Collection
 
 
@@ -67,9 +67,9 @@ def accuracy(bench: Bench, photos: Collection, queries: dict[Path, Path]) -> dic
 
 
 def verified_pairs(photos: Collection) -> set[frozenset[str]]:
-    corpus = photos._reader.corpus()
-    pairs, known = corpus.pairs.among(corpus.live), photos._reader.photos(corpus.ids.tolist())
-    ends = corpus.ids[pairs.rows[pairs.inliers >= VERIFIED]].tolist()
+    snapshot = photos._reader.snapshot()
+    pairs, known = snapshot.pairs.among(snapshot.live), photos._reader.photos(snapshot.ids.tolist())
+    ends = snapshot.ids[pairs.rows[pairs.inliers >= VERIFIED]].tolist()
     return {frozenset(known[photo].paths[0].name for photo in pair) for pair in ends}
 
 

@@ -21,7 +21,8 @@ from vector_sets import sift_set
 
 from photolode.core.threads import thread_count
 from photolode.indexing import VectorIndex, create_index, load_index
-from photolode.workflows import contenders, recall, vectors_cli
+from photolode.workflows.cli import vectors
+from photolode.workflows.vectors import benchmark, peers
 
 SIFT = sift_set()
 BASE, QUERIES, TRUTH = SIFT.base, SIFT.queries, SIFT.truth
@@ -113,17 +114,17 @@ def same_spec(options: argparse.Namespace) -> None:
 def fastest(options: argparse.Namespace) -> None:
     """The peers' specs are the best of those that docs/benchmarks.md lists."""
     entrants = [
-        contenders.photolode_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
-        contenders.faiss_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
-        contenders.faiss_index("IVF1024,PQ64x4fs,Refine(SQ8)", BASE, "l2"),
-        contenders.scann_index(BASE, "l2", 1000),
+        peers.photolode_index("IVF2048,PQ64x4fs,RFlat", BASE, "l2"),
+        peers.faiss_index("IVF1024,PQ64x4fs,RFlat", BASE, "l2"),
+        peers.faiss_index("IVF1024,PQ64x4fs,Refine(SQ8)", BASE, "l2"),
+        peers.scann_index(BASE, "l2", 1000),
     ]
     asked = QUERIES, TRUTH[:, :10]
     with one_thread():
-        curves = [recall.sweep(entrant, *asked, enough=0.955) for entrant in entrants]
+        curves = [benchmark.sweep(entrant, *asked, enough=0.955) for entrant in entrants]
         for _ in range(2):  # in turns, so that a busy spell of the machine falls on all alike
-            curves = [recall.retime(*both, *asked) for both in zip(entrants, curves, strict=True)]
-    vectors_cli.print_curves(curves)
+            curves = [benchmark.retime(*both, *asked) for both in zip(entrants, curves, strict=True)]
+    vectors.print_curves(curves)
     for level in (0.9, 0.95):
         own, other = (
             max(curve.speed_at(level) or 0 for curve in curves if (curve.library == "Photolode") == mine)
@@ -131,7 +132,7 @@ def fastest(options: argparse.Namespace) -> None:
         )
         print(f"at a 10-recall@10 of {level}: {own / other:.2f}x the faster peer")
     options.plot.parent.mkdir(parents=True, exist_ok=True)
-    recall.plot(curves, 10, options.plot)
+    benchmark.plot(curves, 10, options.plot)
 
 
 def main() -> None:

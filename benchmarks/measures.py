@@ -9,7 +9,7 @@ from sets import Query, Truth
 
 from photolode.core.cpu import PATH
 from photolode.core.threads import thread_count
-from photolode.workflows import metrics
+from photolode.workflows.evaluation import metrics
 
 
 def average_precision(ranked: list[str], positives: list[str], ignore: list[str]) -> float:

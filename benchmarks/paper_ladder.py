@@ -15,17 +15,18 @@ from photolode.clustering import HKM
 from photolode.core.threads import imap
 from photolode.core.types import Array
 from photolode.indexing import VLAD, FisherVector, VocabularyTree, WordIndex
-from photolode.pipeline import training
-from photolode.pipeline.cache import DescriptionCache
-from photolode.pipeline.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
-from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.describe import Description
-from photolode.pipeline.search import rank
-from photolode.pipeline.store import live_files
-from photolode.pipeline.verify import VERIFIED
-from photolode.workflows import Collection, evaluation, metrics
-from photolode.workflows.reader import Reader
-from photolode.workflows.truth import Question
+from photolode.pipeline.build import training
+from photolode.pipeline.features.verification import VERIFIED
+from photolode.pipeline.index.snapshot import Snapshot
+from photolode.pipeline.models.describe import Description
+from photolode.pipeline.search.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
+from photolode.pipeline.search.ranking import rank
+from photolode.pipeline.storage.descriptions import DescriptionCache
+from photolode.pipeline.storage.store import live_files
+from photolode.workflows import Collection
+from photolode.workflows.evaluation import evaluate, metrics
+from photolode.workflows.evaluation.truth import Question
+from photolode.workflows.reading.reader import Reader
 
 Ranker = Callable[[Description], Array]  # the rows, best first
 PHILBIN, TOLIAS = "Philbin et al. 2007", "Tolias et al. 2013"
@@ -41,9 +42,9 @@ PUBLISHED = {  # mAP on Oxford5k under the original labels
 }
 
 
-def local_rungs(corpus: Corpus, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
+def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
     """Each method alone, as the library offers it."""
-    words, everything, count = corpus.vocabulary, np.concatenate(images), len(images)
+    words, everything, count = snapshot.vocabulary, np.concatenate(images), len(images)
     sample = everything[np.random.default_rng(0).permutation(len(everything))[: 40 * len(words)]]
     tree = HKM(len(words), branching=10, random_state=0).fit(sample[: 20 * len(words)])
     for levels in (4, 3, 2, 1):
@@ -80,27 +81,27 @@ def verified(found: Comparison, rows: Array) -> Array:
 
 
 def rankings(
-    corpus: Corpus, images: list[Array], queries: Sequence[Description]
+    snapshot: Snapshot, images: list[Array], queries: Sequence[Description]
 ) -> Iterator[tuple[str, list[Array]]]:
     def compare(seen: Description) -> Comparison:
-        words = corpus.vocabulary._nearest_words(seen.local.descriptors, QUERY_WORDS, WORD_CELLS)
-        return Comparison(corpus, seen.local, words, seen.vector)
+        words = snapshot.vocabulary._nearest_words(seen.local.descriptors, QUERY_WORDS, WORD_CELLS)
+        return Comparison(snapshot, seen.local, words, seen.vector)
 
     def diffused(seen: Description) -> Array:
         return np.array(
-            [own.row for own in rank(corpus, seen.local, seen.vector, seen.extent[0], len(rows))], int
+            [own.row for own in rank(snapshot, seen.local, seen.vector, seen.extent[0], len(rows))], int
         )
 
     rows, compared = np.arange(len(images)), list(imap(compare, queries))
     fused = [
         np.argsort(-found.evidence(rows), kind="stable") for found in compared
     ]  # before more is verified
-    for name, ranker in local_rungs(corpus, images):
+    for name, ranker in local_rungs(snapshot, images):
         yield name, (ranked := list(imap(ranker, queries)))
         if name in ("bag of words", "ASMK*"):
             yield f"{name}, verified", list(map(verified, compared, ranked))
-    if corpus.has_network:
-        yield "network", [np.argsort(-corpus.cosines(seen.vector, rows)) for seen in queries]
+    if snapshot.has_network:
+        yield "network", [np.argsort(-snapshot.cosines(seen.vector, rows)) for seen in queries]
     yield "fused", fused
     yield "diffused", list(imap(diffused, queries))
 
@@ -140,11 +141,11 @@ def main(argv: Sequence[str] | None = None) -> None:
         )
     with Collection.open(options.out / "ladder" / f"{folder.name}.lode", create=True) as photos:
         status, reader = photos.index(folder / "photos", model=options.model), photos._reader
-        corpus = reader.corpus()
-        assert corpus
+        snapshot = reader.snapshot()
+        assert snapshot
         truths: dict[str, list[Question]] = {}
         for path in paths:
-            truth, names = evaluation._read(reader, path, None, None, None)
+            truth, names = evaluate._read(reader, path, None, None, None)
             truths[path.stem] = truth.questions
             for own in names.left_out:
                 report.say(f"Left out of {path.stem}: {own.name} {own.reason}.")
@@ -157,8 +158,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             f"{status.words:,} words; the model {status.model}."
         )
         scores: dict[str, list[float]] = {}
-        for name, rows in rankings(corpus, descriptors(reader, corpus.ids.tolist()), queries):
-            ranked = dict(zip(asked, (corpus.ids[own].tolist() for own in rows), strict=True))
+        for name, rows in rankings(snapshot, descriptors(reader, snapshot.ids.tolist()), queries):
+            ranked = dict(zip(asked, (snapshot.ids[own].tolist() for own in rows), strict=True))
             scores[name] = [
                 float(np.mean([_precision(ranked[own.image, own.box], own) for own in truth]))
                 for truth in truths.values()

@@ -17,8 +17,8 @@ import psutil
 from measures import machine, mean_average_precision, mining_scores, show
 from sets import data_folder, distinct_queries, read_truths
 
-from photolode.pipeline import globalindex
-from photolode.pipeline.compare import SHORTLIST
+from photolode.pipeline.index import global_index
+from photolode.pipeline.search.compare import SHORTLIST
 from photolode.workflows import Collection
 
 # Each run's set, and its flags for `photolode index`.
@@ -77,12 +77,12 @@ def retrieval(photos: Collection, folder: Path, out: Path) -> None:
 
 def code_recall(photos: Collection, vectors: np.ndarray) -> None:
     """How well multi-LOPQ's codes alone order the neighbours, before the exact re-rank."""
-    corpus = photos._reader.corpus()
-    if not corpus or corpus.global_index is None:
+    snapshot = photos._reader.snapshot()
+    if not snapshot or snapshot.global_index is None:
         return
-    lopq, count = corpus.global_index, len(corpus.live)
-    exact = np.argsort(-vectors @ corpus.vectors(np.arange(count)).T, axis=1)[:, :10]
-    candidates = globalindex.candidates_for(count, globalindex.RERANKED * SHORTLIST)
+    lopq, count = snapshot.global_index, len(snapshot.live)
+    exact = np.argsort(-vectors @ snapshot.vectors(np.arange(count)).T, axis=1)[:, :10]
+    candidates = global_index.candidates_for(count, global_index.RERANKED * SHORTLIST)
     same = exact[:, :, None] == lopq.search(vectors, 10, candidates=candidates)[1][:, None]
     show("global index", f"{lopq.spec}, {lopq.local_share:.0%} of models local, {candidates} candidates")
     show("recall@10 before the re-rank", f"{same[:, 0].any(axis=1).mean():.3f}")

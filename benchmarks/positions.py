@@ -13,8 +13,8 @@ import numpy as np
 from measures import machine, show
 from sets import data_folder
 
-from photolode.pipeline import colmap, places
-from photolode.pipeline.decode import decode
+from photolode.pipeline.geo import colmap, places
+from photolode.pipeline.media.decode import decode
 from photolode.workflows import Collection, Location
 
 

@@ -20,10 +20,10 @@ from photolode.clustering import IQMeans
 from photolode.core.threads import blocks, imap
 from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
-from photolode.pipeline import compare
-from photolode.pipeline.describe import Description
-from photolode.pipeline.search import rank_by_vector
-from photolode.pipeline.training import MOST_WORDS
+from photolode.pipeline.build.training import MOST_WORDS
+from photolode.pipeline.models.describe import Description
+from photolode.pipeline.search import compare
+from photolode.pipeline.search.ranking import rank_by_vector
 from photolode.workflows import Collection
 
 QUERIES, HITS = 100, 20
@@ -90,7 +90,7 @@ def photos(out: Path, share: float) -> None:
         seconds = built(world := World(round(share * count), 2000), out / "synthetic.lode")
         with Collection.open(out / "synthetic.lode") as collection:
             reader = collection._reader
-            reader.corpus().vocabulary.__class__ = PlantedWords
+            reader.snapshot().vocabulary.__class__ = PlantedWords
             figures.append(
                 (seconds, queried(world, lambda asked, r=reader: [h.id for h in r.search(asked, HITS)]))
             )
@@ -103,8 +103,8 @@ def vectors(out: Path, share: float) -> None:
     with Collection.open(out / "synthetic.lode") as collection:
 
         def search(asked: Description) -> list[int]:
-            corpus = collection._reader.corpus()
-            ids = corpus.ids[rank_by_vector(corpus, asked.vector, HITS)].tolist()
+            snapshot = collection._reader.snapshot()
+            ids = snapshot.ids[rank_by_vector(snapshot, asked.vector, HITS)].tolist()
             return list(collection._reader.photos(ids))
 
         queried(world, search)

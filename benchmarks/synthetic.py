@@ -13,15 +13,15 @@ import numpy as np
 from photolode.core.types import Array, silent
 from photolode.indexing import vocabulary
 from photolode.indexing.matchkernel import MatchKernel
-from photolode.pipeline.build import Builder
-from photolode.pipeline.crew import Crew
-from photolode.pipeline.describe import DescriberSettings, Description
-from photolode.pipeline.encoding import Encoding
-from photolode.pipeline.metadata import Metadata
-from photolode.pipeline.options import Options
-from photolode.pipeline.sift import NO_FEATURES, LocalFeatures
-from photolode.pipeline.store import Change, Store, set_setting
-from photolode.pipeline.training import MOST_WORDS
+from photolode.pipeline.build.builder import Builder
+from photolode.pipeline.build.options import Options
+from photolode.pipeline.build.training import MOST_WORDS
+from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.features.sift import NO_FEATURES, LocalFeatures
+from photolode.pipeline.index.encoding import Encoding
+from photolode.pipeline.media.metadata import Metadata
+from photolode.pipeline.models.describe import DescriberSettings, Description
+from photolode.pipeline.storage.store import Change, Store, set_setting
 
 DIM, THEMES = 384, 300
 SEEN = 150  # of a group's points, in one photo; two photos then share some 60
@@ -103,7 +103,7 @@ def build(world: World, path: Path) -> None:
     settings = replace(settings, network_weight=0.4)
     with store.writing():
         encoding = Encoding(MatchKernel(world.words))
-        builder = Builder(store, encoding, set(ids), "auto", 0.4 if world.features else 1, Crew("cpu"))
+        builder = Builder(store, encoding, set(ids), "auto", 0.4 if world.features else 1, Executor("cpu"))
         builder.add(ids, world, silent)
         files = [
             encoding.write(store, {"trained_on": 0, "choice": Options().vocabulary_choice}),

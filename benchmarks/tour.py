@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sample import photo, write_photos
 
-from photolode.pipeline import catalog
-from photolode.pipeline.store import Store
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.store import Store
 
 WORK = Path("build")
 

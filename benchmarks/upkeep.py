@@ -14,13 +14,13 @@ from measures import machine, mean_average_precision
 from sample import write_photos
 from sets import data_folder, distinct_queries, read_truths
 
-from photolode.pipeline.store import Store
+from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection
 
 # `photolode index`, which then tells what it read and imported.
 WATCHED = """
 import sys
-from photolode.workflows.cli import main
+from photolode.workflows.cli.main import main
 
 seen = []
 sys.addaudithook(lambda event, args: event in ("open", "subprocess.Popen") and seen.append((event, args[0])))

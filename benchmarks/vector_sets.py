@@ -13,7 +13,7 @@ from sets import data_folder
 from photolode.core.threads import imap
 from photolode.core.vectorfile import read_vectors, write_vectors
 from photolode.indexing import create_index
-from photolode.pipeline.decode import decode
+from photolode.pipeline.media.decode import decode
 
 _PHOTO_SETS = ("oxford", "holidays", "ukbench")
 _TILINGS = (1, 2, 3, 4, 5)  # tiles along a photo's shorter side

@@ -13,7 +13,7 @@ from measures import machine, mean_average_precision
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.core.assign import assign
-from photolode.pipeline.options import CLUSTERERS
+from photolode.pipeline.build.options import CLUSTERERS
 from photolode.workflows import Collection
 
 
@@ -52,7 +52,7 @@ def main() -> None:
                 query: [hit.path.name for hit in photos._reader.search(d, count)]
                 for query, d in described.items()
             }
-            vocabulary, start = photos._reader.corpus().vocabulary, time.perf_counter()
+            vocabulary, start = photos._reader.snapshot().vocabulary, time.perf_counter()
             for rows in descriptors:
                 vocabulary._nearest_words(rows, 1)
             assignment = 1e6 * (time.perf_counter() - start) / len(unseen)

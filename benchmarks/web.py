@@ -21,8 +21,8 @@ from playwright.sync_api import Page
 from serving import Server, chromium, client_options, serving
 from sets import data_folder, distinct_queries, read_truths
 
-from photolode.pipeline.store import Store
-from photolode.workflows.reader import Reader
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.reading.reader import Reader
 
 ROWS, HITS = 100_000, 60  # the search page asks for as many hits
 

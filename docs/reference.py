@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from photolode.workflows.cli import photolode
+from photolode.workflows.cli.main import photolode
 
 PAGE = Path(__file__).with_suffix(".md")
 

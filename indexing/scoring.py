@@ -7,7 +7,7 @@ import numpy as np
 
 from photolode.core.hamming import hamming_distances
 from photolode.core.jit import kernel, subroutine
-from photolode.core.shelf import Shelf
+from photolode.core.segmented_array import SegmentedArray
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import Array, Float32
@@ -23,7 +23,7 @@ class Scorer:
 
     def __init__(self, parts: Sequence[Postings], weights: Weights, match: MatchKernel) -> None:
         lists = [(part.words, part.offsets, part.rows, part.counts, part.signatures) for part in parts]
-        self._shelf = Shelf(lists, [len(part.ids) for part in parts])
+        self._shelf = SegmentedArray(lists, [len(part.ids) for part in parts])
         self._weights, self._match = weights, match
 
     def __call__(self, bag: Bag) -> tuple[Array, Array]:

@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 import reference
 from conftest import VIEWS, photolode
+from paths import ROOT
 from sample import photo
 
-from photolode.pipeline.weights import DEFAULT_MODEL, REPOSITORIES
+from photolode.pipeline.models.weights import DEFAULT_MODEL, REPOSITORIES
 
-ROOT = Path(__file__).parent.parent
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text("utf-8")
     for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]

@@ -15,8 +15,8 @@ import pytest
 import surface
 from conftest import names, scene
 from measures import average_precision, mining_scores
+from paths import ROOT
 
-ROOT = Path(__file__).parent.parent
 LAYERS = ["core", "clustering", "indexing", "pipeline", "workflows"]
 PHOTO_LIBRARIES = {"PIL", "cv2", "torch", "torchvision", "sqlite3", "sqlite_utils"}
 

@@ -2,10 +2,9 @@
 
 from photolode.workflows.classifier import Classifier, Prediction
 from photolode.workflows.collection import Collection
-from photolode.workflows.evaluation import Evaluation, QueryScore
-from photolode.workflows.integrity import verify_collection
-from photolode.workflows.metrics import MiningScores
-from photolode.workflows.photo_names import LeftOut
+from photolode.workflows.evaluation.evaluate import Evaluation, QueryScore
+from photolode.workflows.evaluation.metrics import MiningScores
+from photolode.workflows.evaluation.photo_names import LeftOut
 from photolode.workflows.results import (
     Answer,
     Copy,
@@ -28,6 +27,7 @@ from photolode.workflows.results import (
     WaitingName,
     Witness,
 )
+from photolode.workflows.writing.integrity import verify_collection
 
 __all__ = [
     "Answer",

@@ -14,12 +14,12 @@ from photolode.core.checks import as_paths
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import batches
 from photolode.core.types import Array, Progress, StrPath, StrPaths, silent
-from photolode.pipeline.classes import list_classes, read_photos
-from photolode.workflows.inputs import files_of
+from photolode.pipeline.classify.classes import list_classes, read_photos
+from photolode.workflows.reading.inputs import files_of
 from photolode.workflows.results import Skipped
 
 if TYPE_CHECKING:
-    from photolode.pipeline.learners import Learner
+    from photolode.pipeline.classify.learners import Learner
 
 METHODS = ("local-nbnn", "nbnn", "kmeans", "pq", "ckmeans")
 FILE_KIND = "photo classifier"
@@ -58,7 +58,7 @@ class Classifier:
         """Each folder in `folder` is a class, with the photos in it at any depth."""
         folders, reasons = list_classes(folder, progress)
         files = {path: own.name for own, paths in folders.items() for path in paths}
-        from photolode.pipeline.learners import learner_of
+        from photolode.pipeline.classify.learners import learner_of
 
         kind = learner_of(self.method)
         photos: dict[Path, Array] = {}
@@ -110,7 +110,7 @@ class Classifier:
         if (method := file.meta.get("method")) not in METHODS:
             raise FormatError(f"{file.path} needs the method {method!r}; upgrade Photolode")
         from photolode.indexing.nested import undamaged
-        from photolode.pipeline.learners import learner_of
+        from photolode.pipeline.classify.learners import learner_of
 
         own = cls(method)
         with undamaged(file):

@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING, Self
 from photolode.core.checks import as_count, as_paths
 from photolode.core.errors import InputError, PhotolodeError
 from photolode.core.types import Progress, StrPath, StrPaths, silent
-from photolode.pipeline import options, weights
-from photolode.pipeline.crew import Crew
-from photolode.pipeline.decoder import Decoder
-from photolode.pipeline.exclusions import as_patterns
-from photolode.pipeline.store import Store
-from photolode.workflows import evaluation, exports, mining, outputs
-from photolode.workflows.evaluation import Evaluation
-from photolode.workflows.integrity import verify_collection
-from photolode.workflows.reader import Reader
+from photolode.pipeline.build import options
+from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.media.exclusions import as_patterns
+from photolode.pipeline.models import weights
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.evaluation.evaluate import SAMPLE, Evaluation, evaluate
+from photolode.workflows.export import exports
+from photolode.workflows.landmarks import mining
+from photolode.workflows.reading.reader import Reader
+from photolode.workflows.reading.status import read_status
+from photolode.workflows.reports import outputs
 from photolode.workflows.results import (
     Answer,
     DuplicateGroup,
@@ -37,10 +40,10 @@ from photolode.workflows.results import (
     Status,
     VerifyReport,
 )
-from photolode.workflows.status import read_status
+from photolode.workflows.writing.integrity import verify_collection
 
 if TYPE_CHECKING:
-    from photolode.workflows.revision import Revision
+    from photolode.workflows.writing.write_session import WriteSession
 
 RECONSTRUCTED_PHOTOS = 100
 
@@ -106,15 +109,15 @@ class Collection:
             scheduler: the address of a Dask scheduler, whose workers then do the work.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
         """
-        from photolode.workflows.update import hire, update
+        from photolode.workflows.writing.update import hire, update
 
         name = None if model is None else weights.canonical(os.fspath(model))
         if quality not in (None, *options.QUALITIES):
             raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
         chosen = options.choose(global_index, vocabulary, words, scoring)
         named = [folder for given in folders for folder in as_paths(given)]
-        crew = hire(self._store, device, scheduler, progress)
-        with closing(crew), self._revision(progress, crew) as run:
+        executor = hire(self._store, device, scheduler, progress)
+        with closing(executor), self._session(progress, executor) as run:
             counts = update(run, named, name, quality, chosen, as_patterns(exclude), as_patterns(unexclude))
         return IndexReport(**vars(self.status()), **counts)
 
@@ -125,17 +128,17 @@ class Collection:
 
         `forget` names indexed folders to drop as well. `dry_run` reports, and changes nothing.
         """
-        from photolode.workflows.upkeep import prune
+        from photolode.workflows.writing.upkeep import prune
 
-        with self._revision(progress, writing=not dry_run) as run:
+        with self._session(progress, writing=not dry_run) as run:
             found = prune(run, as_paths(forget), dry_run)
         return PruneReport(**vars(self.status()), **found)
 
     def relocate(self, old: StrPath, new: StrPath) -> Status:
         """Follow photos that have moved. `old` is an indexed folder, or one above some."""
-        from photolode.workflows.upkeep import relocate
+        from photolode.workflows.writing.upkeep import relocate
 
-        with self._revision(silent) as run:
+        with self._session(silent) as run:
             relocate(run, old, new)
         return self.status()
 
@@ -166,7 +169,7 @@ class Collection:
         progress: Progress = silent,
     ) -> Sighting | None:
         """The landmark of at least `min_size` photos that `image` shows, if any."""
-        from photolode.workflows import recognition
+        from photolode.workflows.landmarks import recognition
 
         min_size = as_count(min_size, "min_size")
         return recognition.identify(
@@ -178,7 +181,7 @@ class Collection:
 
         `pose` also registers it against its landmark's 3D model, which is made first if there is none.
         """
-        from photolode.workflows import recognition
+        from photolode.workflows.landmarks import recognition
 
         if pose:
             _require_colmap()
@@ -186,7 +189,7 @@ class Collection:
         near = recognition.locate(self._reader, image, hits)
         if not pose:
             return near
-        from photolode.workflows.reconstruction import with_pose
+        from photolode.workflows.landmarks.reconstruction import with_pose
 
         return with_pose(self._reader, image, hits, near, RECONSTRUCTED_PHOTOS, progress)
 
@@ -204,7 +207,7 @@ class Collection:
         The folder `output` also gets it, in COLMAP's format.
         """
         _require_colmap()
-        from photolode.workflows.reconstruction import reconstruct
+        from photolode.workflows.landmarks.reconstruction import reconstruct
 
         folder = None if output is None else outputs.target(output, overwrite, self._store, folder=True)
         most = as_count(max_photos, "max_photos", 2)
@@ -215,7 +218,7 @@ class Collection:
 
         The first of a group's `copies` can replace the others. Its `versions` have to stay.
         """
-        from photolode.workflows.duplicates import find_duplicates
+        from photolode.workflows.landmarks.duplicates import find_duplicates
 
         return PicturedList(find_duplicates(self._reader, progress))
 
@@ -246,7 +249,7 @@ class Collection:
         columns: Sequence[str | int] | None = None,
         k: int | Iterable[int] | None = None,
         depth: int | None = None,
-        sample: int = evaluation.SAMPLE,
+        sample: int = SAMPLE,
         seed: int = 0,
         method: str | None = None,
         plot: StrPath | None = None,
@@ -266,7 +269,7 @@ class Collection:
             method: as for `mine`.
             plot: a .png, .svg or .pdf file for precision against recall; `overwrite` lets it replace one.
         """
-        return evaluation.evaluate(
+        return evaluate(
             self._reader,
             truth,
             naming=naming,
@@ -326,13 +329,13 @@ class Collection:
         return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager
-    def _revision(
-        self, progress: Progress, crew: Crew | None = None, writing: bool = True
-    ) -> Iterator["Revision"]:
-        from photolode.workflows.revision import Revision
+    def _session(
+        self, progress: Progress, executor: Executor | None = None, writing: bool = True
+    ) -> Iterator["WriteSession"]:
+        from photolode.workflows.writing.write_session import WriteSession
 
         with self._store.writing() if writing else nullcontext():
-            yield Revision(self._store, self._writer_decoder, progress, crew)
+            yield WriteSession(self._store, self._writer_decoder, progress, executor)
 
 
 def _require_colmap() -> None:

@@ -11,13 +11,13 @@ class Pictured:
     """A notebook shows it as thumbnails."""
 
     def _repr_html_(self) -> str | None:
-        from photolode.workflows.gallery import for_notebook
+        from photolode.workflows.reports.gallery import for_notebook
 
         return for_notebook(self if isinstance(self, list) else [self])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """In place of the `repr`, which a notebook would save with all its paths and coordinates."""
-        from photolode.workflows.gallery import notebook_text
+        from photolode.workflows.reports.gallery import notebook_text
 
         printer.text(notebook_text(self if isinstance(self, list) else [self]) or repr(self))
 

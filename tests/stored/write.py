@@ -1,7 +1,7 @@
 """Store a tiny collection, indexes and models, which every later version must open.
 
 Run it once for each new format:
-`PYTHONPATH=benchmarks:tests python tests/stored/write.py tests/stored/format-3`.
+`PYTHONPATH=benchmarks:tests:tests/support python tests/stored/write.py tests/stored/format-3`.
 Add `--all` if the files of indexes, vocabularies or models have changed too, and not the collection's alone.
 The folders of earlier formats never change.
 """
@@ -19,8 +19,8 @@ from sample import photo
 from stored_models import MODELS, VECTORS
 
 from photolode.indexing import create_index
-from photolode.pipeline import training
-from photolode.pipeline.store import Store
+from photolode.pipeline.build import training
+from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection
 
 SPECS = ["IMI2x1,LOPQ4x4", "PCA4,IVF2,PQ2x4fs,RFlat", "OPQ2,IVF2,PQ2x4+2", "ITQ8", "Flat"]

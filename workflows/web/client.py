@@ -14,11 +14,11 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from photolode.core.errors import InputError, NotFoundError, PhotolodeError
 from photolode.core.types import Progress, StrPath
-from photolode.pipeline.decode import Preview
-from photolode.pipeline.scan import failure
-from photolode.workflows.inputs import as_box, files_of, query_file
+from photolode.pipeline.media.decode import Preview
+from photolode.pipeline.media.scan import failure
+from photolode.workflows.reading.inputs import as_box, files_of, query_file
+from photolode.workflows.reports.text import printable
 from photolode.workflows.results import Answer, Hit
-from photolode.workflows.text import printable
 from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE, tokens
 
 _PATIENCE = 300  # seconds, for an answer or for a busy server

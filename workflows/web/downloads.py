@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from photolode.core.errors import NotFoundError
-from photolode.workflows import exports, gallery, outputs
-from photolode.workflows.mining import read_landmarks
-from photolode.workflows.text import printable
+from photolode.workflows.export import exports
+from photolode.workflows.landmarks.mining import read_landmarks
+from photolode.workflows.reports import gallery, outputs
+from photolode.workflows.reports.text import printable
 from photolode.workflows.web.site import Site
 
 TYPES = {"zip": "application/zip", "csv": "text/csv", "geojson": "application/geo+json", "html": "text/html"}

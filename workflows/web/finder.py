@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import CancelledError
 
 from photolode.core.errors import PhotolodeError
-from photolode.workflows.duplicates import find_duplicates
-from photolode.workflows.reader import Reader
+from photolode.workflows.landmarks.duplicates import find_duplicates
+from photolode.workflows.reading.reader import Reader
 from photolode.workflows.web.schemas import DuplicateGroups
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import Thread
 
 from photolode.core.errors import warn
-from photolode.pipeline.scan import failure
+from photolode.pipeline.media.scan import failure
 
 _BROWSER_START = 120  # seconds for which the file that leads a browser in is kept
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from photolode.core.errors import BusyError
-from photolode.workflows.text import printable
+from photolode.workflows.reports.text import printable
 from photolode.workflows.web.schemas import Job
 
 THUMBNAILS = "Making thumbnails"  # the last stage, which gives way to a new job

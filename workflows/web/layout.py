@@ -5,32 +5,32 @@ from itertools import zip_longest
 import numpy as np
 
 from photolode.core.types import Array
-from photolode.pipeline.corpus import Corpus
-from photolode.pipeline.verify import VERIFIED
+from photolode.pipeline.features.verification import VERIFIED
+from photolode.pipeline.index.snapshot import Snapshot
 from photolode.workflows.web.schemas import Edge, Graph, Node
 
 _EDGES = 3  # the best of each photo
 _ASPECT = 1.8  # of the drawing
 
 
-def graph_of(corpus: Corpus | None, views: list[list[int]], most: int) -> Graph:
+def graph_of(snapshot: Snapshot | None, views: list[list[int]], most: int) -> Graph:
     import networkx as nx
 
-    if not corpus:
+    if not snapshot:
         return Graph(nodes=[], edges=[])
     view_of = {photo: n for n, view in enumerate(views) for photo in view}
     chosen = [photo for turn in zip_longest(*views) for photo in turn if photo][:most]
-    pairs = corpus.pairs.among(np.isin(corpus.ids, chosen) & corpus.live).edges()
+    pairs = snapshot.pairs.among(np.isin(snapshot.ids, chosen) & snapshot.live).edges()
     whole = nx.Graph()
     whole.add_nodes_from(chosen)
-    for n, ends in enumerate(corpus.ids[pairs.rows].tolist()):
+    for n, ends in enumerate(snapshot.ids[pairs.rows].tolist()):
         whole.add_edge(*ends, weight=float(pairs.evidence[n]), pair=n)
     shown = pairs.ranks().min(axis=1) < _EDGES
     shown[[edge["pair"] for *_, edge in nx.maximum_spanning_edges(whole)]] = True  # so that it holds together
     pairs = pairs.subset(shown)
     edges = [
         Edge(source=a, target=b, inliers=inliers, verified=inliers >= VERIFIED)
-        for (a, b), inliers in zip(corpus.ids[pairs.rows].tolist(), pairs.inliers.tolist(), strict=True)
+        for (a, b), inliers in zip(snapshot.ids[pairs.rows].tolist(), pairs.inliers.tolist(), strict=True)
     ]
     whole.remove_edges_from([(a, b) for a, b, pair in whole.edges(data="pair") if not shown[pair]])
     hops = nx.floyd_warshall_numpy(whole, chosen, weight=None)

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from photolode.core.errors import NotFoundError
-from photolode.pipeline.catalog import Photo
-from photolode.pipeline.decode import Box, UnreadablePhoto, clipped
-from photolode.pipeline.describe import Describer, Description
-from photolode.pipeline.previews import Previews
-from photolode.pipeline.search import explain
-from photolode.workflows.inputs import unreadable
-from photolode.workflows.reader import Reader, as_hit
-from photolode.workflows.recalled import indexed_row, recalled_description
+from photolode.pipeline.media.decode import Box, UnreadablePhoto, clipped
+from photolode.pipeline.models.describe import Describer, Description
+from photolode.pipeline.search.ranking import explain
+from photolode.pipeline.storage.catalog import Photo
+from photolode.pipeline.storage.previews import Previews
+from photolode.workflows.reading.inputs import unreadable
+from photolode.workflows.reading.reader import Reader, as_hit
+from photolode.workflows.reading.stored_query import indexed_row, stored_description
 from photolode.workflows.web import schemas
 
 
@@ -46,20 +46,20 @@ class Queries:
         )
 
     def match(self, query: Query, photo: Photo) -> schemas.Match:
-        seen, (corpus, row) = self._description(query), indexed_row(self._reader, photo)
+        seen, (snapshot, row) = self._description(query), indexed_row(self._reader, photo)
         found = explain(
-            self._reader.detailed(corpus, seen, [row]), seen.local, seen.vector, seen.extent[0], row
+            self._reader.detailed(snapshot, seen, [row]), seen.local, seen.vector, seen.extent[0], row
         )
         x1, y1, x2, y2 = clipped(query.box or (0, 0, seen.width, seen.height), seen.width, seen.height)
         sides = np.repeat([max(x2 - x1, y2 - y1), max(photo.width, photo.height)], 2)
         hit = as_hit(photo, found, seen.extent)
-        vector = corpus.encoding.vector(seen.local, seen.vector)
+        vector = snapshot.encoding.vector(seen.local, seen.vector)
         return schemas.Match(
             verified=found.verified,
             points=(found.match.points.astype(float) * sides + (x1, y1, 0, 0)).round(1).tolist(),
             region=hit.region,
             outline=hit.outline,
-            likeness=corpus.likeness(vector, np.array([row])).item() if len(vector) else None,
+            likeness=snapshot.likeness(vector, np.array([row])).item() if len(vector) else None,
         )
 
     def size(self, query: Query) -> tuple[int, int]:
@@ -73,7 +73,7 @@ class Queries:
         if query.box:  # a detail has more features, and another vector, than it has as a part of the whole
             with suppress(NotFoundError):
                 return self._from_file(self._previews.source(query.source), query)
-        return recalled_description(self._reader, query.source, query.box)
+        return stored_description(self._reader, query.source, query.box)
 
     def _from_file(self, path: Path, query: Query) -> Description:
         try:

@@ -7,8 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from photolode.workflows.atlas import Atlas
-from photolode.workflows.mining import Group, give_name
+from photolode.workflows.landmarks.atlas import Atlas
+from photolode.workflows.landmarks.mining import Group, give_name
 from photolode.workflows.web import downloads, schemas
 from photolode.workflows.web.layout import graph_of
 from photolode.workflows.web.replies import Json, attachment
@@ -26,14 +26,14 @@ _MAPPED_LANDMARKS = 50
 @stable.get("/landmarks", response_model=schemas.LandmarkCards)
 def landmarks(site: Served, min_size: Id = 3, offset: Offset = 0, limit: Limit = 200) -> Json:
     """As last mined, largest first."""
-    found = [group for group in site.snapshot().landmarks.values() if len(group.photos) >= min_size]
+    found = [group for group in site.listing().landmarks.values() if len(group.photos) >= min_size]
     return Json(schemas.LandmarkCards(total=len(found), landmarks=list(map(_card, found[offset:][:limit]))))
 
 
 @stable.get("/landmarks/{landmark}", response_model=schemas.Landmark)
 def landmark(site: Served, landmark: Id) -> Json:
     """One landmark, with its views."""
-    group = site.snapshot().landmark(landmark)
+    group = site.listing().landmark(landmark)
     return Json(schemas.Landmark(**dict(_card(group)), view_ids=group.views))
 
 
@@ -50,7 +50,7 @@ async def graph(
     """The strongest matches among the most central photos of each view, laid out in a plane."""
     return Json(
         await site.surveys.run(
-            request, lambda: graph_of(site.reader.corpus(), site.snapshot().landmark(landmark).views, limit)
+            request, lambda: graph_of(site.reader.snapshot(), site.listing().landmark(landmark).views, limit)
         )
     )
 
@@ -62,7 +62,7 @@ async def export(
     """A file to save: the photos themselves, a table, the place, or a report with pictures."""
 
     def prepare() -> Response:
-        group = site.snapshot().landmark(landmark)
+        group = site.listing().landmark(landmark)
         headers, kind = (
             attachment(group.name or f"Landmark {landmark}", f".{format}"),
             downloads.TYPES[format],
@@ -93,7 +93,7 @@ async def places(
         seen = world.within((south, west), (north, east))
         marks = (
             group
-            for group in site.snapshot().landmarks.values()
+            for group in site.listing().landmarks.values()
             if (at := group.place) and south <= at.latitude <= north and west <= at.longitude <= east
         )
         return schemas.Places(
@@ -111,7 +111,7 @@ async def places(
 @pages.get("/duplicates", response_model=schemas.DuplicateGroups)
 def duplicates(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     """Groups of files that hold one shot, most bytes to spare first. The first call starts the search."""
-    found = site.duplicates.state(site.snapshot().files_digest)
+    found = site.duplicates.state(site.listing().files_digest)
     found.groups = found.groups[offset:][:limit]
     return Json(found)
 
@@ -119,7 +119,7 @@ def duplicates(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
 @pages.post("/duplicates", response_model=schemas.DuplicateGroups, status_code=202)
 def find_duplicates_again(site: Served) -> Json:
     """Start that search anew, as after deleting some files."""
-    return Json(site.duplicates.state(site.snapshot().files_digest, again=True), 202)
+    return Json(site.duplicates.state(site.listing().files_digest, again=True), 202)
 
 
 def _card(group: Group) -> schemas.LandmarkCard:

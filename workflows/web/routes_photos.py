@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from photolode.core.errors import NotFoundError
-from photolode.pipeline import catalog
-from photolode.pipeline.landmarks import landmarks_of
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.landmarks import landmarks_of
 from photolode.workflows.web import schemas
 from photolode.workflows.web.replies import JPEG, Json, attachment, picture
 from photolode.workflows.web.schemas import Id
@@ -25,7 +25,7 @@ _ANY_FILE = "application/octet-stream"
 @pages.get("/photos", response_model=schemas.PhotoCards)
 def photos(site: Served, page: Annotated[schemas.FilteredPage, Query()]) -> Json:
     """The newest first, and the undated last."""
-    ids = site.snapshot().select(page).ids
+    ids = site.listing().select(page).ids
     found = site.reader.photos(shown := ids[page.offset :][: page.limit].tolist())
     cards = [schemas.PhotoCard(**found[n]._asdict(), path=found[n].paths[0]) for n in shown if n in found]
     return Json(schemas.PhotoCards(total=len(ids), photos=cards))
@@ -34,9 +34,7 @@ def photos(site: Served, page: Annotated[schemas.FilteredPage, Query()]) -> Json
 @pages.get("/months", response_model=schemas.Months)
 def months(site: Served, wanted: Annotated[schemas.Filter, Query()]) -> Json:
     """How many of those photos each month has, in their order."""
-    keys, counts = np.unique(
-        site.snapshot().select(wanted).days.astype("M8[M]").view(int), return_counts=True
-    )
+    keys, counts = np.unique(site.listing().select(wanted).days.astype("M8[M]").view(int), return_counts=True)
     found = [
         schemas.Month(month=None if np.isnat(month) else str(month), photos=count)
         for month, count in zip(keys.view("M8[M]"), counts.tolist(), strict=True)
@@ -47,7 +45,7 @@ def months(site: Served, wanted: Annotated[schemas.Filter, Query()]) -> Json:
 @pages.get("/folders", response_model=schemas.Folders)
 def folders(site: Served, parent: str | None = None) -> Json:
     """The folders with photos in `parent`, or without one the indexed folders."""
-    return Json(schemas.Folders(folders=site.snapshot().folders_in(parent)))
+    return Json(schemas.Folders(folders=site.listing().folders_in(parent)))
 
 
 @stable.get("/photos/{photo}", response_model=schemas.Photo)
@@ -57,7 +55,7 @@ def photo(site: Served, photo: Id) -> Json:
     with site.store.transaction() as db:
         landmark = landmarks_of(db, [photo]).get(photo)
         size = next((entry.size for entry in catalog.entries(db, photo).values()), None)
-    group = site.snapshot().landmarks.get(landmark) if landmark else None
+    group = site.listing().landmarks.get(landmark) if landmark else None
     latitude, longitude = found.position or (None, None)
     return Json(
         schemas.Photo(
@@ -76,7 +74,7 @@ def photo(site: Served, photo: Id) -> Json:
 @pages.get("/photos/{photo}/neighbours", response_model=schemas.Neighbours)
 def neighbours(site: Served, photo: Id, wanted: Annotated[schemas.Filter, Query()]) -> Json:
     """The photos before and after it, among those that the filter leaves."""
-    ids = site.snapshot().select(wanted).ids
+    ids = site.listing().select(wanted).ids
     return Json(
         schemas.Neighbours(
             previous=next(iter(ids[:-1][ids[1:] == photo].tolist()), None),

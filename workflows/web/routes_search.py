@@ -6,9 +6,9 @@ import fastapi
 from fastapi import APIRouter, Depends, Request, Response
 
 from photolode.core.errors import InputError
-from photolode.pipeline.decode import Box, preview
-from photolode.pipeline.previews import LARGE
-from photolode.workflows.inputs import as_box
+from photolode.pipeline.media.decode import Box, preview
+from photolode.pipeline.storage.previews import LARGE
+from photolode.workflows.reading.inputs import as_box
 from photolode.workflows.web import MAX_HITS, schemas
 from photolode.workflows.web.queries import Query
 from photolode.workflows.web.replies import JPEG, Json, picture

@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from photolode.pipeline import catalog
-from photolode.workflows.mining import mining_state
+from photolode.pipeline.storage import catalog
+from photolode.workflows.landmarks.mining import mining_state
+from photolode.workflows.reading.status import read_status
 from photolode.workflows.results import Skipped
-from photolode.workflows.status import read_status
 from photolode.workflows.web import MAX_UPLOAD, schemas
 from photolode.workflows.web.jobs import Order
 from photolode.workflows.web.replies import Json

@@ -12,9 +12,9 @@ from urllib.parse import urlencode
 import uvicorn
 
 from photolode.core.errors import InputError, PhotolodeError, warn
-from photolode.pipeline.scan import failure
-from photolode.pipeline.store import Store
-from photolode.workflows.mining import mining_state
+from photolode.pipeline.media.scan import failure
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.landmarks.mining import mining_state
 from photolode.workflows.web import tokens
 from photolode.workflows.web.access import Access, tiles_origin
 from photolode.workflows.web.app import create_app

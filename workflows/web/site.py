@@ -15,20 +15,20 @@ from PIL import Image
 
 from photolode.core.errors import PhotolodeError, in_plain_words
 from photolode.core.threads import thread_count
-from photolode.pipeline import safecopy
-from photolode.pipeline.catalog import Photo
-from photolode.pipeline.previews import Previews
-from photolode.pipeline.store import Store
-from photolode.workflows.atlas import Atlas
-from photolode.workflows.reader import Reader
-from photolode.workflows.recalled import unknown_photo
-from photolode.workflows.text import printable
+from photolode.pipeline.storage import safecopy
+from photolode.pipeline.storage.catalog import Photo
+from photolode.pipeline.storage.previews import Previews
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.landmarks.atlas import Atlas
+from photolode.workflows.reading.reader import Reader
+from photolode.workflows.reading.stored_query import unknown_photo
+from photolode.workflows.reports.text import printable
 from photolode.workflows.web.finder import DuplicateFinder
 from photolode.workflows.web.gate import Gate
 from photolode.workflows.web.jobs import Jobs
+from photolode.workflows.web.listing import Listing
 from photolode.workflows.web.queries import Queries, Query
 from photolode.workflows.web.schemas import Filter
-from photolode.workflows.web.snapshot import Snapshot
 from photolode.workflows.web.uploads import Uploads
 
 T = TypeVar("T")
@@ -45,18 +45,18 @@ class Site:
         self.searches = Gate(min(thread_count(), 4), SEARCHES)
         self.pictures = Gate(min(thread_count(), 8), 256)
         self.surveys = Gate(2, 32)  # maps, graphs and exports
-        self._snapshot = _latest(lambda: Snapshot(store))
+        self._listing = _latest(lambda: Listing(store))
         self._atlas = _latest(lambda: Atlas.read(self.reader))
 
     def version(self) -> str:
         with self.store.transaction() as db:
             return str(safecopy.stamps(db)[0])
 
-    def snapshot(self) -> Snapshot:
-        return self._snapshot(self.version())
+    def listing(self) -> Listing:
+        return self._listing(self.version())
 
     def atlas(self) -> Atlas:
-        return self._atlas(self.snapshot().files_digest)
+        return self._atlas(self.listing().files_digest)
 
     def photo(self, number: int) -> Photo:
         if not (found := self.reader.photos([number])):
@@ -66,9 +66,9 @@ class Site:
     def warm_up(self) -> None:
         """Load the lists, the kernels and any network, so that the first requests need not."""
         try:
-            self.snapshot().select(Filter())
-            self.snapshot().folders_in(None)
-            if self.reader.corpus():
+            self.listing().select(Filter())
+            self.listing().folders_in(None)
+            if self.reader.snapshot():
                 with tempfile.TemporaryDirectory() as folder:
                     noise = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
                     Image.fromarray(noise).resize((256, 256)).save(path := Path(folder, "noise.png"))

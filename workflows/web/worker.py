@@ -15,14 +15,14 @@ from functools import partial
 from photolode.core.errors import BusyError, NotFoundError, PhotolodeError, in_plain_words
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Progress
-from photolode.pipeline.catalog import Entry
-from photolode.pipeline.crew import Crew
-from photolode.pipeline.previews import Previews
-from photolode.pipeline.store import Store
-from photolode.workflows import mining
-from photolode.workflows.reader import Reader
+from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.media.scan import Entry
+from photolode.pipeline.storage.previews import Previews
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.landmarks import mining
+from photolode.workflows.reading.reader import Reader
 from photolode.workflows.web.jobs import THUMBNAILS, Order
-from photolode.workflows.web.snapshot import Snapshot
+from photolode.workflows.web.listing import Listing
 
 _FIRST_ROUND, _GROWTH = 64, 8
 
@@ -60,28 +60,28 @@ def work(reader: Reader, order: Order, progress: Progress) -> None:
         when_free(partial(_index, reader, order, progress))
     with reader.store.transaction() as db:
         due = order.task == "mine" or mining.mining_state(db) == "never"
-    if due and reader.corpus():
+    if due and reader.snapshot():
         when_free(partial(mining.mine, reader, None, 2, progress))
     if order.task == "index":
         _make_thumbnails(reader, progress)
 
 
 def _index(reader: Reader, order: Order, progress: Progress) -> None:
-    from photolode.workflows.revision import Revision
-    from photolode.workflows.update import update
+    from photolode.workflows.writing.update import update
+    from photolode.workflows.writing.write_session import WriteSession
 
     # In a collection with photos, a file that is held back might be one that has moved, and count as lost.
-    rounds = None if reader.corpus() else Rounds()
+    rounds = None if reader.snapshot() else Rounds()
     while True:
         with reader.store.writing():
-            run = Revision(reader.store, reader.decoder, progress, Crew("auto"))
+            run = WriteSession(reader.store, reader.decoder, progress, Executor("auto"))
             update(run, order.folders, order.model, order.quality, {}, [], [], rounds or dict)
         if not (rounds and rounds.held_back):
             return
 
 
 def _make_thumbnails(reader: Reader, progress: Progress) -> None:
-    previews, ids = Previews(reader.store, reader.decoder), Snapshot(reader.store).timeline.ids.tolist()
+    previews, ids = Previews(reader.store, reader.decoder), Listing(reader.store).timeline.ids.tolist()
 
     def make(part: slice) -> int:
         for photo in reader.photos(ids[part]).values():

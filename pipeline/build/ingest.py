@@ -1,0 +1,193 @@
+"""Read new files: know each by its content, describe what is not yet known, and keep that on disk.
+
+Checkpoints add photos and their descriptions but no files, so that search sees none of it yet. An
+interrupted run thus leaves the last good collection, and the next one describes only the rest.
+"""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import asdict, astuple
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+from photolode.core.threads import batches, imap
+from photolode.core.types import Progress
+from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
+from photolode.pipeline.media.scan import Entry, failure, time_of
+from photolode.pipeline.models.describe import Describer, Description, Draft
+from photolode.pipeline.storage import descriptions
+from photolode.pipeline.storage.store import Change, Store, set_setting
+
+J = TypeVar("J")
+T = TypeVar("T")
+
+CHECKPOINT_SECONDS = 30
+_CHECKPOINT_FEATURES, _LEAST_FEATURES = 1_000_000, 100  # in memory at once; what any photo counts as
+_HASHED_TOGETHER, _DESCRIBED_TOGETHER = 64, 8  # files in a worker's shard
+_DESCRIBED = "width", "height", "features", "taken", "camera", "latitude", "longitude"  # columns of `photos`
+
+
+class _Job(NamedTuple):
+    path: str
+    digest: str
+    entry: Entry
+
+
+class Ingest:
+    def __init__(self, store: Store, describer: Describer, executor: Executor, progress: Progress) -> None:
+        self._store, self._describer, self._executor, self._progress = store, describer, executor, progress
+        self.described = 0
+        with store.transaction() as db:
+            self._ids: dict[str, int] = dict(db.execute("SELECT sha256, id FROM photos").fetchall())
+            last = db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'photos'").fetchone()[0]
+        self._last_id: int = last or 0
+
+    def recognise(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """Those of `files` that show a known photo or cannot be read. Nothing is described."""
+        found = {}
+        with closing(self._hashed(files)) as hashed:
+            for done, (path, digest) in enumerate(hashed, 1):
+                if not isinstance(digest, str):
+                    found[path] = _skipped(files[path], digest)
+                elif digest in self._ids:
+                    found[path] = files[path]._replace(photo=self._ids[digest])
+                self._progress("Reading", done, len(files))
+        return found
+
+    def read(self, files: Mapping[str, Entry], again: bool = False) -> dict[str, Entry]:
+        """Each of `files` with its photo or its reason. `again` describes known photos too."""
+        digests: dict[str, str | Exception] = {}
+        undescribed: dict[str, Exception] = {}  # by digest, since copies fail alike
+        finished = 0
+
+        def step() -> None:
+            nonlocal finished
+            finished += 1
+            self._progress("Describing", finished, len(files))
+
+        def unknown(hashed: Iterable[tuple[str, str | Exception]]) -> Iterator[_Job]:
+            seen = set() if again else set(self._ids)
+            for path, digest in hashed:
+                digests[path] = digest
+                if isinstance(digest, str) and digest not in seen:
+                    seen.add(digest)
+                    yield _Job(path, digest, files[path])
+                else:
+                    step()
+
+        # Hashing runs just ahead of describing, so that a file is read from the disk once.
+        with closing(self._hashed(files)) as hashed, closing(self._describe(unknown(hashed))) as outcomes:
+            for digest, error in outcomes:
+                if error:
+                    undescribed[digest] = error
+                step()
+
+        def outcome(entry: Entry, digest: str | Exception) -> Entry:
+            if isinstance(digest, str) and digest in self._ids:
+                return entry._replace(photo=self._ids[digest])
+            return _skipped(entry, undescribed[digest] if isinstance(digest, str) else digest)
+
+        return {path: outcome(entry, digests[path]) for path, entry in files.items()}
+
+    def _hashed(self, files: Mapping[str, Entry]) -> Generator[tuple[str, str | Exception], None, None]:
+        decoder = self._describer.decoder
+        job = partial(_attempts, partial(decoder.run, fingerprint), decoder=decoder)
+        with closing(self._executor.stream(job, files, _HASHED_TOGETHER)) as hashed:
+            for path, digest in hashed:
+                if isinstance(digest, FileNotFoundError | PermissionError):
+                    self._executor.failed_to_open(path)
+                yield path, digest
+
+    def _describe(self, jobs: Iterator[_Job]) -> Generator[tuple[str, Exception | None], None, None]:
+        """Describe and store each; yield its digest and what went wrong."""
+        if not (first := next(jobs, None)):  # a run without news loads no network
+            return
+        self._describer.settle()
+        describer = Describer(self._describer.settings, self._describer.decoder, self._executor.device)
+        results = self._executor.stream(
+            partial(_described, describer), chain([first], jobs), _DESCRIBED_TOGETHER
+        )
+        batch: dict[str, Description] = {}
+        due, features = time.monotonic() + CHECKPOINT_SECONDS, 0
+        try:
+            with closing(results):
+                for digest, result in results:
+                    if isinstance(result, Description):
+                        batch[digest] = result
+                        features += max(len(result.local.frames), _LEAST_FEATURES)
+                    if features >= _CHECKPOINT_FEATURES or time.monotonic() > due:
+                        full, batch, features, due = batch, {}, 0, time.monotonic() + CHECKPOINT_SECONDS
+                        self._checkpoint(full)
+                    yield digest, result if isinstance(result, Exception) else None
+        finally:  # also on Ctrl-C
+            self._checkpoint(batch)
+
+    def _checkpoint(self, batch: Mapping[str, Description]) -> None:
+        if not batch:
+            return
+        for digest in batch:
+            if digest not in self._ids:
+                self._ids[digest] = self._last_id = self._last_id + 1
+        stored = descriptions.write_batch(
+            self._store, {self._ids[d]: (p.local, p.vector) for d, p in batch.items()}
+        )
+        with self._store.commit(Change(added=[stored])) as db:
+            set_setting(db, "describer", asdict(self._describer.settings))
+            db.conn.executemany(
+                "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+                + ", ".join(f"{column} = excluded.{column}" for column in _DESCRIBED),
+                [
+                    (self._ids[d], d, p.width, p.height, len(p.local.frames), *astuple(p.metadata))
+                    for d, p in batch.items()
+                ],
+            )
+        self.described += len(batch)
+
+
+def _described(
+    describer: Describer, jobs: Iterable[_Job]
+) -> Generator[tuple[str, Description | Exception], None, None]:
+    """By digest. While a GPU completes one batch, the pool begins the next."""
+
+    def begin(job: _Job) -> Draft:
+        draft, now = describer.begin(job.path), os.stat(job.path)
+        if (now.st_size, time_of(now)) != (job.entry.size, job.entry.mtime_ns):
+            raise OSError("it changed while it was read")
+        return draft
+
+    with (
+        describer.one_thread_each(),
+        closing(_attempts(begin, jobs, describer.decoder, describer.batch)) as begun,
+    ):
+        for batch in batches(begun, describer.batch):
+            done = iter(describer.complete([draft for _, draft in batch if isinstance(draft, Draft)]))
+            yield from (
+                (job.digest, next(done) if isinstance(draft, Draft) else draft) for job, draft in batch
+            )
+
+
+def _attempts(
+    work: Callable[[J], T], jobs: Iterable[J], decoder: Decoder, ahead: int = 0
+) -> Generator[tuple[J, T | Exception], None, None]:
+    """Each job with its result, or with an error that costs its file alone."""
+
+    def attempt(job: J) -> tuple[J, T | Exception]:
+        try:
+            return job, work(job)
+        except (UnreadablePhoto, OSError, MemoryError) as error:
+            return job, error.with_traceback(None)
+
+    return imap(attempt, jobs, decoder.interrupt, ahead)
+
+
+def _skipped(entry: Entry, error: Exception) -> Entry:
+    if isinstance(error, UnreadablePhoto):
+        return entry._replace(reason=str(error))
+    # Not the content's fault: without a time, the next run tries the file again.
+    reason = failure(error) if isinstance(error, OSError) else "out of memory"
+    return entry._replace(mtime_ns=None, reason=reason)

@@ -1,0 +1,108 @@
+"""Look again at the photos that a collection of format 1 holds, and describe anew those that it misread.
+
+Each waits in the table `unchecked_photos` until one of its files is in reach. It keeps its id, and so its
+landmark. Only its header is read, unless that shows it to be one of the misread kinds.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from typing import NamedTuple
+
+from PIL.ExifTags import Base
+
+from photolode.core.threads import imap
+from photolode.core.types import Progress
+from photolode.pipeline.build.ingest import Ingest
+from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media import tiff
+from photolode.pipeline.media.decode import UnreadablePhoto, lenient, opened
+from photolode.pipeline.media.elongation import is_long
+from photolode.pipeline.media.metadata import attempt, xmp_orientation
+from photolode.pipeline.media.raw_heic import EXTRAS, RawPhoto
+from photolode.pipeline.media.scan import Entry, as_found
+from photolode.pipeline.storage import descriptions
+from photolode.pipeline.storage.store import CACHE, Change, Store, live_files
+
+
+class Reread(NamedTuple):
+    entries: dict[str, Entry]  # where files that prove damaged now have a reason
+    checked: set[int]  # for `settle`, once the index has them
+    redescribed: set[int]
+
+
+def reread(
+    store: Store, entries: dict[str, Entry], ingest: Ingest, decoder: Decoder, progress: Progress
+) -> Reread:
+    with store.transaction() as db:
+        rows = db.execute("SELECT id, width, height FROM photos JOIN unchecked_photos ON photo = id")
+        long = {photo: is_long(width, height) for photo, width, height in rows}
+    paths = {
+        entry.photo: path
+        for path, entry in entries.items()
+        if entry.photo and entry.photo in long and os.path.isfile(path) and as_found(path, entry) == entry
+    }
+
+    def verdict(photo: int) -> bool | str | None:
+        """Whether it was misread; or why it is no photo; or None if that cannot be told now."""
+        try:
+            return decoder.run(was_misread, paths[photo]) or long[photo]
+        except UnreadablePhoto as error:
+            return None if any(str(error) == extra.reason for extra in EXTRAS) else str(error)
+        except (OSError, MemoryError):
+            return None
+
+    verdicts = {}
+    with closing(imap(verdict, paths, decoder.interrupt)) as found:
+        for done, (photo, own) in enumerate(zip(paths, found, strict=True), 1):
+            verdicts[photo] = own
+            progress("Reading", done, len(paths))
+    misread = {paths[photo]: entries[paths[photo]] for photo, own in verdicts.items() if own is True}
+    redescribed = _describe_again(store, misread, ingest) if misread else set()
+    damaged = {
+        path: entry._replace(photo=None, reason=reason)
+        for path, entry in entries.items()
+        if entry.photo and isinstance(reason := verdicts.get(entry.photo), str)
+    }
+    sound = {photo for photo, own in verdicts.items() if own is False or isinstance(own, str)}
+    return Reread(entries | damaged, sound | redescribed, redescribed)
+
+
+def settle(store: Store, checked: set[int]) -> None:
+    """A run that stops before this only checks them once more."""
+    if checked:
+        with store.commit() as db:
+            db.conn.executemany("DELETE FROM unchecked_photos WHERE photo = ?", [(n,) for n in checked])
+
+
+def was_misread(path: str) -> bool:
+    """Its shape aside. It runs in a worker of `decoder`."""
+    with lenient(), opened(path) as photo:
+        if isinstance(photo, RawPhoto) or photo.format == "HEIF":
+            return False
+        is_turned_by_xmp = (xmp_orientation(photo) or 1) > 1
+        if photo.format == "TIFF":
+            return is_turned_by_xmp or (isinstance(photo, tiff.TiffPage) and not photo.suits_pillow)
+        return is_turned_by_xmp and not attempt(lambda: photo.getexif().get(Base.Orientation))
+
+
+def _describe_again(store: Store, files: Mapping[str, Entry], ingest: Ingest) -> set[int]:
+    """Return the photos for which it worked. Nothing that was cached of them stays."""
+    with store.transaction() as db:
+        old = [stored for stored in live_files(db, CACHE) if stored.kind == descriptions.KIND]
+    ingest.read(files, again=True)
+    with store.transaction() as db:
+        new = [
+            stored
+            for stored in live_files(db, CACHE)
+            if stored.kind == descriptions.KIND and stored not in old
+        ]
+    done = {photo for stored in new for photo in stored.meta["photos"]}
+    outdated = [stored for stored in old if not done.isdisjoint(stored.meta["photos"])]
+    others = {photo for stored in outdated for photo in stored.meta["photos"]} - done
+    with store.commit(Change(list(descriptions.compacted(store, outdated, others)), outdated)) as db:
+        for photo in done:
+            (digest,) = db.execute("SELECT sha256 FROM photos WHERE id = ?", [photo]).fetchone()
+            store.thumbnail(digest).unlink(missing_ok=True)
+            store.features(digest).unlink(missing_ok=True)
+    return done

@@ -1,0 +1,1 @@
+"""Learn classes from folders of photos."""

@@ -1,0 +1,1 @@
+"""Where work runs: threads, decoding processes, devices and Dask."""

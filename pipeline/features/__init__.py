@@ -1,0 +1,1 @@
+"""Local features: SIFT, the form in which they are kept, and geometric verification."""

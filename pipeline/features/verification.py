@@ -1,0 +1,295 @@
+"""Fast spatial matching (Philbin, Chum, Isard, Sivic & Zisserman 2007).
+
+Tentative matches share a word and have close signatures. A feature has a position, size and angle,
+so one match is a whole hypothesis: a similarity transform. All are tried, with no sampling, and
+each new best is refitted to its inliers as an affine map. A point of either photo counts once.
+
+Tolerances are shares of an ordinary photo's longer side. In a panorama they keep their size in pixels, and
+so are divided by its `FeatureTable.length`.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from photolode.core.jit import kernel, subroutine
+from photolode.core.segmented_array import SegmentedArray
+from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
+from photolode.core.threads import for_blocks, share
+from photolode.core.topk import EMPTY, index_of, offer
+from photolode.core.types import Array
+from photolode.indexing.vocabulary import runs
+from photolode.pipeline.features.table import FINEST, WORD_SHIFT, FeatureTable
+
+VERIFIED = 9  # inliers from which two photos count as showing one thing
+FIRM = 15  # from which one pair alone is proof
+
+_MAX_HAMMING = 56
+_MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
+MOST_ENTRIES = 65_535  # of either photo
+_GUESS_TOLERANCE = 0.05  # in shares of a photo's longer side
+_FIT_TOLERANCE = 0.018
+_MAX_TURN_COSINE = math.cos(math.radians(30))  # how far a match's own rotation may differ from the map's
+_MAX_OCTAVES = 0.8  # and its own change of size
+_MAX_STRETCH = 3.0  # of an affine map, along one axis against the other
+_REFITS = 3
+_LANES, _AHEAD = 16, 16
+_TURNS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64).view(np.float32).reshape(-1, 2)
+
+# The rows of the match table: both positions, the match's own rotation and its change of size.
+_X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
+
+
+@dataclass(frozen=True)
+class Match:
+    """Positions are in shares of each photo's longer side."""
+
+    points: Array  # (inliers, 4) float32: x and y in the query, then in the photo
+    map: Array  # (2, 3): affine, from the query to the photo
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def carry(self, positions: Array) -> Array:
+        return positions @ self.map[:, :2].T + self.map[:, 2]
+
+    def mirrored(self, width: float) -> "Match":
+        """For the query flipped from left to right."""
+        flip = np.array([[-1, 0, width], [0, 1, 0], [0, 0, 1]])
+        return Match(np.c_[width - self.points[:, 0], self.points[:, 1:]], self.map @ flip)
+
+
+class Matcher:
+    """A query's features, ready to be verified against stored photos."""
+
+    def __init__(self, query: FeatureTable, words: int) -> None:
+        """`query` is one photo, whose features may each appear under several words."""
+        own = (query.keys[:MOST_ENTRIES] >> WORD_SHIFT).clip(0, words - 1)
+        starts, entry_of = runs(own)[:-1], np.zeros(words, np.uint16)  # a word's first, counted from 1
+        entry_of[own[starts]] = starts + 1
+        self._query = query.keys, query.signatures, entry_of, (np.diff(own, append=-1) == 0).view(np.uint8)
+
+    def verify(self, tables: SegmentedArray, rows: Array) -> list[Match]:
+        """`tables` are from `FeatureTable.segmented`."""
+        inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
+        points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
+        (holders, own), photos = tables.locate(rows), (self._query, tables.parts)
+        for_blocks(
+            lambda i: _verify(*photos, holders[i], own[i], inliers[i], maps[i], points[i]),
+            len(rows),
+            share(len(rows), 32) // 2,
+        )
+        return list(map(Match, [found[:n].copy() for found, n in zip(points, inliers, strict=True)], maps))
+
+
+@subroutine
+def _collect(
+    query: tuple[Array, ...], keys: Array, signatures: Array, pending: Array, close: Array, heap: Array
+) -> None:
+    """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each.
+
+    Nothing branches on a word or a distance. Each round takes one more entry of every shared word.
+    """
+    _, query_signatures, entry_of, continues = query
+    heap[:] = EMPTY
+    count = 0
+    for feature in range(min(len(keys), MOST_ENTRIES)):
+        word = min(np.uint64(at(keys, feature)) >> np.uint64(WORD_SHIFT), np.uint64(len(entry_of) - 1))
+        first = at(entry_of, int(word)) - 1
+        pending[np.uint64(count)] = first << 16 | feature
+        count += first >= 0
+    while count:
+        left = found = 0
+        for i in range(count):
+            pair = at(pending, i)
+            entry, feature = pair >> 16, pair & 0xFFFF
+            prefetch(signatures, 2 * (at(pending, i + _AHEAD) & 0xFFFF))
+            low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
+            distance = low + popcount(at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1))
+            close[np.uint64(found)] = np.int64(distance) << 32 | pair
+            pending[np.uint64(left)] = pair + 0x1_0000
+            found, left = found + (distance <= _MAX_HAMMING), left + at(continues, entry)
+        for i in range(found):
+            offer(heap, at(close, i))
+        count = left
+
+
+@subroutine
+def _length(keys: Array) -> float:
+    """As `FeatureTable.length`."""
+    finest = FINEST
+    for i in range(len(keys)):
+        finest = max(finest, at(keys, i) >> 8 & 255)
+    return 2.0 ** ((finest - FINEST) / 16)
+
+
+@subroutine
+def _tabulate(
+    heap: Array, query_keys: Array, keys: Array, lengths: tuple[float, float], matches: Array, cells: Array
+) -> int:
+    """Fill the match table, and the grid cell of each match's point in either photo; return the count."""
+    count = 0
+    for key in heap:
+        if key != EMPTY:
+            ours, theirs = query_keys[index_of(key) >> 16], keys[index_of(key) & 0xFFFF]
+            for side, frame in enumerate((ours, theirs)):
+                x, y = frame >> 28 & 4095, frame >> 16 & 4095
+                matches[_X + 2 * side, count], matches[_Y + 2 * side, count] = (
+                    (x + 0.5) / 4096,
+                    (y + 0.5) / 4096,
+                )
+                # The grid repeats along a long picture.
+                cells[side, count] = (int(x * lengths[side]) >> 5 & 127) << 7 | int(
+                    y * lengths[side]
+                ) >> 5 & 127
+            matches[_COS, count], matches[_SIN, count] = (
+                _TURNS[theirs - ours & 255, 0],
+                _TURNS[theirs - ours & 255, 1],
+            )
+            matches[_OCTAVES, count] = ((ours >> 8 & 255) - (theirs >> 8 & 255)) / 16
+            count += 1
+    matches[_OCTAVES, count:] = 100  # the padding agrees with no map
+    return count
+
+
+@subroutine
+def _spread(value: float) -> Vector:
+    return splat(np.float32(value), _LANES)
+
+
+@subroutine
+def _agreeing(
+    matches: Array,
+    count: int,
+    model: tuple[float, ...],
+    tolerance: float,
+    lengths: tuple[float, float],
+    out: Array,
+) -> int:
+    """List in `out` the matches that the map (a, b, tx, c, d, ty) carries; return how many."""
+    a, b, tx, c, d, ty = model
+    area = a * d - b * c
+    if not a * a + b * b + c * c + d * d < area * (_MAX_STRETCH + 1 / _MAX_STRETCH):
+        return 0  # mirrored, collapsed or stretched too far
+    # The tolerance holds in whichever photo shows the thing larger.
+    reach = _spread(tolerance**2 * min(area / lengths[0] ** 2, 1 / lengths[1] ** 2))
+    least_turn = _spread(_MAX_TURN_COSINE * math.sqrt((a + d) ** 2 + (c - b) ** 2))
+    octaves = _spread(0.5 * math.log2(area))
+    found = 0
+    for first in range(0, count, _LANES):
+        x, y = load(matches[_X], first, _LANES), load(matches[_Y], first, _LANES)
+        du = fma(_spread(a), x, fma(_spread(b), y, _spread(tx))) - load(matches[_U], first, _LANES)
+        dv = fma(_spread(c), x, fma(_spread(d), y, _spread(ty))) - load(matches[_V], first, _LANES)
+        turn = _spread(a + d) * load(matches[_COS], first, _LANES)
+        turn = fma(_spread(c - b), load(matches[_SIN], first, _LANES), turn)
+        growth = load(matches[_OCTAVES], first, _LANES) - octaves
+        passed = bits(fma(du, du, dv * dv) < reach) & bits(least_turn < turn)
+        passed &= bits(growth * growth < _spread(_MAX_OCTAVES**2))
+        while passed:
+            out[found] = first + lowest_bit(passed)
+            found, passed = found + 1, passed & passed - 1
+    return found
+
+
+@subroutine
+def _distinct(chosen: Array, count: int, cells: Array, taken: Array) -> int:
+    """Cut `chosen` down to matches that share no point. SIFT often gives one point several angles."""
+    kept = 0
+    for i in range(count):
+        ours, theirs = cells[0, chosen[i]], cells[1, chosen[i]]
+        if not taken[0, ours] and not taken[1, theirs]:
+            taken[0, ours] = taken[1, theirs] = True
+            chosen[kept] = chosen[i]
+            kept += 1
+    for i in range(kept):
+        taken[0, cells[0, chosen[i]]] = taken[1, cells[1, chosen[i]]] = False
+    return kept
+
+
+@subroutine
+def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
+    """Least squares, pulled slightly to the best similarity so that points on a line still give a map."""
+    mx = my = mu = mv = 0.0
+    for i in chosen:
+        mx, my, mu, mv = mx + matches[_X, i], my + matches[_Y, i], mu + matches[_U, i], mv + matches[_V, i]
+    mx, my, mu, mv = mx / len(chosen), my / len(chosen), mu / len(chosen), mv / len(chosen)
+    xx = xy = yy = xu = yu = xv = yv = 0.0
+    for i in chosen:
+        x, y, u, v = matches[_X, i] - mx, matches[_Y, i] - my, matches[_U, i] - mu, matches[_V, i] - mv
+        xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+        xu, yu, xv, yv = xu + x * u, yu + y * u, xv + x * v, yv + y * v
+    pull = 1e-3
+    cos, sin = pull * (xu + yv), pull * (xv - yu)
+    xx, yy = xx + pull * (xx + yy), yy + pull * (xx + yy)
+    xu, yu, xv, yv = xu + cos, yu - sin, xv + sin, yv + cos
+    det = xx * yy - xy * xy
+    a, b = (xu * yy - yu * xy) / det, (yu * xx - xu * xy) / det
+    c, d = (xv * yy - yv * xy) / det, (yv * xx - xv * xy) / det
+    return a, b, mu - a * mx - b * my, c, d, mv - c * mx - d * my
+
+
+@subroutine
+def _best_map(
+    matches: Array,
+    count: int,
+    lengths: tuple[float, float],
+    cells: Array,
+    chosen: Array,
+    taken: Array,
+    out: Array,
+    out_points: Array,
+) -> int:
+    best, best_guess = 0, 2
+    model: tuple[float, ...]
+    for i in range(count):
+        scale = 2.0 ** matches[_OCTAVES, i]
+        cos, sin, x, y = scale * matches[_COS, i], scale * matches[_SIN, i], matches[_X, i], matches[_Y, i]
+        model = cos, -sin, matches[_U, i] - cos * x + sin * y, sin, cos, matches[_V, i] - sin * x - cos * y
+        found = _agreeing(matches, count, model, _GUESS_TOLERANCE, lengths, chosen)
+        if found > best_guess:
+            found = _distinct(chosen, found, cells, taken)
+        if found <= best_guess:
+            continue
+        best_guess = found - 1 if found < 8 else found  # weak guesses often tie, and one of them may grow
+        for _ in range(_REFITS):
+            model = _fit_affine(matches, chosen[:found])
+            found = _agreeing(matches, count, model, _FIT_TOLERANCE, lengths, chosen)
+            found = _distinct(chosen, found, cells, taken)
+            if found > best:
+                best = found
+                out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2] = model
+                for inlier in range(found):
+                    for column in range(4):
+                        out_points[inlier, column] = matches[column, chosen[inlier]]
+            if found < 3:
+                break
+    return best
+
+
+@kernel
+def _verify(
+    query: tuple[Array, ...],
+    tables: Any,
+    holders: Array,
+    rows: Array,
+    out_inliers: Array,
+    out_maps: Array,
+    out_points: Array,
+) -> None:
+    heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
+    matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
+    taken = np.zeros((2, 128 * 128), np.bool_)
+    pending, close = np.empty(MOST_ENTRIES + _AHEAD, np.int64), np.empty(MOST_ENTRIES, np.int64)
+    query_length = _length(query[0])
+    for photo in range(len(rows)):
+        offsets, keys, signatures = tables[holders[photo]]
+        start, end = offsets[rows[photo]], offsets[rows[photo] + 1]
+        own = keys[start:end]
+        _collect(query, own, signatures[start:end], pending, close, heap)
+        lengths = query_length, _length(own)
+        count = _tabulate(heap, query[0], own, lengths, matches, cells)
+        out_inliers[photo] = _best_map(
+            matches, count, lengths, cells, chosen, taken, out_maps[photo], out_points[photo]
+        )

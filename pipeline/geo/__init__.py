@@ -1,0 +1,1 @@
+"""Positions on the globe, 3D models and camera poses."""

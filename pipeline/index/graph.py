@@ -1,0 +1,122 @@
+"""The match graph, and diffusion over it (Zhou et al. 2003; Iscen, Tolias, Avrithis, Furon & Chum 2017)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from photolode.core.jit import kernel
+from photolode.core.simd import at
+from photolode.core.topk import largest
+from photolode.core.types import Array
+from photolode.pipeline.index.pairs import SHARPNESS, Pairs
+
+_ALPHA = 0.9
+# Added to each degree. Without it, normalising makes the one weak edge of two lone photos as strong
+# as any, and a little score that reaches them echoes between the two.
+_LEAK = 0.3**SHARPNESS
+_STEPS, _TOLERANCE = 50, 1e-5  # of the conjugate gradients
+_REACH = 2000  # photos; diffusion sees no more, whatever the collection's size
+
+
+@dataclass(frozen=True)
+class Graph:
+    """D^-½ W D^-½ in compressed rows."""
+
+    offsets: Array
+    neighbours: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, pairs: Pairs, live: Array) -> Self:
+        weights = pairs.among(live).edges().matrix(len(live))
+        scale = 1 / np.sqrt(weights.sum(axis=1) + _LEAK)
+        values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
+        return cls(weights.indptr, weights.indices, values.astype(np.float32))
+
+    def diffuse(self, seeds: Array, strengths: Array) -> tuple[Array, Array]:
+        """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
+        whole = self.offsets, self.neighbours, self.weights
+        places = np.zeros(len(self.offsets) - 1, np.int32)  # above 0 for a row that is reached
+        rings, flow, room = [seeds.astype(np.int64)], strengths.astype(np.float64), _REACH - len(seeds)
+        places[seeds] = 1
+        while len(rings[-1]) and room > 0:
+            rows, inflow = _inflow(*whole, rings[-1], flow, places)
+            best = largest(inflow, room)
+            rings.append(rows[best])
+            places[rings[-1]], flow, room = 1, inflow[best], room - len(best)
+        reached = np.sort(np.concatenate(rings))
+        places[reached] = np.arange(1, len(reached) + 1)
+        source = np.zeros(len(reached), np.float32)
+        source[places[seeds] - 1] = strengths
+        return reached, np.maximum(_solve(*_among(*whole, reached, places), source), 0)
+
+
+@kernel
+def _inflow(
+    offsets: Array, neighbours: Array, weights: Array, ring: Array, flow: Array, out_places: Array
+) -> tuple[Array, Array]:
+    """The rows next to the `ring` whose place is 0, and what flows into each. Their places end as 0 again."""
+    most = count = 0
+    for row in ring:
+        most += offsets[row + 1] - offsets[row]
+    rows, inflow = np.empty(most, np.int64), np.zeros(most)
+    for i, row in enumerate(ring):
+        for edge in range(offsets[row], offsets[row + 1]):
+            other, amount = neighbours[edge], flow[i] * weights[edge]
+            if out_places[other] == 0 and amount > 0:
+                rows[count], out_places[other] = other, -1 - count
+                count += 1
+            if out_places[other] < 0:
+                inflow[-1 - out_places[other]] += amount
+    for row in rows[:count]:
+        out_places[row] = 0
+    return rows[:count], inflow[:count]
+
+
+@kernel
+def _among(
+    offsets: Array, neighbours: Array, weights: Array, rows: Array, places: Array
+) -> tuple[Array, Array, Array]:
+    """The graph of these `rows` alone. `places` number them from 1."""
+    most = count = 0
+    for row in rows:
+        most += offsets[row + 1] - offsets[row]
+    starts, others, kept = (
+        np.zeros(len(rows) + 1, np.int64),
+        np.empty(most, np.int32),
+        np.empty(most, np.float32),
+    )
+    for i, row in enumerate(rows):
+        for edge in range(offsets[row], offsets[row + 1]):
+            others[count], kept[count] = places[neighbours[edge]] - 1, weights[edge]
+            count += others[count] >= 0
+        starts[i + 1] = count
+    return starts, others, kept
+
+
+@kernel
+def _solve(offsets: Array, neighbours: Array, weights: Array, source: Array) -> Array:
+    """By conjugate gradients."""
+    found, rest, direction, image = np.zeros_like(source), source.copy(), source.copy(), source.copy()
+    size = 0.0
+    for value in source:
+        size += np.float64(value) ** 2
+    enough = _TOLERANCE**2 * size
+    for _ in range(_STEPS):
+        if size <= enough:
+            break
+        curve, before, size = 0.0, size, 0.0
+        for row in range(len(source)):
+            near = np.float32(0)
+            for edge in range(offsets[row], offsets[row + 1]):
+                near += at(weights, edge) * at(direction, at(neighbours, edge))
+            image[row] = direction[row] - _ALPHA * near
+            curve += np.float64(direction[row]) * image[row]
+        for row in range(len(source)):
+            found[row] += before / curve * direction[row]
+            rest[row] -= before / curve * image[row]
+            size += np.float64(rest[row]) ** 2
+        for row in range(len(source)):
+            direction[row] = rest[row] + size / before * direction[row]
+    return found

@@ -1,0 +1,89 @@
+"""A segment: all that search needs of a run of photos, in one file.
+
+A photo's *row* is its place among all segments' photos. Rows change only in a compaction or a rebuild.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from photolode.core.arrayfile import grouped
+from photolode.core.types import Array
+from photolode.indexing.postings import Postings
+from photolode.pipeline.features.table import FeatureTable
+from photolode.pipeline.index.pairs import Pairs
+from photolode.pipeline.storage.store import Store, Stored
+
+KIND = "segment"
+MOST_PHOTOS = 2048  # bounds the memory for building or merging one
+MOST_VECTORS = 32_768  # the same, for photos without local features
+
+# Nearly all of a segment's bytes. Any values in them are safe to search, so they can be mapped unread.
+_BULK = "postings/rows", "postings/counts", "postings/signatures", "features/keys", "features/signatures"
+
+
+@dataclass(frozen=True)
+class Segment:
+    postings: Postings  # its `ids` are the photos' ids
+    features: FeatureTable
+    vectors: Array  # (photos, d) float32; d is 0 without a model
+    pairs: Pairs  # what these photos found, among themselves and the earlier ones
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @cached_property
+    def vector_sum(self) -> Array:
+        return self.vectors.sum(axis=0, dtype=np.float64)
+
+    @classmethod
+    def of_vectors(cls, ids: Array, vectors: Array) -> Self:
+        """Of photos without local features."""
+        signatures, none = np.empty((0, 2), np.uint64), np.empty(0, np.uint16)
+        postings = Postings.invert(ids, np.empty(0, np.int32), none, none, signatures)
+        features = FeatureTable(np.zeros(len(ids) + 1, np.int64), np.empty(0, np.int64), signatures)
+        return cls(postings, features, vectors, Pairs.join([]))
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            Postings.merge([part.postings for part in parts]),
+            FeatureTable.join([part.features for part in parts]),
+            np.concatenate([part.vectors for part in parts]),
+            Pairs.join([part.pairs for part in parts]),
+        )
+
+    def subset(self, kept: Array, new_rows: Array) -> Self:
+        """The photos that the mask `kept` marks. `new_rows` has every photo's new row, or -1."""
+        pairs = replace(self.pairs, rows=new_rows[self.pairs.rows].astype(np.int32))
+        pairs = pairs.subset(pairs.rows.min(axis=1) >= 0)
+        return type(self)(self.postings.subset(kept), self.features.subset(kept), self.vectors[kept], pairs)
+
+    def write(self, store: Store, first_row: int) -> Stored:
+        arrays = grouped({"postings": self.postings, "features": self.features, "pairs": self.pairs})
+        return store.write(
+            KIND, arrays | {"vectors": self.vectors}, {"first_row": first_row, "photos": len(self)}
+        )
+
+    @classmethod
+    def read(cls, store: Store, stored: Stored, verify: bool) -> Self:
+        """Without `verify`, its bulk is not checked."""
+        file = store.read(stored, trusted=() if verify else _BULK)
+        return cls(
+            file.group(Postings, "postings"),
+            file.group(FeatureTable, "features"),
+            file.arrays["vectors"],
+            file.group(Pairs, "pairs"),
+        )
+
+
+def photos_in(store: Store, files: Sequence[Stored]) -> set[int]:
+    parts = (Segment.read(store, stored, verify=False) for stored in in_order(files))
+    return {photo for part in parts for photo in part.postings.ids.tolist()}
+
+
+def in_order(files: Sequence[Stored]) -> list[Stored]:
+    return sorted((stored for stored in files if stored.kind == KIND), key=lambda s: s.meta["first_row"])

@@ -1,0 +1,1 @@
+"""Photo files: finding them, decoding them, and reading their tags and companions."""

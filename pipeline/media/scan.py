@@ -1,0 +1,182 @@
+"""Find the files under the roots, without opening them."""
+
+import os
+import stat
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from os.path import islink
+from pathlib import Path
+from typing import NamedTuple
+
+from photolode.core.errors import NotFoundError
+from photolode.core.types import Progress, StrPath
+from photolode.pipeline.media.exclusions import Exclusions, is_clutter
+from photolode.pipeline.media.libraries import is_derived
+
+LINKS_MARKER = ".photolode-links"  # in a folder that `export landmarks` has filled
+DATABASE = "collection.db"  # in a collection
+
+
+class Entry(NamedTuple):
+    """What is known of a file: its photo, or the reason why it has none."""
+
+    root: str
+    size: int | None
+    mtime_ns: int | None
+    photo: int | None = None
+    reason: str | None = None
+
+
+def resolve_folders(folders: Iterable[StrPath], roots: Container[str] = ()) -> list[str]:
+    """Absolute paths, each checked to be a folder or one of the `roots`, which may be offline."""
+    resolved = []
+    for folder in folders:
+        path = os.path.realpath(os.path.expanduser(folder))
+        if not os.fspath(folder) or not (os.path.isdir(path) or path in roots):
+            problem = "is a file; give the folder that holds it" if os.path.isfile(path) else "does not exist"
+            raise NotFoundError(f"the photo folder {path if os.fspath(folder) else repr('')} {problem}")
+        resolved.append(path)
+    return resolved
+
+
+def offline_roots(roots: Iterable[str], with_photos: Container[str]) -> list[str]:
+    """Those that are missing, or that had photos and now look like the mount point of an absent disk."""
+    return sorted(
+        root for root in roots if (_is_bare(root) if root in with_photos else not os.path.isdir(root))
+    )
+
+
+def offline_disks(disks: Mapping[str, str]) -> list[str]:
+    """Of those from `disks_under`. A link that is itself gone was removed on purpose."""
+    return offline_roots([path for path, kind in disks.items() if kind == "mount" or islink(path)], disks)
+
+
+def disks_under(roots: Container[str], files: Iterable[str]) -> dict[str, str]:
+    """The folders between `files` and their roots that can be unplugged: each a "link" or a "mount"."""
+    folders: set[str] = set()
+    for folder in set(map(os.path.dirname, files)):
+        while folder not in roots and folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    return {f: "link" if islink(f) else "mount" for f in sorted(folders) if islink(f) or os.path.ismount(f)}
+
+
+def _is_bare(root: str) -> bool:
+    """Whether it shows no file at any depth."""
+    folders = [root]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as found:
+            for entry in (entry for entry in found if not is_clutter(entry.name)):
+                if not entry.is_dir(follow_symlinks=False):
+                    return False
+                folders.append(entry.path)
+    return True
+
+
+def inside(path: str, folders: Iterable[str]) -> bool:
+    return any(map(Path(path).is_relative_to, folders))
+
+
+def scan(
+    walked: Collection[str],
+    roots: Collection[str],
+    known: Mapping[str, Entry],
+    unplugged: Iterable[str],
+    excluded: Exclusions,
+    progress: Progress,
+) -> dict[str, Entry]:
+    """The entries as they are now. One with neither photo nor reason is new or changed.
+
+    A file belongs to the innermost of the `roots`. Known files of the roots that are not `walked` stay
+    as they are, and so do those in a folder that is `unplugged` or cannot be listed.
+    """
+    found: dict[str, Entry] = {}
+    seen: set[str] = set(roots)
+    for root in sorted(walked):
+        for path, entry in _walk(root, seen, excluded):
+            old = known.get(path)
+            unchanged = (
+                old and entry.reason is None and (old.size, old.mtime_ns) == (entry.size, entry.mtime_ns)
+            )
+            found[path] = old._replace(root=root) if old and unchanged else entry
+            if len(found) % 1000 == 0:
+                progress("Scanning", len(found), 0)
+    unlisted = {path for path, entry in found.items() if entry.size is None}.union(unplugged)
+
+    @cache
+    def fate(folder: str) -> tuple[str, bool]:
+        """Its root, and whether its files were looked for."""
+        if folder in roots:
+            return folder, folder in walked and folder not in unlisted
+        root, searched = fate(os.path.dirname(folder))
+        return root, searched and folder not in unlisted
+
+    for path in known.keys() - found.keys():
+        root, searched = fate(path if path in roots else os.path.dirname(path))
+        if not searched:
+            found[path] = known[path]._replace(root=root)
+    return found
+
+
+def is_passed_over(path: str, root: str, excluded: Exclusions) -> bool:
+    """Whether a walk from `root` leaves this file out on purpose."""
+    real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    return excluded.cover(path, root) or (is_derived(real) and not is_derived(root, is_folder=True))
+
+
+def as_found(path: str, entry: Entry) -> Entry:
+    """With the file's present size and time, which a copy to another disk may have changed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return entry
+    return entry._replace(size=status.st_size, mtime_ns=time_of(status))
+
+
+def time_of(status: os.stat_result) -> int:
+    """Wrapped into SQLite's 64 bits: a wrong clock, or NTFS's year 1601, lies outside them."""
+    return (status.st_mtime_ns + 2**63) % 2**64 - 2**63
+
+
+def failure(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str, Entry]]:
+    """Follow links, but not to a folder in `seen` or above `root`. Pass over clutter and our own.
+
+    Pass over what photo managers derive, too, unless `root` itself lies in that.
+    """
+    folders, takes_derived = [root], is_derived(root, is_folder=True)
+    linked: list[str] = []  # last, so that a folder is known by its own name where it has one
+    while folders or linked:
+        folder = (folders or linked).pop()
+        real = os.path.realpath(folder)
+        if folder != root and (real in seen or Path(root).is_relative_to(real)):
+            continue
+        seen.add(real)
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError as error:
+            yield folder, Entry(root, None, None, reason=f"cannot list this folder: {failure(error)}")
+            continue
+        if (DATABASE in names and ".lock" in names) or (LINKS_MARKER in names and folder != root):
+            continue
+        for path in (os.path.join(folder, name) for name in names if not is_clutter(name)):
+            if excluded(path):
+                seen.add(path)  # nor may a link lead into it
+                continue
+            try:
+                status = os.stat(path)
+            except OSError as error:
+                yield path, Entry(root, None, None, reason=failure(error))
+                continue
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if not takes_derived and is_derived(os.path.join(real, os.path.basename(path)), is_folder):
+                continue
+            if is_folder:
+                (linked if islink(path) else folders).append(path)
+            else:
+                reason = None if stat.S_ISREG(status.st_mode) else "not a regular file"
+                yield path, Entry(root, status.st_size, time_of(status), reason=reason)

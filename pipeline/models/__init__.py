@@ -1,0 +1,1 @@
+"""What describes a photo: the embedders, their registry and weights, and the presets."""

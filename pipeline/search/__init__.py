@@ -1,0 +1,1 @@
+"""Rank a snapshot's photos for a query: shortlist, verify, fuse and diffuse."""

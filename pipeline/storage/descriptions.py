@@ -1,0 +1,72 @@
+"""Descriptions on disk: what an interrupted run resumes from, and a vocabulary is retrained on."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+import numpy as np
+
+from photolode.core.types import Array
+from photolode.pipeline.features.sift import LocalFeatures
+from photolode.pipeline.storage.store import CACHE, Store, Stored
+
+KIND = "descriptions"
+
+
+def write_batch(store: Store, described: Mapping[int, tuple[LocalFeatures, Array]]) -> Stored:
+    """Each photo's local features and global vector."""
+    features, vectors = zip(*described.values(), strict=True)
+    arrays = {
+        "offsets": np.cumsum([0] + [len(local.frames) for local in features]),
+        "frames": np.concatenate([local.frames for local in features]),
+        "descriptors": np.concatenate([local.descriptors for local in features]),
+        "vectors": np.stack(vectors),
+    }
+    return store.write(KIND, arrays, {"photos": list(described)}, CACHE)
+
+
+def compacted(store: Store, batches: Iterable[Stored], live: set[int]) -> Iterator[Stored]:
+    """Batches that hold the `live` photos of these, and no others."""
+    for stored in batches:
+        if live.issuperset(stored.meta["photos"]):
+            yield stored
+            continue
+        found = DescriptionCache(store, [stored], live)
+        if kept := [photo for photo in stored.meta["photos"] if photo in live and photo in found]:
+            yield write_batch(store, {photo: found[photo] for photo in kept})
+
+
+class DescriptionCache:
+    """The batches are mapped one at a time: an archive has more of them than a process may open."""
+
+    def __init__(self, store: Store, files: Iterable[Stored], wanted: Iterable[int]) -> None:
+        """Find the `wanted` photos. A batch that is gone or damaged is simply not there."""
+        self._store = store
+        self._places: dict[int, tuple[Stored, int]] = {}
+        self._open: tuple[Stored, dict[str, Array]] | None = None
+        self.lost: list[Stored] = []
+        wanted = set(wanted)
+        for stored in files:
+            if stored.kind == KIND and not wanted.isdisjoint(stored.meta["photos"]):
+                if store.is_whole(stored):
+                    self._places |= {photo: (stored, row) for row, photo in enumerate(stored.meta["photos"])}
+                else:
+                    self.lost.append(stored)
+
+    def part(self, photos: Iterable[int]) -> Self:
+        part = type(self)(self._store, (), ())
+        part._places = {photo: self._places[photo] for photo in photos}
+        return part
+
+    def __contains__(self, photo: int) -> bool:
+        return photo in self._places
+
+    def __getitem__(self, photo: int) -> tuple[LocalFeatures, Array]:
+        """Its local features and global vector, as copies that keep no file open."""
+        stored, row = self._places[photo]
+        current = self._open
+        if not current or current[0] is not stored:
+            current = self._open = stored, self._store.read(stored, verify=False).arrays
+        arrays = current[1]
+        own = slice(*arrays["offsets"][row : row + 2])
+        local = LocalFeatures(arrays["frames"][own].copy(), arrays["descriptors"][own].copy())
+        return local, arrays["vectors"][row].copy()

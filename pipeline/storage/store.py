@@ -1,0 +1,376 @@
+"""A collection's folder: `collection.db`, its copy, and array files that never change once written.
+
+There is one writer, under an OS lock. It writes and syncs new files, one transaction makes them
+live, and only then are the old ones removed. A reader takes the file list from one transaction.
+"""
+
+import json
+import os
+import sqlite3
+import uuid
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+from sqlite_utils import Database
+
+from photolode.core import arrayfile
+from photolode.core.atomic import replacing
+from photolode.core.errors import (
+    WRITE_FAULTS,
+    BusyError,
+    FormatError,
+    InputError,
+    NotFoundError,
+    PhotolodeError,
+    UnwritableError,
+    warn,
+)
+from photolode.core.types import Array, StrPath
+from photolode.pipeline.media.scan import DATABASE
+from photolode.pipeline.storage import privacy, safecopy
+from photolode.pipeline.storage.database import PAGE_BYTES, Damaged, DatabaseFile, format_of, require_sqlite
+from photolode.pipeline.storage.frozen import Frozen, pages_of
+from photolode.pipeline.storage.migrations import FORMAT, MIGRATIONS
+from photolode.pipeline.storage.safecopy import Standing
+
+_LOCK = ".lock"
+ARRAYS, CACHE = "arrays", "cache"  # what search needs; what can be made again from the photos
+
+_PATIENCE = 1.0  # seconds that a writer waits for the lock, which a reader may hold to migrate
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A row of the table `arrays`."""
+
+    name: str
+    kind: str
+    size: int
+    checksum: int
+    meta: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Change:
+    added: Sequence[Stored] = ()
+    removed: Sequence[Stored] = ()
+    forgotten: Sequence[int] = ()  # photos of which nothing is left in the files that stay
+
+
+class Store:
+    def __init__(self, folder: StrPath) -> None:
+        """It looks at nothing; `open` does."""
+        self.folder = Path(os.path.expanduser(folder)).resolve()
+        self.database = self.folder / DATABASE
+        self._file = DatabaseFile(self.database)
+        self._draft: tuple[object, Frozen] | None = None  # with the stamps of the commit that it rests on
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.folder,)
+
+    @classmethod
+    def open(cls, folder: StrPath, create: bool = False) -> Self:
+        """One of an older format is migrated: on disk, or in memory while it cannot be written."""
+        store = cls(folder)
+        if create and not store.exists():
+            store._create()
+        store.require()
+        store.check()
+        if store._is_outdated():
+            with suppress(PhotolodeError, OSError), store._locked(0), store.revising():
+                pass
+        return store
+
+    def exists(self) -> bool:
+        try:
+            return self.database.is_file() or (self.folder / safecopy.NAME).is_file()
+        except PermissionError:
+            raise PhotolodeError(
+                f"you have no permission to read {self.folder}; a collection is private to its owner"
+            ) from None
+
+    def require(self) -> None:
+        """Raise unless there is a collection. If it is this user's, see that it is private."""
+        require_sqlite()
+        if not self.exists():
+            raise NotFoundError(
+                f"there is no collection at {self.folder}; index a folder of photos to make one"
+            )
+        if os.name == "posix" and self.database.is_file() and self.database.stat().st_uid == os.geteuid():
+            parts = [*self.folder.glob("collection.*"), *(self.folder / n for n in (_LOCK, ARRAYS, CACHE))]
+            privacy.make_private(self.folder, parts)
+
+    def require_writable(self) -> None:
+        """For a long job that writes only at its end."""
+        if fault := self._file.write_fault():
+            raise UnwritableError.at(self.folder, fault)
+
+    def check(self, thorough: bool = False) -> Standing:
+        """Raise unless the database is of a known format, and whole as far as its copy tells.
+
+        `thorough` has SQLite check one that the copy does not vouch for.
+        """
+        while True:
+            copy = safecopy.read(self.folder)
+            with self._file.for_reading() as db, db.atomic():
+                self._check_format(db, copy)
+                standing = safecopy.compare(db, copy)
+                if standing is Standing.TOUCHED or (thorough and standing is not Standing.SAME):
+                    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+                    if verdict != "ok":
+                        raise Damaged(self.database, " ".join(verdict.split()))
+            if standing is not Standing.UNLIKE:
+                return standing
+            if (now := safecopy.read(self.folder)) and copy and now.checksum == copy.checksum:
+                raise Damaged(self.database, standing.value)  # else writers ended meanwhile: look again
+
+    @contextmanager
+    def transaction(self) -> Iterator[Database]:
+        """One consistent view, on a connection of its own."""
+        with self.reading() as db, db.atomic():
+            yield db
+
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        """A connection for several views, each an `atomic` block or one statement."""
+        with self._file.for_reading() as db:
+            draft = self._draft
+            if draft and draft[0] != safecopy.stamps(db):
+                draft = self._draft = None
+            if draft:
+                db = draft[1]
+            elif format_of(db) < FORMAT:
+                with self._drafting(db) as db:
+                    pass
+            yield db
+
+    @contextmanager
+    def drafting(self) -> Iterator[Database]:
+        """In place of a commit that cannot be written: a change that only this object's readers see.
+
+        It lasts until the next real commit.
+        """
+        with self._file.for_reading() as stored, self._drafting(stored) as db:
+            yield db
+
+    @contextmanager
+    def locked(self, wait: bool = False) -> Iterator[None]:
+        with self._locked(-1 if wait else _PATIENCE):
+            yield
+
+    @contextmanager
+    def writing(self, wait: bool = False) -> Iterator[None]:
+        """Be the one writer."""
+        with self.locked(wait), self.revising():
+            yield
+
+    @contextmanager
+    def amending(self) -> Iterator[Database]:
+        """A commit of rows that no run keeps in memory, such as names. It may pass a writer at work."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(self._locked(_PATIENCE if self._is_outdated() else 0))
+                held.enter_context(self.revising())
+            except BusyError:
+                if self._is_outdated():  # that writer may be an older Photolode, which must not see it change
+                    raise
+                self.check(thorough=True)
+            yield held.enter_context(self.commit())
+
+    @contextmanager
+    def revising(self) -> Iterator[None]:
+        """For the holder of the lock: migrate, clear up before and after, and bring the copy up to date."""
+        self.check(thorough=True)
+        self._sweep()
+        try:
+            if self._is_outdated():
+                with self.commit() as db:
+                    MIGRATIONS.apply(db)
+                self.renew_copy()
+            yield
+        except BaseException:
+            with suppress(PhotolodeError, OSError):  # a full disk gets its space back
+                self._sweep()
+                self.renew_copy()
+            raise
+        self.renew_copy()
+        self._sweep()
+
+    def write(
+        self, kind: str, arrays: Mapping[str, Array], meta: dict[str, Any], place: str = ARRAYS
+    ) -> Stored:
+        """A new file, which is not live until `commit` adds it."""
+        self.make_folder(self.folder / place)
+        name = f"{place}/{kind.replace(' ', '-')}-{uuid.uuid4().hex}.bin"
+        checksum = arrayfile.write(self.folder / name, kind, arrays, meta, like=self.database)
+        return Stored(name, kind, (self.folder / name).stat().st_size, checksum, meta)
+
+    def read(self, stored: Stored, verify: bool = True, trusted: Container[str] = ()) -> arrayfile.ArrayFile:
+        path = self.folder / stored.name
+        try:
+            file = arrayfile.read(path, stored.kind, verify, trusted)
+        except FormatError as error:
+            raise Damaged(path, arrayfile.cause_of(error, path)) from None
+        except NotFoundError:
+            raise Damaged(path, "it is missing") from None
+        if file.checksum != stored.checksum:
+            raise Damaged(path, "it is not the file that this collection wrote")
+        return file
+
+    def is_whole(self, stored: Stored, verify: bool = True) -> bool:
+        try:
+            self.read(stored, verify)
+        except Damaged:
+            return False
+        return True
+
+    @contextmanager
+    def commit(self, change: Change = Change()) -> Iterator[Database]:
+        """Change the live files, and whatever the block changes, in one transaction."""
+        with self._file.for_writing() as db, db.atomic():
+            safecopy.stamp(db, self.folder)
+            db.conn.executemany(
+                "DELETE FROM arrays WHERE name = ?", [(file.name,) for file in change.removed]
+            )
+            db.table("arrays").insert_all(
+                vars(stored) | {"meta": json.dumps(stored.meta)} for stored in change.added
+            )
+            yield db
+            for photo in change.forgotten:
+                query = "DELETE FROM photos WHERE id = ? RETURNING sha256"
+                for (digest,) in db.execute(query, [photo]).fetchall():
+                    self.thumbnail(digest).unlink(missing_ok=True)
+                    self.features(digest).unlink(missing_ok=True)
+
+    def thumbnail(self, digest: str) -> Path:
+        """Where that of the photo with this SHA-256 is cached."""
+        return self.folder / CACHE / "thumbnails" / digest[:2] / f"{digest}.jpg"
+
+    def features(self, digest: str) -> Path:
+        """Where the quality "fast" caches its local features."""
+        return self.folder / CACHE / "features" / digest[:2] / f"{digest}.bin"
+
+    def make_folder(self, folder: Path) -> None:
+        """One in the collection. Write files there `like` the database, and they are as private as that."""
+        privacy.make_folder(folder, like=self.database)
+
+    def restore_database(self) -> None:
+        if not (copy := safecopy.read(self.folder, verify=True)):
+            raise FormatError(
+                f"{self.database} and its copy are both damaged; index the photos into a new collection"
+            )
+        if (version := safecopy.format_of(copy)) > FORMAT:
+            raise FormatError(f"{self.folder} has format {version}; upgrade Photolode to repair it")
+        safecopy.restore(copy, self.database)
+
+    def renew_copy(self, verify: bool = False) -> None:
+        """If it is behind; with `verify`, also if any of its bytes is damaged."""
+        copy = safecopy.read(self.folder, verify)
+        with self._file.for_writing() as db:
+            db.conn.execute("BEGIN IMMEDIATE")  # keeps `amending` out; closing rolls it back
+            if not copy or copy.meta["stamp"] != safecopy.stamps(db)[0]:
+                safecopy.write(self.database, db, [stored.name for stored in live_files(db)])
+
+    def _create(self) -> None:
+        require_sqlite()
+        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):
+            if self.exists():  # another process has just made it
+                return
+            raise InputError(f"{self.folder} exists and is no collection; choose a new or empty folder")
+        with self._explaining():
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        privacy.make_private(self.folder, ())
+        with self.locked():
+            if self.exists():
+                return
+            with closing(sqlite3.connect(":memory:")) as new, replacing(self.database) as partial:
+                schema = (files(__package__) / "schema.sql").read_text("utf-8")
+                new.executescript(f"PRAGMA page_size = {PAGE_BYTES}; {schema} PRAGMA user_version = 1;")
+                MIGRATIONS.apply(Database(new, execute_plugins=False))
+                pages = bytearray(new.serialize())
+                pages[18:20] = b"\2\2"  # WAL mode, as SQLite's file format spells it
+                privacy.make_private(self.folder, [partial])
+                partial.write_bytes(pages)
+            self.renew_copy()
+        if privacy.is_open(self.database):
+            warn(f"the disk of {self.folder} keeps no permissions, so other users can read the collection")
+
+    @contextmanager
+    def _locked(self, seconds: float) -> Iterator[None]:
+        mode = self.database.stat().st_mode & 0o666 | 0o600 if self.database.is_file() else 0o600
+        with self._explaining():
+            try:
+                held = filelock.FileLock(self.folder / _LOCK, mode=mode).acquire(timeout=seconds)
+            except filelock.Timeout:
+                raise BusyError(f"another run is writing to {self.folder}; try again when it ends") from None
+            with held:
+                yield
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Say in plain words why this folder cannot be written."""
+        try:
+            yield
+        except OSError as error:
+            path = Path(str(error.filename))
+            if error.errno in WRITE_FAULTS and (
+                path.is_relative_to(self.folder) or path in self.folder.parents
+            ):
+                raise UnwritableError.at(self.folder, error.errno) from error
+            raise
+
+    @contextmanager
+    def _drafting(self, stored: Database) -> Iterator[Database]:
+        draft = Frozen(pages_of(stored))
+        stamps = safecopy.stamps(draft)
+        with draft.atomic():
+            MIGRATIONS.apply(draft)
+            yield draft
+        self._draft = stamps, draft.freeze()
+
+    def _is_outdated(self) -> bool:
+        with self._file.for_reading() as db:
+            return format_of(db) < FORMAT
+
+    def _check_format(self, db: Database, copy: arrayfile.ArrayFile | None) -> None:
+        if (version := format_of(db)) < 1:
+            raise Damaged(self.database, "it is empty, or is no collection's database")
+        if copy and version != safecopy.format_of(copy) <= FORMAT:
+            with suppress(sqlite3.DatabaseError):
+                if safecopy.stamps(db)[0] == copy.meta["stamp"]:
+                    raise Damaged(self.database, f"it has format {version}, though nothing has migrated it")
+        if version > FORMAT:
+            raise FormatError(
+                f"{self.folder} has format {version} and this Photolode reads {FORMAT}; upgrade Photolode"
+            )
+
+    def _sweep(self) -> None:
+        """Remove the files that neither the database nor its copy lists."""
+        copy = safecopy.read(self.folder)
+        with self._file.for_reading() as db:
+            kept = {stored.name for stored in live_files(db)} | set(copy.meta["files"] if copy else ())
+        patterns = [f"{place}/{name}" for place in (ARRAYS, CACHE) for name in ("*.bin", ".*.partial")]
+        for path in [path for pattern in (*patterns, ".*.partial") for path in self.folder.glob(pattern)]:
+            if path.relative_to(self.folder).as_posix() not in kept:
+                with suppress(PermissionError):  # on Windows a reader may have it mapped
+                    path.unlink()
+
+
+def live_files(db: Database, place: str = "") -> list[Stored]:
+    """All of them, or those in ARRAYS or CACHE."""
+    rows = db.query("SELECT * FROM arrays WHERE name LIKE ? ORDER BY name", [f"{place}%"])
+    return [Stored(**row | {"meta": json.loads(row["meta"])}) for row in rows]
+
+
+def get_setting(db: Database, name: str) -> Any:
+    row = db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def set_setting(db: Database, name: str, value: Any) -> None:
+    db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [name, json.dumps(value)])

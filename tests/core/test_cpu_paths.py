@@ -1,0 +1,52 @@
+"""The kernels on vector paths that are narrower than the host's."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+from paths import ROOT
+
+from photolode.core import cpu
+
+AVX2 = "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse4.2"
+TESTS = ROOT / "tests"
+KERNEL_TESTS = [
+    f"{TESTS}/core/test_kernels.py",
+    f"{TESTS}/pipeline/features/test_verification.py",
+    f"{TESTS}/pipeline/features/test_sift.py::test_it_finds_what_opencv_finds",
+    f"{TESTS}/pipeline/models/test_describe.py::test_the_transformers_layers_equal_torchs",
+    f"{TESTS}/clustering/test_drvq.py::test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids",
+    f"{TESTS}/indexing/test_word_index.py::test_scores_equal_the_formulas",
+    f"{TESTS}/indexing/test_codebook_features.py::test_features_equal_those_of_the_expanded_codebook",
+    f"{TESTS}/indexing/test_quantizers.py::test_rough_sums_lose_little_of_a_shortlist",
+    f"{TESTS}/indexing/test_vector_index.py::test_a_full_search_ranks_the_reconstructions",
+]
+
+
+@pytest.mark.parametrize(
+    ("machine", "features", "expected"),
+    [
+        ("x86_64", f"{AVX2},+avx512f,+avx512bw", "avx512"),
+        ("AMD64", f"{AVX2},+avx512f,-avx512bw", "avx2"),
+        ("x86_64", "+avx,-avx2,+fma", "portable"),
+        ("arm64", "", "neon"),
+        ("ppc64le", "+vsx", "portable"),
+    ],
+)
+def test_the_path_follows_the_features(machine, features, expected):
+    assert cpu.choose(machine, features).name == expected
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the narrower paths are x86's")
+@pytest.mark.parametrize(
+    ("path", "name", "features"), [("avx2", "haswell", AVX2), ("portable", "x86-64", "")]
+)
+def test_kernels_on_a_narrower_path(path, name, features):
+    if cpu.PATH.name in (path, "portable"):
+        pytest.skip("not narrower than the host's")
+    forced = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "EXPECTED_PATH": path}
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *KERNEL_TESTS]
+    done = subprocess.run(command, env=os.environ | forced, capture_output=True, text=True)
+    assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout[-4000:]

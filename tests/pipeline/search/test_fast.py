@@ -1,0 +1,97 @@
+"""The quality "fast": global vectors in the index, local features on demand."""
+
+import shutil
+
+import numpy as np
+import pytest
+from conftest import VIEWS, names, photolode, scene, verified
+from PIL import Image
+from serving import serving
+from web_album import ids_of
+
+from photolode.core import InputError
+from photolode.pipeline.features import sift
+from photolode.pipeline.index import segment
+from photolode.pipeline.search import lazy_features
+from photolode.pipeline.search.compare import pairs_by_vector
+
+
+@pytest.fixture
+def fast(photos, folder, tiny_model):
+    photos.index(folder, model=tiny_model, quality="fast")
+    return photos
+
+
+def cached(photos):
+    return list(photos.status().collection.glob("cache/features/*/*"))
+
+
+def test_features_are_made_once_and_only_for_a_query(fast, folder, query_photo, monkeypatch):
+    assert not cached(fast) and not len(fast._reader.snapshot().features(0).keys)
+    made, extract = [], sift.extract
+    monkeypatch.setattr(sift, "extract", lambda *given: made.append(1) or extract(*given))
+    monkeypatch.setattr(lazy_features, "DETAILED", 7)
+    fast.query(query_photo)
+    assert len(made) == 8 and len(cached(fast)) == 7
+    monkeypatch.setattr(lazy_features, "DETAILED", 50)
+    assert names(hit.path for hit in fast.query(query_photo, k=5) if hit.verified) == scene(1)
+    assert len(made) == 2 + sum(VIEWS)
+
+    cached(fast)[0].write_bytes(b"damaged")
+    assert verified(fast, query_photo) == scene(1) and len(made) == 4 + sum(VIEWS)
+    shutil.rmtree(folder)
+    assert verified(fast, query_photo) == scene(1)
+    fast.prune(forget=folder)
+    assert not cached(fast) and fast.query(query_photo) == []
+
+
+def test_offline_photos_are_found_but_not_verified(fast, folder, album):
+    shutil.rmtree(folder)
+    hits = fast.query(album / "wall2-view1.jpg")
+    assert hits[0].path.name == "wall2-view1.jpg" and not any(hit.verified for hit in hits)
+    assert not cached(fast)
+
+
+@pytest.mark.parametrize("global_index", ["scan", "lopq"])
+def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeypatch, global_index):
+    monkeypatch.setattr(segment, "MOST_VECTORS", 8)
+    photos.index(folder, model=tiny_model, quality="fast", global_index=global_index)
+    snapshot, rows = photos._reader.snapshot(), np.arange(sum(VIEWS))
+    alike = snapshot.likeness_of(snapshot.vectors(rows) @ snapshot.vectors(rows).T) * (rows != rows[:, None])
+    assert len(snapshot.segments) == 3 and (alike > 0).any()
+    pairs, found = pairs_by_vector(snapshot, rows), np.zeros_like(alike)
+    found[tuple(pairs.rows.T)] = pairs.evidence
+    np.testing.assert_allclose(found, alike.clip(0), atol=1e-5)
+    stored = set(map(frozenset, snapshot.pairs.rows.tolist()))
+    assert stored >= {frozenset((row, alike[row].argmax())) for row in rows}
+
+
+def test_updates_mining_and_duplicates(fast, folder, query_photo):
+    Image.open(folder / "wall1-view0.jpg").reduce(2).save(folder / "small.jpg", quality=90)
+    (folder / "wall1-view1.jpg").unlink()
+    assert fast.index().described == 1
+    assert verified(fast, query_photo) == scene(1) - {"wall1-view1.jpg"} | {"small.jpg"}
+    [group] = fast.duplicates()
+    assert [copy.path.name for copy in group.copies] == ["wall1-view0.jpg", "small.jpg"]
+    assert fast.mine() == fast.mine(method="iqmeans") != []
+    with pytest.raises(InputError, match="graph needs verified matches"):
+        fast.mine(method="graph")
+    for refused in (lambda: fast.index(words=100), lambda: fast.export_vocabulary(folder.parent / "words")):
+        with pytest.raises(InputError, match="has no vocabulary"):
+            refused()
+    assert not fast.verify().damaged
+
+
+def test_the_web_app_searches_and_explains(fast):
+    with serving("-c", fast.status().collection) as server:
+        ids = ids_of(server)
+        hits = server.get("/search", photo=ids["wall1-view0.jpg"])["hits"]
+        assert names(hit["path"] for hit in hits if hit["verified"]) == scene(1) - {"wall1-view0.jpg"}
+        match = server.get("/match", photo=ids["wall1-view0.jpg"], hit=hits[0]["id"])
+        assert match["verified"] and len(match["points"]) > 20
+
+
+def test_it_needs_a_network(album, tmp_path):
+    done = photolode("index", album, "-c", tmp_path / "c", "--quality", "fast", "--model", "none")
+    assert done.returncode == 1 and "needs a network" in done.stderr
+    assert not (tmp_path / "c").exists()

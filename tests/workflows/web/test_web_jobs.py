@@ -1,0 +1,127 @@
+"""A server beside indexing, other writers and disks that come and go."""
+
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import names, scene
+from sample import write_photos
+from serving import serving
+from web_album import ids_of
+
+from photolode.pipeline.storage.store import Store
+from photolode.workflows import Collection
+from photolode.workflows.web.worker import Rounds
+
+
+def found_by(server, photo, **more):
+    hits = server.get("/search", photo=photo, **more)["hits"]
+    return names(hit["path"] for hit in hits if hit["verified"])
+
+
+@pytest.fixture
+def own(folder, tmp_path):
+    with serving(folder, "-c", tmp_path / "c.lode", "--model", "none") as running:
+        assert running.settle()["error"] is None
+        yield running
+
+
+def test_new_photos_are_found_while_searches_go_on(own, folder):
+    ids = ids_of(own)
+    write_photos(folder, [3], first_scene=9)
+    assert own.http.post("/api/jobs", json={"task": "index"}).status_code == 202
+    assert own.http.post("/api/jobs", json={"task": "mine"}).status_code == 409
+    while own.get("/activity")["job"]["running"]:
+        assert found_by(own, ids["wall3-view0.jpg"]) == scene(3) - {"wall3-view0.jpg"}
+        time.sleep(0.1)
+    assert found_by(own, ids_of(own)["wall9-view0.jpg"]) == scene(9, 3) - {"wall9-view0.jpg"}
+    assert own.get("/status")["mined"] == "outdated"
+    own.http.post("/api/jobs", json={"task": "mine"})
+    assert own.settle()["error"] is None and own.get("/landmarks")["total"] == 5
+
+
+def test_a_name_is_given_beside_a_writer_and_a_job_waits_for_it(own, tmp_path):
+    first = own.get("/landmarks")["landmarks"][0]["id"]
+    with Store.open(tmp_path / "c.lode").writing():
+        assert own.http.patch(f"/api/landmarks/{first}", json={"name": "Wall"}).is_success
+        own.http.post("/api/jobs", json={"task": "mine"})
+        while (job := own.get("/activity")["job"])["stage"] != "Waiting for another run":
+            assert job["running"]
+            time.sleep(0.1)
+    assert own.settle()["error"] is None and own.get(f"/landmarks/{first}")["name"] == "Wall"
+    with Collection.open(tmp_path / "c.lode") as photos:
+        assert not photos.verify().damaged
+
+
+def test_offline_photos_are_shown_and_searched(own, folder, tmp_path):
+    photo = ids_of(own)["wall1-view0.jpg"]
+    folder.rename(tmp_path / "unplugged")
+    assert own.get("/status")["offline"] == [str(folder)] and own.get(f"/photos/{photo}")["offline"]
+    for box in ({}, {"box": "50,50,350,250"}):
+        assert found_by(own, photo, **box) == scene(1) - {"wall1-view0.jpg"}
+    assert all(own.http.get(f"/api/photos/{photo}/{kind}").is_success for kind in ("thumbnail", "preview"))
+    missing = own.http.get(f"/api/photos/{photo}/file")
+    assert missing.status_code == 404 and "offline" in missing.json()["detail"]
+
+
+def test_a_replaced_file_is_not_served_and_a_pruned_photo_leaves_no_thumbnail(own, folder, tmp_path):
+    photo = ids_of(own)["wall4-view0.jpg"]
+    (folder / "wall4-view0.jpg").write_text("a private note")
+    assert own.http.get(f"/api/photos/{photo}/file").status_code == 404
+    assert len(list(tmp_path.glob("c.lode/cache/thumbnails/*/*"))) == 20
+    with Collection.open(tmp_path / "c.lode") as photos:
+        photos.prune()
+    assert len(list(tmp_path.glob("c.lode/cache/thumbnails/*/*"))) == 19
+    assert (
+        own.get("/photos")["total"] == 19
+        and own.http.get(f"/api/photos/{photo}/thumbnail").status_code == 404
+    )
+
+
+def test_a_failed_job_is_reported_and_the_photos_stay(own, folder):
+    for path in sorted(folder.iterdir())[:10]:
+        path.unlink()
+    own.http.post("/api/jobs", json={"task": "index"})
+    assert "prune" in own.settle()["error"] and own.get("/photos")["total"] == 20
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_job_ends_with_its_server(album, tmp_path, stop):
+    arguments = album, "-c", tmp_path / "c.lode", "--model", "none"
+    with serving(*arguments, stderr=subprocess.PIPE) as server:
+        while server.get("/activity")["job"]["stage"] == "Starting":
+            time.sleep(0.02)
+        server.process.send_signal(stop)
+        assert "Traceback" not in server.process.communicate(timeout=60)[1]  # the job holds that pipe too
+        assert server.process.returncode == (-stop if stop == signal.SIGKILL else 0)
+    with Collection.open(tmp_path / "c.lode") as photos:
+        assert photos.index(album, model="none").photos == 20
+
+
+@pytest.mark.parametrize("model", ["a network", "vlad"])
+def test_global_vectors_are_searched_and_explained(album, model, query_photo, tmp_path, request):
+    if model == "a network":
+        model = shutil.copytree(request.getfixturevalue("tiny_model"), tmp_path / "model")
+    with serving(album, "-c", tmp_path / "c.lode", "--model", model) as server:
+        assert server.settle()["error"] is None
+        ids = ids_of(server)
+        assert found_by(server, ids["wall1-view0.jpg"]) == scene(1) - {"wall1-view0.jpg"}
+        hits = server.http.post("/api/search?k=5", content=query_photo.read_bytes()).json()["hits"]
+        assert names(hit["path"] for hit in hits) == scene(1)
+        itself = server.get("/match", photo=ids["wall1-view0.jpg"], hit=ids["wall1-view0.jpg"])
+        assert itself["likeness"] == pytest.approx(1, abs=0.02)
+        upload = server.http.post("/api/uploads", content=query_photo.read_bytes()).json()["id"]
+        same, other = (server.get("/match", upload=upload, hit=ids[f"wall{n}-view0.jpg"]) for n in (1, 2))
+        assert same["verified"] and not other["verified"]
+        assert model != "vlad" or same["likeness"] > other["likeness"]  # the network's weights are random
+
+
+def test_a_first_indexing_comes_in_growing_rounds():
+    files, rounds = {str(Path(f"/{n % 50}/{n}.jpg")): n for n in range(5000)}, Rounds()
+    parts = [rounds(files) for _ in range(3)]
+    assert list(map(len, parts)) == [64, 512, 5000] and not rounds.held_back
+    assert parts[0].items() <= parts[1].items()
+    assert len(Rounds()(dict.fromkeys(map(str, range(255))))) == 255

@@ -1,0 +1,1 @@
+"""The `photolode` command. Each subcommand parses, calls `Collection` and prints."""

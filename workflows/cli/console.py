@@ -1,0 +1,174 @@
+"""What the commands share: options, JSON and tables on stdout, progress on stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+from click.shell_completion import CompletionItem
+from tabulate import tabulate
+from tqdm import tqdm
+
+from photolode.core.types import Progress
+from photolode.pipeline.build import options
+from photolode.pipeline.models import weights
+from photolode.workflows.reports.text import printable
+from photolode.workflows.results import Status, WaitingName
+
+_MOST_SHOWN = 20
+
+PATH = click.Path(readable=False)  # it checks nothing, and has the shell complete file names
+
+
+def names_or_paths(
+    names: Sequence[str],
+) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    """For the shell, which completes a file's name once no name fits."""
+
+    def complete(context: click.Context, option: click.Parameter, typed: str) -> list[CompletionItem]:
+        fitting = [CompletionItem(name) for name in names if name.startswith(typed)]
+        return fitting or [CompletionItem(typed, type="file")]
+
+    return complete
+
+
+collection_option = click.option(
+    "-c",
+    "--collection",
+    metavar="FOLDER",
+    default=lambda: platformdirs.user_data_path("photolode", appauthor=False) / "default.lode",
+    type=click.Path(path_type=Path, readable=False),
+    help="The collection. By default, one in your data folder.",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document instead of a table."
+)
+
+model_option = click.option(
+    "--model",
+    metavar="NAME",
+    shell_complete=names_or_paths([*weights.REPOSITORIES, *weights.WITHOUT_WEIGHTS]),
+    help=f"What makes the global vector: {', '.join(weights.REPOSITORIES)} or a folder of such weights; or, "
+    f"with no download, {', '.join(weights.WITHOUT_WEIGHTS)}. "
+    f"By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+)
+quality_option = click.option(
+    "--quality",
+    type=click.Choice(options.QUALITIES, case_sensitive=False),
+    help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
+    "high takes twice the features and shows the network more pixels. A collection keeps its quality.",
+)
+html_option = click.option(
+    "--html", metavar="FILE", type=PATH, help="Also write a report with pictures, as one file."
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")
+min_size_option = click.option(
+    "--min-size",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="The fewest photos of a landmark.",
+)
+
+
+def print_json(result: Any) -> None:
+    def plain(value: Any) -> Any:
+        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
+
+    click.echo(json.dumps(result, default=plain, indent=2))
+
+
+def print_status(status: Status, *more: tuple[str, object]) -> None:
+    copies = f" in {status.files:,} files" if status.files != status.photos else ""
+    local = "" if status.local_share is None else f", {status.local_share:.0%} of its models local"
+    rows = [
+        ("collection", status.collection),
+        *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.folders),
+        *(("offline", disk) for disk in status.offline if disk not in status.folders),
+        *(("excluded", pattern) for pattern in status.excluded),
+        ("photos", f"{status.photos:,}{copies}"),
+        *more,
+        ("skipped files", f"{len(status.skipped):,}"),
+        ("model", status.model or "-"),
+        ("quality", status.quality or "-"),
+        ("vocabulary", f"{status.words:,} words, from {status.vocabulary}" if status.vocabulary else "-"),
+        ("scoring", status.scoring or "-"),
+        ("global index", f"{status.global_index or '-'}{local}"),
+        ("size", f"{status.search_bytes / 1e6:,.1f} MB, and {status.cache_bytes / 1e6:,.1f} MB of cache"),
+    ]
+    table(rows, ())
+    print_some([(file.path, file.reason) for file in status.skipped], ("skipped", "reason"))
+    print_waiting(status.waiting_names)
+
+
+def print_waiting(names: Sequence[WaitingName]) -> None:
+    rows = [(waiting.id, waiting.name, waiting.reason) for waiting in names]
+    print_some(rows, ("landmark", "waiting name", "reason"))
+    if rows:
+        click.echo("A name returns with its landmark. To remove one: photolode name LANDMARK ''")
+
+
+def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:
+    if rows:
+        click.echo()
+        table(rows[:_MOST_SHOWN], headers)
+    if len(rows) > _MOST_SHOWN:
+        click.echo(f"and {len(rows) - _MOST_SHOWN:,} more; --json lists them all")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar with the time left for each stage that lasts. In a log it is redrawn only now and then."""
+    bars: dict[str, tqdm[Any]] = {}
+    interval = 0.2 if sys.stderr.isatty() else 15.0
+
+    def close() -> None:
+        while bars:
+            bars.popitem()[1].close()
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in bars:
+            close()
+            shape = (
+                "{desc}: {percentage:3.0f}%|{bar:24}| {n:,}/{total:,}, {remaining} left"
+                if total
+                else "{desc}: {n:,} files"
+            )
+            bars[stage] = tqdm(
+                desc=stage,
+                total=total,
+                initial=done,
+                bar_format=shape,
+                delay=1,
+                smoothing=0.05,
+                mininterval=interval,
+                maxinterval=60,
+            )
+        bars[stage].update(done - bars[stage].n)
+        if done == total:
+            close()
+
+    try:
+        yield show
+    finally:
+        close()
+
+
+def table(
+    rows: Iterable[Sequence[object]], headers: Sequence[str], numbers: int = 0, empty: str = ""
+) -> None:
+    """The first `numbers` columns are aligned to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    style = "simple" if headers else "plain"
+    click.echo(
+        tabulate(cells, headers, style, disable_numparse=True, colalign=["right"] * numbers)
+        if cells
+        else empty
+    )

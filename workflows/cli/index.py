@@ -1,0 +1,122 @@
+"""The commands `index` and `status`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from photolode.core.types import silent
+from photolode.pipeline.build import options
+from photolode.pipeline.media.exclusions import as_patterns
+from photolode.pipeline.media.scan import resolve_folders
+from photolode.pipeline.models import weights
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.cli import console
+from photolode.workflows.collection import Collection
+
+
+def _parse_words(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    if not re.fullmatch(r"\d+([,_]\d{3})*", text):
+        raise click.BadParameter(f"expected a whole number or auto, got {text!r}")
+    return int(text.replace(",", ""))
+
+
+@click.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
+@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
+@console.collection_option
+@console.model_option
+@console.quality_option
+@click.option(
+    "--global-index",
+    type=click.Choice(options.GLOBAL_INDEXES, case_sensitive=False),
+    help="How global vectors are searched. auto scans a small collection and gives a large one "
+    "multi-LOPQ; lopq forces that. The choice is remembered.",
+)
+@click.option(
+    "--vocabulary",
+    metavar="NAME",
+    shell_complete=console.names_or_paths(list(options.CLUSTERERS)),
+    help=f"How the visual words are learnt: {', '.join(options.CLUSTERERS)}; or a file from "
+    "`export vocabulary`. By default akm. The choice is remembered.",
+)
+@click.option(
+    "--words", metavar="N", callback=_parse_words, help="The vocabulary's size, or auto. It is remembered."
+)
+@click.option(
+    "--scoring",
+    type=click.Choice(options.SCORINGS, case_sensitive=False),
+    help="How shared words are scored: by ASMK* (the default), full ASMK, Hamming embedding or a plain "
+    "bag of words. The choice is remembered.",
+)
+@click.option(
+    "--exclude",
+    metavar="PATTERN",
+    multiple=True,
+    help="Pass over files and folders such as '*.png', Scans or 2019/raw, now and in later runs.",
+)
+@click.option("--unexclude", metavar="PATTERN", multiple=True, help="Take back an earlier --exclude.")
+@click.option(
+    "--device",
+    type=click.Choice(options.DEVICES, case_sensitive=False),
+    default="auto",
+    help="Where the network and large assignments run. auto takes a GPU if there is one.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Let the workers of this Dask scheduler do the work.")
+@console.json_option
+def index(
+    folders: tuple[str, ...],
+    collection: Path,
+    model: str | None,
+    quality: str | None,
+    exclude: tuple[str, ...],
+    unexclude: tuple[str, ...],
+    device: str,
+    scheduler: str | None,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Take up the photos in each DIR.
+
+    Only new photos are described. Without DIR, the folders indexed before are read again.
+    """
+    if not Store(collection).exists():  # a mistake should leave no empty collection behind
+        from photolode.workflows.writing.update import hire
+
+        resolve_folders(folders)
+        as_patterns(exclude)
+        chosen = options.choose(**choices)
+        options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model), quality)
+        hire(Store(collection), device, scheduler, silent).close()
+    with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
+        report = photos.index(
+            *folders,
+            model=model,
+            quality=quality,
+            exclude=exclude,
+            unexclude=unexclude,
+            device=device,
+            scheduler=scheduler,
+            progress=progress,
+            **choices,
+        )
+    if as_json:
+        console.print_json(report)
+    else:
+        news = f"{report.added:,} added, {report.removed:,} removed, {report.described:,} described"
+        console.print_status(report, ("this run", news))
+
+
+@click.command(epilog="Example: photolode status -c pictures.lode")
+@console.collection_option
+@console.json_option
+def status(collection: Path, as_json: bool) -> None:
+    """Show what the collection holds, and the files that were skipped."""
+    with Collection.open(collection) as photos:
+        state = photos.status()
+    if as_json:
+        console.print_json(state)
+    else:
+        console.print_status(state)

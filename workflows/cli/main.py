@@ -1,0 +1,66 @@
+"""The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
+
+import signal
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from photolode.core.errors import PhotolodeError, in_plain_words
+from photolode.workflows.cli import (
+    classify,
+    duplicates,
+    evaluate,
+    export,
+    index,
+    landmarks,
+    search,
+    serve,
+    upkeep,
+    vectors,
+)
+from photolode.workflows.reports.text import printable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="photolode")
+def photolode() -> None:
+    """Index your photos, find every photo of a thing, and discover their landmarks."""
+
+
+for command in (
+    *(index.index, index.status),
+    *(search.query, search.identify, search.locate),
+    *(landmarks.mine, landmarks.name, landmarks.reconstruct, duplicates.duplicates),
+    *(upkeep.prune, upkeep.relocate, upkeep.verify),
+    *(classify.classify, evaluate.evaluate),
+    *(serve.serve, export.commands, vectors.commands),
+):
+    photolode.add_command(command)
+
+
+def main() -> None:
+    """Run a command; a job that cannot be done ends in one line on stderr."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(message)}\n"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a shutdown saves the work as Ctrl-C does
+    try:
+        photolode(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort as error:
+        if isinstance(error.__cause__, EOFError):  # click takes that for Ctrl-D at a prompt, and we have none
+            _fail(f"a file or stream ended too early: {error.__cause__}", 1)
+        _fail("interrupted; nothing that was stored is lost, and `index` resumes where it stopped", 130)
+    except MemoryError as error:
+        _fail(f"out of memory: {error}", 1)
+    except (PhotolodeError, OSError) as error:
+        _fail(in_plain_words(error), 1)
+
+
+def _fail(cause: str, code: int) -> NoReturn:
+    click.echo(f"Error: {printable(cause)}", err=True)
+    sys.exit(code)

@@ -1,0 +1,92 @@
+"""The command `serve`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import click
+
+from photolode.core.errors import NotFoundError
+from photolode.pipeline.media.scan import resolve_folders
+from photolode.pipeline.models import weights
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.store import Store
+from photolode.workflows.cli import console
+from photolode.workflows.reports.text import printable
+from photolode.workflows.web import TILES
+
+
+@click.command(epilog="Example: photolode serve ~/Pictures --open -c pictures.lode")
+@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
+@console.collection_option
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65_535),
+    default=8765,
+    show_default=True,
+    help="0 takes any that is free.",
+)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Where to listen. 0.0.0.0 lets other machines in, if they have the token.",
+)
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="Another name to answer to, as for a proxy."
+)
+@click.option("--tiles", metavar="URL", default=TILES, help="Map tiles, with {z}, {x} and {y}.")
+@click.option("--open", "show", is_flag=True, help="Open it in your browser.")
+@console.model_option
+@console.quality_option
+def serve(
+    folders: tuple[str, ...],
+    collection: Path,
+    port: int,
+    host: str,
+    allow_host: tuple[str, ...],
+    tiles: str,
+    show: bool,
+    model: str | None,
+    quality: str | None,
+) -> None:
+    """Search and explore the collection in a browser. Each DIR is indexed in the background.
+
+    Every request needs the token that is in the printed address. The collection keeps it in the file `token`;
+    PHOTOLODE_TOKEN sets another.
+    """
+    from photolode.workflows.web import handover
+    from photolode.workflows.web.jobs import Order
+    from photolode.workflows.web.server import run
+
+    if (model or quality) and not folders:
+        raise click.UsageError("--model and --quality are for indexing; name a folder of photos")
+    if not folders and not Store(collection).exists():
+        raise NotFoundError(
+            f"there is no collection at {Store(collection).folder}; name a folder of photos to make one, "
+            "as in `photolode serve ~/Pictures`"
+        )
+    order = Order("index", _checked(folders, collection), model and weights.canonical(model), quality)
+
+    @contextmanager
+    def announce(address: str, token_file: Path | None) -> Iterator[None]:
+        click.echo(
+            f"Photolode is at {address if handover.is_output_private() else address.partition('?')[0]}"
+        )
+        if token_file:
+            click.echo(f"Its token is kept in {printable(token_file)}", err=True)
+        click.echo("Press Ctrl-C to stop.", err=True)
+        with handover.browser_at(address) if show else nullcontext():
+            yield
+
+    run(collection, order if folders else None, host, port, allow_host, tiles, announce)
+
+
+def _checked(folders: tuple[str, ...], collection: Path) -> list[str]:
+    """A known folder may be offline."""
+    if not Store(collection).exists():
+        return resolve_folders(folders)
+    with Store.open(collection).transaction() as db:
+        return resolve_folders(folders, catalog.roots(db))

@@ -1,0 +1,1 @@
+"""Read a user's ground truth, and score a collection on it."""

@@ -1,0 +1,1 @@
+"""A collection's contents in the forms that other programs read."""

@@ -1,0 +1,188 @@
+"""A collection's landmarks, vectors and graph, in the forms that other programs read."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sqlite_utils import Database
+
+from photolode.core.atomic import replacing
+from photolode.core.errors import InputError, warn
+from photolode.core.threads import blocks
+from photolode.core.types import Array, Progress, StrPath
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.landmarks import members_of, unknown_landmark
+from photolode.workflows.landmarks.mining import ensure_mined, read_landmarks
+from photolode.workflows.reading.reader import Reader
+from photolode.workflows.reports import outputs
+from photolode.workflows.results import ExportReport, Landmark
+
+if TYPE_CHECKING:
+    from photolode.pipeline.index.snapshot import Snapshot
+
+PAIRS_A_PHOTO = 20
+LANDMARK_FORMATS = ("csv", "geojson", "links")
+_FORMAT_OF = {".csv": "csv", ".geojson": "geojson", ".json": "geojson", "": "links"}
+
+
+def landmarks(
+    reader: Reader, typed: StrPath, form: str | None, min_size: int, overwrite: bool, progress: Progress
+) -> ExportReport:
+    suffix = "" if os.path.isdir(os.path.expanduser(typed)) else Path(typed).suffix.lower()
+    if (form := form.lower() if form else _FORMAT_OF.get(suffix, suffix)) not in LANDMARK_FORMATS:
+        raise InputError(
+            f"unknown format {form!r}; choose one of {', '.join(LANDMARK_FORMATS)} with --format"
+        )
+    path = outputs.target(typed, overwrite, reader.store, folder=form == "links")
+    ensure_mined(reader, progress)
+    with reader.store.transaction() as db:
+        found = write_landmarks(db, path, form, min_size)
+    if form == "geojson" and (unplaced := sum(mark.place is None for mark in found)):
+        warn(f"{unplaced:,} of the landmarks have no GPS, and will not show on a map")
+    return ExportReport(paths=[path], count=len(found))
+
+
+def write_landmarks(
+    db: Database, path: Path, form: str, min_size: int, only: Sequence[int] | None = None
+) -> list[Landmark]:
+    found = read_landmarks(db, min_size, only)
+    if form == "links":
+        outputs.write_links(path, {f"{mark.id} {mark.name or ''}": mark.paths for mark in found})
+    elif form == "geojson":
+        document = {"type": "FeatureCollection", "features": list(map(_feature, found))}
+        outputs.write_text(path, [json.dumps(document, default=os.fspath, indent=1), "\n"])
+    else:
+        photos = catalog.photos(db, [m.photo for group in members_of(db, only).values() for m in group])
+        header = "landmark", "name", "view", "rank", "path", "year", "month", "day", "latitude", "longitude"
+        outputs.write_csv(path, header, _rows(found, list(photos.values())))
+    return found
+
+
+def _feature(mark: Landmark) -> dict[str, Any]:
+    """RFC 7946: the longitude comes first, and a feature without a place has a null geometry."""
+    place = mark.place
+    facts = {name: getattr(mark, name) for name in ("name", "iconic", "first_taken", "last_taken", "paths")}
+    return {
+        "type": "Feature",
+        "id": mark.id,
+        "geometry": place and {"type": "Point", "coordinates": [place.longitude, place.latitude]},
+        "properties": facts | {"photos": len(mark.paths), "radius": place and place.radius},
+    }
+
+
+def _rows(found: Sequence[Landmark], photos: Sequence[catalog.Photo]) -> Iterator[Sequence[object]]:
+    photo_at = {path: photo for photo in photos for path in photo.paths}
+    for mark in found:
+        view_of = {path: n for n, view in enumerate(mark.views, 1) for path in view.paths}
+        for rank, path in enumerate(mark.paths, 1):
+            photo = photo_at[path]
+            date = map(int, photo.taken[:10].split("-")) if photo.taken else [None] * 3
+            yield mark.id, mark.name, view_of[path], rank, str(path), *date, *(photo.position or [None] * 2)
+
+
+def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
+    if Path(typed).suffix.lower() != ".npy":
+        raise InputError(f"the name {os.fspath(typed)!r} must end in .npy")
+    path = outputs.target(typed, overwrite, reader.store)
+    table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store)
+    snapshot, paths = _photos(reader)
+    if not (dim := snapshot.segments[0].vectors.shape[1]):
+        raise InputError("this collection was made with --model none, and has no global vectors")
+    rows = np.array(list(paths), np.int64)
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": (len(rows), dim)}
+        )
+        for part in blocks(len(rows), 65_536):
+            file.write(snapshot.vectors(rows[part]).astype("<f4").tobytes())
+        listed = ((n, int(snapshot.ids[row]), str(own[0])) for n, (row, own) in enumerate(paths.items()))
+        outputs.write_csv(table, ("row", "id", "path"), listed)
+    return ExportReport(paths=[path, table], count=len(rows))
+
+
+def graph(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
+    from photolode.pipeline.features.verification import VERIFIED
+
+    path = outputs.target(typed, overwrite, reader.store)
+    snapshot, paths = _photos(reader)
+    pairs = snapshot.pairs.among(_mask(snapshot, list(paths))).edges()
+    edges = (
+        (
+            str(paths[a][0]),
+            str(paths[b][0]),
+            round(float(evidence), 4),
+            int(inliers),
+            int(inliers >= VERIFIED),
+        )
+        for (a, b), inliers, evidence in zip(pairs.rows, pairs.inliers, pairs.evidence, strict=True)
+    )
+    outputs.write_csv(path, ("source", "target", "weight", "inliers", "verified"), edges)
+    return ExportReport(paths=[path], count=len(pairs.rows))
+
+
+def pairs(
+    reader: Reader,
+    typed: StrPath,
+    root: StrPath | None,
+    landmark: int | None,
+    per_photo: int,
+    overwrite: bool,
+) -> ExportReport:
+    path = outputs.target(typed, overwrite, reader.store)
+    snapshot, paths = _photos(reader)
+    with reader.store.transaction() as db:
+        folder = Path(
+            os.path.realpath(os.path.expanduser(root)) if root else os.path.commonpath(catalog.roots(db))
+        )
+        if landmark is not None:
+            if not (members := {member.photo for member in members_of(db, [landmark]).get(landmark, ())}):
+                raise unknown_landmark(landmark)
+            paths = {row: own for row, own in paths.items() if snapshot.ids[row] in members}
+    below = {
+        row: [p.relative_to(folder).as_posix() for p in own if p.is_relative_to(folder)]
+        for row, own in paths.items()
+    }
+    if not any(below.values()):
+        raise InputError(f"none of the photos is in {folder}")
+    names = {row: name for row, own in below.items() for name in reversed(own) if _is_listable(name)}
+    if unnamed := [own[0] for row, own in below.items() if own and row not in names]:
+        cause = (
+            f"a list of pairs cannot hold a name with a space or a leading #, and {len(unnamed):,} photos "
+            f"have one, such as {unnamed[0]!r}"
+        )
+        if not names:
+            raise InputError(f"{cause}; rename them, or give a --root below such a folder")
+        warn(f"{cause}; they are left out")
+    chosen = snapshot.pairs.among(_mask(snapshot, list(names))).for_matching(per_photo)
+    outputs.write_text(path, (f"{names[a]} {names[b]}\n" for a, b in chosen.rows.tolist()))
+    return ExportReport(paths=[path], count=len(chosen.rows))
+
+
+def _is_listable(name: str) -> bool:
+    """COLMAP and hloc split a line at white space, and COLMAP takes # for a comment."""
+    return name.split() == [name] and not name.startswith("#")
+
+
+def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
+    if not (snapshot := reader.snapshot()):
+        raise InputError("this collection has no vocabulary yet; index some photos first")
+    if snapshot.has_vectors_only:
+        raise InputError("a collection of the quality fast has no vocabulary")
+    snapshot.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
+    return ExportReport(paths=[path], count=len(snapshot.vocabulary))
+
+
+def _photos(reader: Reader) -> tuple["Snapshot", dict[int, list[Path]]]:
+    """Each live row's paths."""
+    if not (snapshot := reader.snapshot()) or not snapshot.live.any():
+        raise InputError("this collection has no photos; index some first")
+    with reader.store.transaction() as db:
+        paths = catalog.paths_of(db, snapshot.ids[snapshot.live].tolist())
+    return snapshot, {row: paths[photo] for row, photo in enumerate(snapshot.ids.tolist()) if photo in paths}
+
+
+def _mask(snapshot: "Snapshot", rows: list[int]) -> Array:
+    return np.isin(np.arange(len(snapshot.live)), rows)

@@ -1,0 +1,1 @@
+"""Landmarks and duplicates: mine, name, identify, locate and reconstruct."""

@@ -1,0 +1,208 @@
+"""Mine and name landmarks, and read them back with their views, places and dates."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from sqlite_utils import Database
+
+from photolode.core.errors import InputError, UnwritableError, warn
+from photolode.core.types import Array, Progress
+from photolode.pipeline.geo import places
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.landmarks import RECONSTRUCTION, replace_landmarks
+from photolode.pipeline.storage.names import (
+    Succession,
+    lacking_layouts,
+    name_landmark,
+    read_names,
+    renew_lists,
+)
+from photolode.pipeline.storage.store import ARRAYS, CACHE, Store, get_setting, live_files, set_setting
+from photolode.workflows.reading.reader import Reader
+from photolode.workflows.results import Landmark, Place, View
+
+if TYPE_CHECKING:
+    from photolode.pipeline.index.snapshot import Snapshot
+    from photolode.pipeline.models.describe import Describer
+
+METHODS = ("graph", "iqmeans")
+
+Miner = Callable[["Snapshot", Progress], tuple[list[Array], Array]]
+Commit = Callable[[], AbstractContextManager[Database]]
+
+
+@dataclass
+class Group:
+    """A landmark by its photos' ids, the most central first."""
+
+    id: int
+    name: str | None
+    photos: list[int] = field(default_factory=list)
+    by_view: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    dates: list[str] = field(default_factory=list)
+    positions: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def views(self) -> list[list[int]]:
+        return sorted(self.by_view.values(), key=len, reverse=True)
+
+    @property
+    def first_taken(self) -> str | None:
+        return min(self.dates, default=None)
+
+    @property
+    def last_taken(self) -> str | None:
+        return max(self.dates, default=None)
+
+    @cached_property
+    def place(self) -> Place | None:
+        return place_of(self.positions)
+
+
+def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
+    """What finds the landmarks. Without a `method`, the best that the snapshot allows."""
+    unverified = snapshot and snapshot.has_vectors_only
+    if method not in (None, *METHODS):
+        raise InputError(f"method must be graph or iqmeans, got {method!r}")
+    if method == "graph" and unverified:
+        raise InputError("the method graph needs verified matches, and --quality fast keeps none")
+    if method == "iqmeans" or unverified:
+        from photolode.pipeline.mining.by_vectors import find_landmarks
+    else:
+        from photolode.pipeline.mining.by_graph import find_landmarks
+    return find_landmarks
+
+
+def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
+    find_landmarks = miner(reader.snapshot(), method)
+    with reader.store.writing():
+        landmarks = _mine(reader, find_landmarks, reader.store.commit, min_size, progress)
+        take_layouts(reader.store, reader.describer, reader.store.commit)
+    return landmarks
+
+
+def _mine(
+    reader: Reader, find_landmarks: Miner, commit: Commit, min_size: int, progress: Progress
+) -> list[Landmark]:
+    from photolode.pipeline.mining.following import catch_up
+    from photolode.pipeline.mining.heirs import with_names
+
+    snapshot, succession = reader.snapshot(), Succession()
+    if snapshot:
+        found, view_of = find_landmarks(snapshot, progress)
+        succession = catch_up(reader.store, reader.describer())
+    with commit() as db:  # the names are read here, since one may be given at any time
+        succession.record(db)
+        settled = {photo for (photo,) in db.execute("SELECT photo FROM landmark_photos")}
+        groups, named, replacements = (
+            with_names(snapshot, found, view_of, read_names(db), settled) if snapshot else ([], {}, [])
+        )
+        kept = replace_landmarks(db, groups, named)
+        renew_lists(db, replacements)
+        set_setting(db, "mined", _state(db))
+        for stored in live_files(db, CACHE):
+            if stored.kind == RECONSTRUCTION and stored.meta["landmark"] not in kept:
+                db.table("arrays").delete(stored.name)
+        return read_landmarks(db, min_size)
+
+
+def give_name(reader: Reader, landmark: int, name: str | None) -> str | None:
+    """Return the name as stored. None, or a blank one, takes the name away."""
+    with reader.store.amending() as db:
+        stored = name_landmark(db, landmark, name)
+    take_layouts(reader.store, reader.describer, reader.store.amending)
+    return stored
+
+
+def take_layouts(store: Store, describer: Callable[[], "Describer"], commit: Commit) -> None:
+    """In the quality "fast", the signatures of named photos that only their files can give."""
+    with store.transaction() as db:
+        wanted = lacking_layouts(db)
+    if wanted:
+        from photolode.pipeline.mining.following import layouts_from_files  # numba is slow to import
+
+        if (found := layouts_from_files(store, describer(), wanted)).signatures:
+            with commit() as db:
+                found.record(db)
+
+
+def ensure_mined(reader: Reader, progress: Progress) -> None:
+    """For what builds on landmarks. Only the first mining is done unasked: a later one would change them."""
+    with reader.store.transaction() as db:
+        state = mining_state(db)
+    if state == "never":
+        try:
+            mine(reader, None, 2, progress)
+        except UnwritableError:  # the landmarks then last only as long as this reader
+            _mine(reader, miner(reader.snapshot(), None), reader.store.drafting, 2, progress)
+    elif state == "outdated":
+        warn("the photos have changed since they were mined; `photolode mine` takes that up")
+
+
+def mining_state(db: Database) -> Literal["never", "outdated", "current"]:
+    mined = get_setting(db, "mined")
+    return "never" if mined is None else "current" if mined == _state(db) else "outdated"
+
+
+def read_groups(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Group]:
+    """As last mined, without the photos that have gone since; largest first."""
+    chosen = "" if only is None else "AND landmark IN (SELECT value FROM json_each(?))"
+    found: dict[int, Group] = {}
+    for landmark, name, photo, view, taken, north, east in db.execute(
+        "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
+        "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
+        f"WHERE EXISTS (SELECT 1 FROM files WHERE files.photo = photos.id) {chosen} ORDER BY rank",
+        [] if only is None else [json.dumps(list(only))],
+    ):
+        group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))
+        group.photos.append(photo)
+        group.by_view[view].append(photo)
+        if taken:
+            group.dates.append(taken)
+        if north is not None:
+            group.positions.append((north, east))
+    large = (group for group in found.values() if len(group.photos) >= max(min_size, 2))
+    return sorted(large, key=lambda group: (-len(group.photos), group.id))
+
+
+def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Landmark]:
+    """Those groups, with a path for each photo."""
+    groups = read_groups(db, min_size, only)
+    copies = catalog.paths_of(db, [photo for group in groups for photo in group.photos])
+    path = {photo: paths[0] for photo, paths in copies.items()}
+    return [
+        Landmark(
+            id=group.id,
+            name=group.name,
+            iconic=path[group.photos[0]],
+            paths=[path[photo] for photo in group.photos],
+            views=[View(iconic=path[view[0]], paths=[path[photo] for photo in view]) for view in group.views],
+            place=group.place,
+            first_taken=group.first_taken,
+            last_taken=group.last_taken,
+        )
+        for group in groups
+    ]
+
+
+def place_of(positions: Sequence[tuple[float, float]]) -> Place | None:
+    if not positions:
+        return None
+    found = places.estimate(np.array(positions), np.ones(len(positions)))
+    return Place(
+        latitude=round(found.latitude, 7),
+        longitude=round(found.longitude, 7),
+        radius=round(found.spread, 1),
+        photos=int(found.used.sum()),
+    )
+
+
+def _state(db: Database) -> list[str]:
+    """The summary is written anew whenever the searchable photos change."""
+    return [stored.name for stored in live_files(db, ARRAYS) if stored.kind == "summary"]

@@ -1,0 +1,170 @@
+"""What every reader does: take the last commit's snapshot, describe a picture, and search for it."""
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sqlite_utils import Database
+
+from photolode.core.errors import InputError
+from photolode.core.threads import imap
+from photolode.core.types import Array, Progress, StrPath
+from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.models import weights
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.catalog import Photo
+from photolode.pipeline.storage.previews import Previews
+from photolode.pipeline.storage.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
+from photolode.workflows.reading.inputs import as_box, files_of, query_file
+from photolode.workflows.results import Answer, Hit
+
+if TYPE_CHECKING:
+    from photolode.pipeline.features.sift import LocalFeatures
+    from photolode.pipeline.index.snapshot import Snapshot
+    from photolode.pipeline.models.describe import Describer, Description
+    from photolode.pipeline.search.ranking import Found
+
+
+class Reader:
+    """Many threads may use one."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.decoder = store, Decoder()
+        self._lock = threading.Lock()
+        self._loaded: tuple[list[Stored], Snapshot | None] = [], None
+        self._long: tuple[Snapshot, tuple[Array, Array]] | None = None
+        self._describer: Describer | None = None
+
+    def close(self) -> None:
+        self.decoder.close()
+        self._loaded, self._long, self._describer = ([], None), None, None
+
+    def snapshot(self) -> "Snapshot | None":
+        """The state of the last commit."""
+        with self.store.reading() as db:
+            return self._current(db)
+
+    def photos(self, ids: Sequence[int]) -> dict[int, Photo]:
+        """Without those that a writer has dropped since."""
+        with self.store.transaction() as db:
+            return catalog.photos(db, ids)
+
+    def describe(self, image: StrPath, box: Sequence[float] | None = None) -> "Description":
+        region = None if box is None else as_box(box)
+        with query_file(image) as path:
+            return self.describer()(path, region)
+
+    def search(self, description: "Description", k: int) -> list[Hit]:
+        from photolode.pipeline.search.ranking import rank
+
+        with self.store.reading() as db:
+            if not (snapshot := self._current(db)):
+                return []
+            k, snapshot = min(k, len(snapshot.live)), self.detailed(snapshot, description)
+            ranking = rank(snapshot, description.local, description.vector, description.extent[0], k)
+            ids = snapshot.ids[[found.row for found in ranking]].tolist()
+            with db.atomic():
+                photos = catalog.photos(db, ids)
+        return [
+            as_hit(photos[photo], found, description.extent)
+            for photo, found in zip(ids, ranking, strict=True)
+            if photo in photos
+        ]
+
+    def detailed(
+        self, snapshot: "Snapshot", description: "Description", also: Sequence[int] = ()
+    ) -> "Snapshot":
+        """With local features for the rows that are most like the description, and `also` for these."""
+        if not snapshot.has_vectors_only:
+            return snapshot
+        from photolode.pipeline.search.lazy_features import DETAILED, Detailed, long_rows, parts_and_wholes
+        from photolode.pipeline.search.ranking import rank_by_vector
+
+        if not (long := self._long) or long[0] is not snapshot:
+            with self.store.transaction() as db:
+                long = self._long = snapshot, long_rows(db, snapshot)
+        further = parts_and_wholes(snapshot, long[1], description.vector, description.part_vectors)
+        rows = [*rank_by_vector(snapshot, description.vector, DETAILED).tolist(), *further, *also]
+        photos = self.photos(snapshot.ids[rows].tolist())
+        known = {row: photo for row in rows if (photo := photos.get(snapshot.ids[row]))}
+        features = dict(zip(known, imap(self.deferred_features, known.values()), strict=True))
+        if not any(len(local.frames) for local in features.values()):
+            return snapshot
+        return Detailed(snapshot, features, self.describer().settings.network_weight)
+
+    def deferred_features(self, photo: Photo) -> "LocalFeatures":
+        from photolode.pipeline.search.lazy_features import features_of
+
+        files = Previews(self.store, self.decoder)
+        return features_of(self.store, photo, lambda: self.describer().features(str(files.source(photo))))
+
+    def answers(self, images: Sequence[StrPath], k: int, progress: Progress) -> list[Answer]:
+        def answer(path: Path) -> Answer:
+            try:
+                description = self.describe(path)
+            except (InputError, OSError) as error:
+                return Answer(query=path, hits=[], error=str(error))
+            return Answer(query=path, hits=self.search(description, k), error=None)
+
+        paths, found = [path for image in images for path in files_of(image, progress)], []
+        with self.describer().one_thread_each():
+            for result in imap(answer, paths):
+                found.append(result)
+                progress("Searching", len(found), len(paths))
+        return found
+
+    def describer(self) -> "Describer":
+        from photolode.pipeline.models.describe import Describer, DescriberSettings
+
+        with self._lock, self.store.transaction() as db:
+            recorded = get_setting(db, "describer") if db.execute("SELECT 1 FROM photos").fetchone() else None
+            # An empty collection finds nothing, so it needs no network to say so.
+            settings = (
+                DescriberSettings.from_json(recorded) if recorded else DescriberSettings(weights.NO_MODEL)
+            )
+            if not self._describer or self._describer.settings != settings:
+                self._describer = Describer(settings, self.decoder)
+            return self._describer
+
+    def _current(self, db: Database) -> "Snapshot | None":
+        from photolode.pipeline.index.snapshot import Snapshot
+
+        with self._lock:
+            files = live_files(db, ARRAYS)
+            while files != self._loaded[0]:
+                try:
+                    self._loaded = files, Snapshot.read(self.store, files)
+                except Damaged:
+                    with self.store.reading() as latest:  # `db` may be frozen at an earlier commit
+                        tried, files = files, live_files(latest, ARRAYS)
+                    if files == tried:  # else a writer replaced it
+                        raise
+            return self._loaded[1]
+
+
+def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
+    region = outline = None
+    if found.verified:
+        side, (width, height) = max(photo.width, photo.height), extent
+        points = side * found.match.points[:, 2:]
+        (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        edges = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+        region = tuple(map(min, edges, (photo.width, photo.height) * 2))
+        corners = found.match.carry(np.array([(0, 0), (width, 0), (width, height), (0, height)]))
+        outline = [(round(x), round(y)) for x, y in (side * corners).tolist()]
+    offline = not os.path.exists(photo.paths[0])
+    return Hit(
+        id=photo.id,
+        path=photo.paths[0],
+        paths=photo.paths,
+        score=found.score,
+        inliers=len(found.match),
+        verified=found.verified,
+        offline=offline,
+        region=region,
+        outline=outline,
+    )

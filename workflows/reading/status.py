@@ -1,0 +1,44 @@
+"""A collection's state, without reading its array files."""
+
+from pathlib import Path
+
+from photolode.pipeline.media.scan import inside, offline_disks, offline_roots
+from photolode.pipeline.models.weights import NO_MODEL
+from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.names import waiting_names
+from photolode.pipeline.storage.store import ARRAYS, CACHE, Store, get_setting, live_files
+from photolode.workflows.results import Skipped, Status, WaitingName
+
+
+def read_status(store: Store) -> Status:
+    with store.transaction() as db:
+        photos, files = db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
+        model, quality = map((get_setting(db, "describer") or {}).get, ("model", "quality"))
+        stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
+        meta = {file.kind: file.meta for file in stored}
+        index, roots = meta.get("vector index", {}), catalog.roots(db)
+        words = {} if quality == "fast" else meta.get("vocabulary", {})
+        offline = offline_roots(roots, catalog.roots_with_photos(db))
+        offline += [
+            disk for disk in offline_disks(get_setting(db, "disks") or {}) if not inside(disk, offline)
+        ]
+        return Status(
+            collection=store.folder,
+            photos=photos,
+            files=files,
+            skipped=[Skipped(path=Path(path), reason=reason) for path, reason in catalog.skipped(db)],
+            folders=list(map(Path, roots)),
+            offline=list(map(Path, offline)),
+            excluded=get_setting(db, "excluded") or [],
+            model=model,
+            quality=quality,
+            vocabulary=words["choice"]["vocabulary"] if words else None,
+            words=words.get("words", 0),
+            scoring=words.get("scoring"),
+            global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
+            local_share=index.get("local_share"),
+            landmarks=db.table("landmarks").count_where("NOT dormant"),
+            waiting_names=[WaitingName(id=n, name=name, reason=why) for n, name, why in waiting_names(db)],
+            search_bytes=store.database.stat().st_size + sum(file.size for file in stored),
+            cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),
+        )

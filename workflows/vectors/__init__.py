@@ -1,0 +1,1 @@
+"""The indexes and the clustering, for vectors that lie in files."""

@@ -1,0 +1,1 @@
+"""What changes a collection's photos: `index`, `prune`, `relocate` and `verify`."""

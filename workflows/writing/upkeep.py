@@ -1,0 +1,93 @@
+"""`prune` and `relocate`: what only the user can tell a collection about its folders."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from photolode.core.errors import InputError, NotFoundError, warn
+from photolode.core.types import StrPath
+from photolode.pipeline.index import segment
+from photolode.pipeline.media.exclusions import Exclusions
+from photolode.pipeline.media.scan import Entry, inside, offline_disks, offline_roots, resolve_folders
+from photolode.pipeline.storage import catalog
+from photolode.workflows.writing.write_session import WriteSession
+
+_SAMPLE = 200  # files that are looked for in a root's new place
+
+
+def prune(run: WriteSession, forget: Sequence[StrPath], dry_run: bool) -> dict[str, Any]:
+    """Return the fields that a `PruneReport` adds."""
+    before, folders = run.entries, run.roots.union(offline_disks(run.disks))
+    forgotten = [_known(folder, folders, parents=False) for folder in forget]
+    run.roots.difference_update(forgotten)
+    disks = [folder for folder in forgotten if run.disks.pop(folder, None)]
+    known = {
+        p: entry
+        for p, entry in before.items()
+        if entry.root in run.roots and not (disks and inside(p, disks))
+    }
+
+    def read(files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """A photo that has only moved is not gone, and an edited one waits for `index`."""
+        edited = {p: known[p]._replace(root=files[p].root) for p in files if p in known and known[p].photo}
+        return edited | run.ingest.recognise(files)
+
+    after = run.look(run.roots, known, read)
+    for folder in forgotten:
+        if inside(folder, run.roots) and any(e.photo and inside(p, [folder]) for p, e in after.items()):
+            warn(f"{folder} lies in an indexed folder, so its photos stay; `index --exclude` leaves them out")
+    with run.store.transaction() as db:
+        dropped = {photo for (photo,) in db.execute("SELECT id FROM photos")} - catalog.photos_in(after)
+        if dry_run:  # it holds no lock, so another run may have added photos meanwhile
+            dropped -= catalog.photos_in(catalog.entries(db)) - catalog.photos_in(before)
+    damaged = [] if dry_run else run.visibly_damaged()
+    if offline_roots(run.roots, run.roots):  # what a stopped run described may lie there
+        sound = [stored for stored in run.files if run.store.is_whole(stored, verify=False)]
+        dropped &= segment.photos_in(run.store, sound) | catalog.photos_in(before)
+    if not dry_run:
+        run.finish(after, damaged, dropped)
+    gone = sorted(Path(path) for path, entry in before.items() if entry.photo in dropped)
+    return {"dropped": len(dropped), "gone": gone}
+
+
+def relocate(run: WriteSession, old: StrPath, new: StrPath) -> None:
+    """`old` is a root, or a folder above some."""
+    source, [target] = _known(old, run.roots, parents=True), resolve_folders([new])
+
+    def moved(path: str) -> str:
+        under = path == source or path.startswith(os.path.join(source, ""))
+        return os.path.normpath(os.path.join(target, os.path.relpath(path, source))) if under else path
+
+    roots = {root: moved(root) for root in run.roots}
+    moving = {path: entry for path, entry in run.entries.items() if roots[entry.root] != entry.root}
+    for root in sorted(roots):
+        photos = sorted(path for path, entry in moving.items() if entry.photo and entry.root == root)
+        sample = photos[:: len(photos) // _SAMPLE + 1]
+        absent = [moved(path) for path in sample if _size(moved(path)) != moving[path].size]
+        if 2 * len(absent) > len(sample):
+            cause = "has another size" if os.path.isfile(absent[0]) else "is not there"
+            raise InputError(
+                f"{roots[root]} does not hold the photos of {root}; for one, {absent[0]} {cause}"
+            )
+    staying = {path: entry for path, entry in run.entries.items() if path not in moving}
+    run.roots, run.disks = set(roots.values()), {moved(disk): kind for disk, kind in run.disks.items()}
+    run.excluded = Exclusions(dict.fromkeys(map(moved, run.excluded.patterns)))
+    run.finish(
+        {moved(path): entry._replace(root=roots[entry.root]) for path, entry in moving.items()} | staying
+    )
+
+
+def _known(folder: StrPath, roots: Collection[str], parents: bool) -> str:
+    """A root's name as typed, though links may since have taken its place or gone."""
+    typed = os.path.expanduser(folder)
+    for path in (os.path.abspath(typed), os.path.realpath(typed)) if typed else ():
+        if path in roots or (parents and any(inside(root, [path]) for root in roots)):
+            return path
+    raise NotFoundError(
+        f"{typed!r} is not one of this collection's folders, which are: {', '.join(sorted(roots)) or 'none'}"
+    )
+
+
+def _size(path: str) -> int | None:
+    return os.path.getsize(path) if os.path.isfile(path) else None
