@@ -5,18 +5,22 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-lowest lint typecheck install bench bench-hard bench-duplicates bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-full test-lowest lint typecheck install bench bench-hard bench-duplicates bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
 run: $(VENV)/.installed
 	@$(BIN)/python benchmarks/tour.py
 
-# make test [ARGS="tests/test_store.py -x"]
+# make test [ARGS="tests/pipeline/storage -x"]
 test: $(VENV)/.dev
-	$(BIN)/python $(PYTEST) $(ARGS)
+	$(BIN)/python $(PYTEST) -m "not full" $(ARGS)
 
-# The same, with every dependency and extra at the lowest version that pyproject.toml allows.
+# What `make test` leaves out: the long sweeps of faults, installs and the like.
+test-full: $(VENV)/.dev
+	$(BIN)/python $(PYTEST) -m full $(ARGS)
+
+# All the tests, with every dependency and extra at the lowest version that pyproject.toml allows.
 test-lowest: $(LOWEST)/.dev
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/python $(PYTEST) $(ARGS)
 

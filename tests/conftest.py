@@ -1,11 +1,11 @@
-import json
+import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import photolode, photolode_json, photolode_process  # noqa: F401
+from filelock import FileLock
 from sample import photo, write_photos
 from serving import serving
 from web_album import ids_of, write_web_album
@@ -13,18 +13,6 @@ from web_album import ids_of, write_web_album
 from photolode.workflows import Collection
 
 VIEWS = [6, 5, 4, 3, 1, 1]
-
-
-def photolode(*arguments, **options):
-    """Run the installed command."""
-    command = [Path(sys.executable).with_name("photolode"), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
-
-
-def photolode_json(*arguments, **options):
-    done = photolode(*arguments, "--json", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def blobs(n=3000, d=12, k=20):
@@ -54,11 +42,32 @@ def state_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def album(tmp_path_factory):
+def built_once(tmp_path_factory):
+    """`built_once(name, build)` is a folder that `build(folder)` has filled, once for all of xdist's workers.
+
+    They all read it, so copy what a test is to change or to lock.
+    """
+    home = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        home = home.parent
+
+    def folder_of(name, build):
+        folder, finished = home / name, home / f"{name}.finished"
+        with FileLock(home / f"{name}.lock"):
+            if not finished.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what a failed build left
+                folder.mkdir()
+                build(folder)
+                finished.touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def album(built_once):
     """Synthetic photos, not to be changed."""
-    folder = tmp_path_factory.mktemp("album")
-    write_photos(folder, VIEWS)
-    return folder
+    return built_once("album", lambda folder: write_photos(folder, VIEWS))
 
 
 @pytest.fixture(scope="session")
@@ -70,12 +79,15 @@ def query_photo(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def indexed(album, tmp_path_factory):
+def indexed(album, built_once, tmp_path_factory):
     """The album's collection without a network, not to be changed."""
-    path = tmp_path_factory.mktemp("indexed") / "album.lode"
-    with Collection.open(path, create=True) as photos:
-        photos.index(album, model="none")
-    return path
+
+    def build(home):
+        with Collection.open(home / "album.lode", create=True) as photos:
+            photos.index(album, model="none")
+
+    original = built_once("indexed", build) / "album.lode"
+    return Path(shutil.copytree(original, tmp_path_factory.mktemp("indexed") / original.name))
 
 
 @pytest.fixture
@@ -88,6 +100,14 @@ def folder(album, tmp_path):
 def photos(tmp_path):
     """An empty collection."""
     with Collection.open(tmp_path / "test.lode", create=True) as collection:
+        yield collection
+
+
+@pytest.fixture
+def filled(album, indexed, folder, tmp_path):
+    """A collection of `folder` without a network. It is a copy, and much quicker than indexing."""
+    with Collection.open(shutil.copytree(indexed, tmp_path / "filled.lode")) as collection:
+        collection.relocate(album, folder)
         yield collection
 
 
@@ -117,9 +137,9 @@ def save_tiny_dinov2(folder, seed=0):
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
+def tiny_model(built_once):
     """A folder with a small DINOv2 of random weights."""
-    return save_tiny_dinov2(tmp_path_factory.mktemp("model"))
+    return built_once("model", save_tiny_dinov2)
 
 
 def circle(n, seed):

@@ -1,11 +1,12 @@
 """Files as archives really hold them, through the whole of `index` and `query`."""
 
 import os
+import sys
 import sqlite3
 from contextlib import closing
 
 import pytest
-from conftest import VIEWS, photolode, photolode_json
+from conftest import VIEWS, photolode_json, photolode_process
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from sample import photo
@@ -36,15 +37,15 @@ def test_missing_extras_are_reported_once_and_read_when_they_come(folder, tmp_pa
         (folder / f"{view}.heic").write_bytes(oriented(photo(8, view), "HEIF", 1))
         (folder / f"{view}.dng").write_bytes(dng(photo(9, view)))
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(pillow_heif=None, rawpy=None)")
-    without = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}}
-    done = photolode("index", folder, "--model", "none", "-c", tmp_path / "c.lode", **without)
+    without = {"env": os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}}
+    done = photolode_process("index", folder, "--model", "none", "-c", tmp_path / "c.lode", **without)
     assert done.returncode == 0 and [line for line in done.stderr.splitlines() if "pip" in line] == [
         "Warning: 2 HEIC files are skipped; to read them: pip install pillow-heif",
         "Warning: 2 camera RAW files are skipped; to read them: pip install rawpy",
     ]
     assert (
         "pip install rawpy"
-        in photolode("query", folder / "0.dng", "-c", tmp_path / "c.lode", **without).stderr
+        in photolode_process("query", folder / "0.dng", "-c", tmp_path / "c.lode", **without).stderr
     )
     report = photolode_json("index", "-c", tmp_path / "c.lode")
     assert (report["described"], report["skipped"]) == (4, [])
