@@ -129,6 +129,11 @@ class Store:
             if (now := safecopy.read(self.folder)) and copy and now.checksum == copy.checksum:
                 raise Damaged(self.database, standing.value)  # else writers ended meanwhile: look again
 
+    def version(self) -> str:
+        """The stamp of the last commit. Each commit draws a new one."""
+        with self._file.for_reading() as db:
+            return str(safecopy.stamps(db)[0])
+
     @contextmanager
     def transaction(self) -> Iterator[Database]:
         """One consistent view, on a connection of its own."""
