@@ -8,11 +8,18 @@ from commands import photolode, photolode_json, photolode_process  # noqa: F401
 from filelock import FileLock
 from sample import photo, write_photos
 from serving import serving
+from threadpoolctl import threadpool_limits
 from web_album import ids_of, write_web_album
 
 from photolode.workflows import Collection
 
 VIEWS = [6, 5, 4, 3, 1, 1]
+
+
+def pytest_configure():
+    """Idle threads of BLAS and OpenMP spin, which takes the core from the tests that run beside them."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")  # for what is yet to be loaded
+    threadpool_limits(1, "blas")
 
 
 def blobs(n=3000, d=12, k=20):

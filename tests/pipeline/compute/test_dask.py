@@ -70,7 +70,7 @@ def test_killed_workers_lose_nothing(photos, album, indexed):
 
 def test_a_killed_driver_resumes(cluster, album, tmp_path, query_photo):
     path = tmp_path / "c.lode"
-    script = "from photolode.pipeline import ingest; ingest.CHECKPOINT_SECONDS = -1\n"
+    script = "from photolode.pipeline.build import ingest; ingest.CHECKPOINT_SECONDS = -1\n"
     script += "from photolode.workflows.cli.main import main; main()"
     arguments = ["index", album, "-c", path, "--model", "none", "--scheduler", cluster.address]
     with subprocess.Popen([sys.executable, "-c", script, *arguments]) as driver:

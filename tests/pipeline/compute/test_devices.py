@@ -183,7 +183,7 @@ def test_a_missing_device_is_refused(photos, album, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="only there is the driver looked for")
 def test_a_driver_on_the_library_path_is_found(tmp_path):
     (tmp_path / "libcuda.so.1").symlink_to(xxhash._xxhash.__file__)  # any library will do
-    code = "import sys; from photolode.pipeline import devices; sys.exit(devices._lacks_a_driver())"
+    code = "import sys; from photolode.pipeline.compute import devices; sys.exit(devices._lacks_a_driver())"
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"LD_LIBRARY_PATH": tmp_path}, check=True)
 
 

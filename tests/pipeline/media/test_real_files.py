@@ -1,8 +1,8 @@
 """Files as archives really hold them, through the whole of `index` and `query`."""
 
 import os
-import sys
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
