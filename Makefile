@@ -10,6 +10,7 @@ PACKAGES := core clustering indexing pipeline workflows
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
 run: $(VENV)/.installed
+	@[ -n "$$PHOTOS" ] || $(BIN)/python -c 'import skimage' 2>/dev/null || $(BIN)/pip install --quiet --editable '.[sample]' || true
 	@$(BIN)/python benchmarks/tour.py
 
 # make test [ARGS="tests/pipeline/storage -x"]
