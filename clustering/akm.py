@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from photolode.clustering import lloyd
-from photolode.clustering.clusterer import Clusterer, Seed
+from photolode.clustering.clusterer import Seed
 from photolode.clustering.kmeans import KMeans
 from photolode.core.checks import as_count
 from photolode.core.distance import distances_to
@@ -49,10 +49,6 @@ class AKM(KMeans):
 
 class RAKM(AKM):
     """Robust AKM (Li et al. 2010): a point also measures its previous centre, so the inertia never rises."""
-
-    # Shards keep no labels from round to round, and this needs them. So a collection's vocabulary comes
-    # from a plain `fit`, which neither uses a GPU nor spreads over Dask.
-    _learn_centers = Clusterer._learn_centers
 
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
         search = super()._assignment(rng)

@@ -1,7 +1,7 @@
 """What every clustering method shares: scikit-learn's conventions, the checks at the door, saving."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -65,56 +65,12 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
 
         A `random_state` that is not a number is left out, and so is what a subclass of yours adds.
         """
-        arrayfile.write(path, FILE_KIND, *self._contents())
+        arrayfile.write(path, FILE_KIND, *clusterer_contents(self))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Check and open what `save` wrote, memory-mapped. `Clusterer.load` opens that of any method."""
-        return cls._restore(Stored(arrayfile.read(path, FILE_KIND)))
-
-    @classmethod
-    def _method(cls) -> type["Clusterer"]:
-        """This class, or the one of ours from which a user derived it."""
-        return next(base for base in cls.__mro__ if base.__module__.startswith(f"{clustering.__name__}."))
-
-    def _contents(self) -> tuple[dict[str, Array], dict[str, Any]]:
-        check_is_fitted(self)
-        method = self._method()
-        arrays = {"centers": self.cluster_centers_, "labels": self.labels_, **self._learnt()}
-        params = {name: getattr(self, name) for name in method().get_params()}
-        if not isinstance(params.get("init", ""), str):
-            arrays["init"] = floats(params.pop("init"))
-        if not isinstance(self.random_state, int | np.integer):
-            params["random_state"] = None
-        return arrays, {
-            "method": method.__name__,
-            "params": {name: np.asarray(value).tolist() for name, value in params.items()},
-            "inertia": self.inertia_,
-            "n_iter": self.n_iter_,
-        }
-
-    @classmethod
-    def _restore(cls, stored: Stored) -> Self:
-        name, params = stored.value("method", str), stored.value("params", dict)
-        method: Any = getattr(clustering, name, None)
-        if method is Clusterer or not (isinstance(method, type) and issubclass(method, Clusterer)):
-            raise stored.newer(f"the method {name!r}")
-        if cls._method() not in (method, Clusterer):
-            raise FormatError(f"{stored.file.path} holds {name}, not {cls.__name__}; use {name}.load")
-        if unknown := params.keys() - method().get_params().keys():
-            raise stored.newer(f"the parameter {min(unknown)!r} of {name}")
-        model = method() if cls is Clusterer else cls()
-        for key, value in params.items():
-            setattr(model, key, tuple(value) if isinstance(value, list) else value)
-        if "init" in stored.file.arrays:
-            model.init = stored.array("init", np.float32, None, None)
-        model.cluster_centers_ = centers = stored.array("centers", np.float32, None, None)
-        stored.check("centers", centers.size > 0)
-        model.labels_ = stored.indices("labels", np.int32, None, below=len(centers))
-        model.inertia_, model.n_iter_ = stored.value("inertia", float), stored.value("n_iter", int)
-        model.n_features_in_ = centers.shape[1]
-        model._take_learnt(stored, *centers.shape)
-        return model
+        return restore_clusterer(cls, Stored(arrayfile.read(path, FILE_KIND)))
 
     def _learnt(self) -> dict[str, Array]:
         """What a method stores beside its centres and labels. Stored: these names never change."""
@@ -123,11 +79,10 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
     def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
         """Check and take up what `_learnt` gave, for `k` centres of `d` dimensions."""
 
-    def _learn_centers(
-        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
-    ) -> Array:
-        """Centres alone, for bytes. A method may `spread` its passes, and use a fast `exact` assignment."""
-        return self.fit(x, progress=progress).cluster_centers_
+    def _learn_centers(self, *args: Any) -> Array:  # TRANSITIONAL
+        from photolode.clustering.sharded import learn_centers
+
+        return learn_centers(self, *args)
 
     @abstractmethod
     def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering: ...
@@ -138,6 +93,56 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
         return as_vectors(X, self.n_features_in_, "X")
+
+
+C = TypeVar("C", bound=Clusterer)
+
+
+def _method(cls: type[Clusterer]) -> type[Clusterer]:
+    """This class, or the one of ours from which a user derived it."""
+    return next(base for base in cls.__mro__ if base.__module__.startswith(f"{clustering.__name__}."))
+
+
+def clusterer_contents(model: Clusterer) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The arrays and header that `stored` describes. A file may hold more beside them."""
+    check_is_fitted(model)
+    method = _method(type(model))
+    arrays = {"centers": model.cluster_centers_, "labels": model.labels_, **model._learnt()}
+    params = {name: getattr(model, name) for name in method().get_params()}
+    if not isinstance(params.get("init", ""), str):
+        arrays["init"] = floats(params.pop("init"))
+    if not isinstance(model.random_state, int | np.integer):
+        params["random_state"] = None
+    return arrays, {
+        "method": method.__name__,
+        "params": {name: np.asarray(value).tolist() for name, value in params.items()},
+        "inertia": model.inertia_,
+        "n_iter": model.n_iter_,
+    }
+
+
+def restore_clusterer(cls: type[C], stored: Stored) -> C:
+    """The inverse of `clusterer_contents`."""
+    name, params = stored.value("method", str), stored.value("params", dict)
+    method: Any = getattr(clustering, name, None)
+    if method is Clusterer or not (isinstance(method, type) and issubclass(method, Clusterer)):
+        raise stored.newer(f"the method {name!r}")
+    if _method(cls) not in (method, Clusterer):
+        raise FormatError(f"{stored.file.path} holds {name}, not {cls.__name__}; use {name}.load")
+    if unknown := params.keys() - method().get_params().keys():
+        raise stored.newer(f"the parameter {min(unknown)!r} of {name}")
+    model = method() if cls is Clusterer else cls()
+    for key, value in params.items():
+        setattr(model, key, tuple(value) if isinstance(value, list) else value)
+    if "init" in stored.file.arrays:
+        model.init = stored.array("init", np.float32, None, None)
+    model.cluster_centers_ = centers = stored.array("centers", np.float32, None, None)
+    stored.check("centers", centers.size > 0)
+    model.labels_ = stored.indices("labels", np.int32, None, below=len(centers))
+    model.inertia_, model.n_iter_ = stored.value("inertia", float), stored.value("n_iter", int)
+    model.n_features_in_ = centers.shape[1]
+    model._take_learnt(stored, *centers.shape)
+    return model
 
 
 def cluster_count(n_clusters: Any, x: Array) -> int:

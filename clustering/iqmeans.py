@@ -54,11 +54,6 @@ class IQMeans(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _learn_centers(
-        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
-    ) -> Array:
-        return self._fit(x, np.random.default_rng(self.random_state), progress, spread).centers
-
     def _fit(
         self, x: Array, rng: np.random.Generator, progress: Progress, spread: lloyd.Spread | None = None
     ) -> lloyd.Clustering:

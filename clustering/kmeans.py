@@ -1,14 +1,11 @@
 """Exact k-means."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, seeds
 from photolode.core.assign import Centers
-from photolode.core.checks import as_count, as_number, floats
+from photolode.core.checks import as_count, as_number
 from photolode.core.types import Array, Progress
 
 
@@ -46,20 +43,3 @@ class KMeans(Clusterer):
 
     def _finder(self, centers: Array, rng: np.random.Generator) -> lloyd.Finder:
         return Centers(centers).assign
-
-    def _learn_centers(
-        self, x: Array, spread: lloyd.Spread | None, exact: lloyd.Assignment | None, progress: Progress
-    ) -> Array:
-        """All `max_iter` rounds, whatever `tol` is, since a vocabulary asks for only a few."""
-        rounds, rng = as_count(self.max_iter, "max_iter"), np.random.default_rng(self.random_state)
-
-        def finder(centers: Array) -> lloyd.Finder:
-            centers = centers.round().astype(np.uint8)  # as a vocabulary holds them, and faster to search
-            return (lambda rows: exact(rows, floats(centers))) if exact else self._finder(centers, rng)
-
-        first = seeds(self.init, self.n_clusters, x, rng)
-        return lloyd.iterate_shards(x, first, rounds, finder, spread or _at_once, progress)
-
-
-def _at_once(work: Callable[[slice], Any], rows: int) -> list[Any]:
-    return [work(slice(0, rows))]

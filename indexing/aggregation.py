@@ -8,9 +8,10 @@ descriptors are first turned to their principal axes, since a diagonal mixture c
 Both then take a signed power and unit length and, if asked, the principal axes of the training images.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, StrPath
+from photolode.core.types import Array
+from photolode.indexing.nested import Contents
+from photolode.indexing.storable import Loadable
 from photolode.indexing.vocabulary import each_image
 
 SAMPLES_PER_WORD = 1000
@@ -31,9 +34,7 @@ _LEAST_SPREAD = 1e-4  # of unit vectors along an axis; below it is rounding
 _BLOCK = 4096  # descriptors
 
 
-class Aggregator(ABC):
-    _KIND: ClassVar[str]
-
+class Aggregator(Loadable):
     def __init__(self, words: int = 64, *, dim: int | None = None, power: float = 0.5, seed: int = 0) -> None:
         """`dim` principal axes are kept; None keeps the whole vector. A `power` of 1 changes nothing."""
         self.words, self.power = as_count(words, "words"), as_number(power, "power", 1)
@@ -53,7 +54,8 @@ class Aggregator(ABC):
             raise InputError(f"{self.words} words need at least as many descriptors, got {total}")
         rng, kept = np.random.default_rng(self.seed), SAMPLES_PER_WORD * self.words / total
         sample = np.concatenate([image[rng.random(len(image)) < kept] for image in checked])
-        return self._fit(sample, checked)
+        fit_on_sample(self, sample, checked)
+        return self
 
     def encode(self, images: Iterable[Any]) -> Array:
         """A float32 row of unit length for each image. One without descriptors gets zeros."""
@@ -66,38 +68,22 @@ class Aggregator(ABC):
         )
         return np.fromiter(found, np.dtype((np.float32, self.dim or self._length)))
 
-    def save(self, path: StrPath) -> None:
-        arrayfile.write(path, self._KIND, self._arrays, self._settings())
+    def _contents(self) -> Contents:
+        return self._arrays, {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
-        file = arrayfile.read(path, cls._KIND)
-        return cls._restore(file.arrays, file.meta)
-
-    @classmethod
-    def _restore(cls, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> Self:
-        model = cls(**settings)
-        model._arrays = dict(arrays)
+    def _restore(cls, file: arrayfile.ArrayFile, settings: Any = None) -> Self:  # TRANSITIONAL: settings
+        if settings is not None:
+            file = arrayfile.ArrayFile(Path(), "", settings, file, 0)  # type: ignore[arg-type]
+        model = cls(**file.meta)
+        model._arrays = dict(file.arrays)
         return model
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+    def _settings(self) -> dict[str, Any]:  # TRANSITIONAL
+        return self._contents()[1]
 
-    def _fit(self, sample: Array, images: Iterable[Array]) -> Self:
-        """The words come from the `sample`, and the axes from the `images`."""
-        self._arrays = {"origin": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
-        self._learn(sample, np.random.default_rng(self.seed))
-        if self.dim is None:
-            return self
-        if self.dim > (length := self._length):
-            self._arrays = {}
-            raise InputError(f"dim is {self.dim}, but the whole vector has only {length} values")
-        from sklearn.utils.extmath import randomized_svd  # the covariance has up to 16,384² entries
-
-        whole: Array = np.fromiter(imap(self._whole, images), np.dtype((np.float32, length)))
-        whole -= (mean := whole.mean(axis=0))
-        _, spreads, axes = randomized_svd(whole, min(self.dim, len(whole)), n_iter=4, random_state=self.seed)
-        self._arrays |= {"mean": mean, "axes": floats(axes[spreads > _LEAST_SPREAD])}
+    def _fit(self, sample: Array, images: Iterable[Array]) -> Self:  # TRANSITIONAL
+        fit_on_sample(self, sample, images)
         return self
 
     def _encode(self, x: Array) -> Array:
@@ -203,6 +189,23 @@ class FisherVector(Aggregator):
         for own, part in imap(work, blocks(len(x), _BLOCK)):
             sums, likelihood = sums + own, likelihood + part
         return sums, likelihood
+
+
+def fit_on_sample(model: Aggregator, sample: Array, images: Iterable[Array]) -> None:
+    """Learn the words from the `sample`, and the axes from `images` that are read once and never held."""
+    model._arrays = {"origin": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
+    model._learn(sample, np.random.default_rng(model.seed))
+    if model.dim is None:
+        return
+    if model.dim > (length := model._length):
+        model._arrays = {}
+        raise InputError(f"dim is {model.dim}, but the whole vector has only {length} values")
+    from sklearn.utils.extmath import randomized_svd  # the covariance has up to 16,384² entries
+
+    whole: Array = np.fromiter(imap(model._whole, images), np.dtype((np.float32, length)))
+    whole -= (mean := whole.mean(axis=0))
+    _, spreads, axes = randomized_svd(whole, min(model.dim, len(whole)), n_iter=4, random_state=model.seed)
+    model._arrays |= {"mean": mean, "axes": floats(axes[spreads > _LEAST_SPREAD])}
 
 
 def _unit(vector: Array) -> Array:

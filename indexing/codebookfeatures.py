@@ -18,13 +18,13 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import Array, Progress, silent
 from photolode.indexing import opq, triangle
 from photolode.indexing.method import Model, is_floats
-from photolode.indexing.nested import Contents, undamaged
+from photolode.indexing.nested import Contents, require
 from photolode.indexing.pq import ProductQuantizer, sample
+from photolode.indexing.storable import Loadable, restore
 
-FILE_KIND = "codebook features"
 CODEBOOKS = ("kmeans", "pq", "ckmeans")
 MAX_WORDS = 65_536
 MAX_PATCH_VALUES = 4096
@@ -34,7 +34,7 @@ _PRODUCT_SAMPLE = 100_000  # patches; two small codebooks and a rotation need no
 _ROUNDS, _TRIAL_ROUNDS = 100, 10  # of ck-means
 
 
-class CodebookFeatures:
+class CodebookFeatures(Loadable):
     """Images are (n, height, width, channels) or grey (n, height, width), on the scale 0 to 255.
 
     Args:
@@ -43,6 +43,8 @@ class CodebookFeatures:
         patch_size: a patch's side, in pixels.
         patches: the most that `fit` draws.
     """
+
+    _KIND = "codebook features"
 
     def __init__(
         self,
@@ -98,27 +100,20 @@ class CodebookFeatures:
             progress("Encoding", rows.stop, len(x))
         return features
 
-    def save(self, path: StrPath) -> None:
-        """Write one file, atomically."""
-        arrayfile.write(path, FILE_KIND, *self._contents())
-
-    @classmethod
-    def load(cls, path: StrPath) -> Self:
-        return cls._restored(arrayfile.read(path, FILE_KIND))
-
     def _contents(self) -> Contents:
         names = "codebook", "words", "patch_size", "patches", "seed"
         return self._fitted("save")[0], {name: getattr(self, name) for name in names}
 
     @classmethod
-    def _restored(cls, file: arrayfile.ArrayFile) -> Self:
-        with undamaged(file) as require:
-            own, model = cls(**file.meta), file.arrays
-            dim = len(model["mean"])
-            require(dim > 0 and dim % own.patch_size**2 == 0 and dim % own._parts == 0)
-            require(is_floats(model["mean"], dim) and is_floats(model["projection"], dim, dim))
-            require(is_floats(model["codebooks"], own._parts, own._centroids, dim // own._parts))
-            return own._take(model)
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
+        own, model = cls(**file.meta), file.arrays
+        dim = len(model["mean"])
+        require(dim > 0 and dim % own.patch_size**2 == 0 and dim % own._parts == 0)
+        require(is_floats(model["mean"], dim) and is_floats(model["projection"], dim, dim))
+        require(is_floats(model["codebooks"], own._parts, own._centroids, dim // own._parts))
+        return own._take(model)
+
+    _restored = classmethod(restore)  # type: ignore[var-annotated]  # TRANSITIONAL
 
     def _take(self, model: Model) -> Self:
         arrays = (model[name] for name in ("mean", "projection", "codebooks"))

@@ -14,7 +14,7 @@ from photolode.indexing.exhaustive import ExhaustivePQ
 from photolode.indexing.flat import VQ, Flat
 from photolode.indexing.ivf import PlainIVF, ResidualIVF
 from photolode.indexing.lopq import Coding
-from photolode.indexing.method import Method
+from photolode.indexing.method import Method, Traits
 from photolode.indexing.multiindex import MultiIndex
 from photolode.indexing.opq import Rotation
 from photolode.indexing.stages import Projected, Refined, Reranked
@@ -66,6 +66,11 @@ def create_index(spec: str, dim: int, *, seed: int = 0, metric: str = "l2") -> V
     except InputError as error:
         raise InputError(f"in the index spec {spec!r}, {error}") from None
     return VectorIndex(spec, method, metric.lower(), as_count(seed, "seed", least=0))
+
+
+def traits_of(spec: str, dim: int) -> Traits:
+    """What an index of a valid `spec` needs for training, and which search options it takes."""
+    return _method(_Parts([part.strip() for part in spec.split(",")]), dim).traits
 
 
 def load_index(path: StrPath) -> VectorIndex:

@@ -24,7 +24,7 @@ from photolode.core.jit import kernel
 from photolode.core.simd import popcount
 from photolode.core.threads import for_blocks
 from photolode.core.types import Array
-from photolode.indexing.vocabulary import SIGNATURE_BITS, Assignments, Bag, Vocabulary
+from photolode.indexing.vocabulary import SIGNATURE_BITS, Assignments, Bag, WordQuantizer
 
 UNIT = 32_767  # the length of an ASMK residual
 _HE_BITS, _HE_THRESHOLD, _HE_SIGMA = 64, 24, 16
@@ -39,7 +39,7 @@ SELECTIVITY = {  # M, by Hamming distance, for the kernels that have one
 
 @dataclass(frozen=True)
 class MatchKernel:
-    vocabulary: Vocabulary
+    vocabulary: WordQuantizer
     name: str = "asmk-star"
     medians: Array | None = None  # (words, 64) float32, once "he" is fitted
 
@@ -53,7 +53,7 @@ class MatchKernel:
 
     def fitted(self, sample: Array) -> Self:
         """With each word's medians. A word without a descriptor in the sample keeps its centre."""
-        words = self.vocabulary._nearest_words(sample, 1)[:, 0]
+        words = self.vocabulary.nearest(sample, 1)[:, 0]
         order = np.argsort(words, kind="stable")
         starts = np.searchsorted(words[order], np.arange(len(self.vocabulary) + 1))
         medians = self._embedded(self.vocabulary.centers)
@@ -96,14 +96,14 @@ class MatchKernel:
     def contents(self) -> tuple[dict[str, Array], dict[str, str]]:
         """The arrays and meta of a file that holds it, with its vocabulary."""
         medians = {} if self.medians is None else {"medians": self.medians}
-        return self.vocabulary._arrays | medians, {"scoring": self.name}
+        return self.vocabulary.arrays | medians, {"scoring": self.name}
 
     @classmethod
     def restore(cls, file: ArrayFile) -> Self:
-        return cls(Vocabulary._restore(file), file.meta["scoring"], file.arrays.get("medians"))
+        return cls(WordQuantizer.restore(file), file.meta["scoring"], file.arrays.get("medians"))
 
     def _embedded(self, x: Array) -> Array:
-        return matmul(x, self.vocabulary._arrays["directions"][:, :_HE_BITS])
+        return matmul(x, self.vocabulary.arrays["directions"][:, :_HE_BITS])
 
 
 @kernel

@@ -5,7 +5,7 @@ are not quantized. They search our own indexes: exact ones while those are small
 inverted files whose shortlist is ranked by the descriptors themselves. Positions are not used.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
@@ -16,9 +16,10 @@ from photolode.core import arrayfile
 from photolode.core.checks import as_count, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import Array, Progress, silent
 from photolode.indexing import nested
 from photolode.indexing.factory import create_index, default_spec, restore_index
+from photolode.indexing.storable import Loadable, contents_of, restore
 from photolode.indexing.vectorindex import VectorIndex
 from photolode.indexing.vocabulary import each_image
 
@@ -27,8 +28,7 @@ Label: TypeAlias = str | int
 _MOST_TERMS = 1 << 22  # descriptors times classes or neighbours, at once
 
 
-class _NaiveBayes(ABC):
-    _KIND: ClassVar[str]
+class _NaiveBayes(Loadable):
     _SETTINGS: ClassVar[tuple[str, ...]] = ("spec", "seed")
 
     def __init__(self, *, spec: str | None = None, seed: int = 0) -> None:
@@ -73,15 +73,6 @@ class _NaiveBayes(ABC):
         best = self.totals(sets, progress=progress, **options).argmin(axis=1)
         return [self.classes_[c] if len(own) else None for c, own in zip(best, sets, strict=True)]
 
-    def save(self, path: StrPath) -> None:
-        """Write one file, atomically."""
-        arrayfile.write(path, self._KIND, *self._contents())
-
-    @classmethod
-    def load(cls, path: StrPath) -> Self:
-        """Open what `save` wrote, memory-mapped."""
-        return cls._restored(arrayfile.read(path, cls._KIND))
-
     @property
     @abstractmethod
     def _width(self) -> int:
@@ -107,18 +98,19 @@ class _NaiveBayes(ABC):
         return self._indexes
 
     def _contents(self) -> nested.Contents:
-        parts = [index._contents() for index in self._fitted("save")]
+        parts = [contents_of(index) for index in self._fitted("save")]
         settings = {name: getattr(self, name) for name in self._SETTINGS}
         return nested.join(parts, classes=self.classes_, settings=settings)
 
     @classmethod
-    def _restored(cls, file: arrayfile.ArrayFile) -> Self:
-        with nested.undamaged(file) as require:
-            own = cls(**file.meta["settings"])
-            own.classes_ = _labels(file.meta["classes"])
-            own._indexes = [restore_index(part) for part in nested.split(file)]
-            require(len({index.dim for index in own._indexes}) == 1 and own._is_sound())
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
+        own = cls(**file.meta["settings"])
+        own.classes_ = _labels(file.meta["classes"])
+        own._indexes = [restore_index(part) for part in nested.split(file)]
+        nested.require(len({index.dim for index in own._indexes}) == 1 and own._is_sound())
         return own
+
+    _restored = classmethod(restore)  # type: ignore[var-annotated]  # TRANSITIONAL
 
 
 class NBNN(_NaiveBayes):
@@ -188,7 +180,18 @@ class LocalNBNN(_NaiveBayes):
 
     def _descriptor_classes(self) -> Array:
         [index] = self._indexes
-        return index._contents()[0]["ids"]
+        return contents_of(index)[0]["ids"]
+
+
+def chance_shares(model: LocalNBNN) -> Array:
+    """Each class's share of the votes by its size alone.
+
+    A class gains the gap after the r-th neighbour if it is among those r. In many dimensions that gap
+    falls as 1 / r.
+    """
+    counts, ranks = np.bincount(model._descriptor_classes()), np.arange(1, model.k + 1)
+    expected = ((1 - (1 - counts[:, None] / counts.sum()) ** ranks) / ranks).sum(axis=1)
+    return expected / expected.sum()
 
 
 def _search(index: VectorIndex, x: Array, k: int, options: dict[str, Any]) -> tuple[Array, Array]:

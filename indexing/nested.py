@@ -27,15 +27,16 @@ def split(file: ArrayFile) -> list[ArrayFile]:
 
 @contextmanager
 def undamaged(file: ArrayFile) -> Iterator[Callable[[object], None]]:
-    """For a block that builds a model from `file`. It yields a check for what must be true of it."""
-
-    def require(condition: object) -> None:
-        if not condition:
-            raise ValueError
-
+    """For a block that builds a model from `file`: what is missing or does not fit there is damage."""
     try:
-        yield require
+        yield require  # TRANSITIONAL
     except FormatError:
         raise
     except (LookupError, TypeError, ValueError):
         raise FormatError(f"{file.path} is damaged: its arrays do not suit its settings") from None
+
+
+def require(condition: object) -> None:
+    """Within `undamaged`, say what must be true of the file."""
+    if not condition:
+        raise ValueError

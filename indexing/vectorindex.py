@@ -10,10 +10,12 @@ from photolode.core.checks import as_count, as_ids, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks, thread_count
 from photolode.core.topk import MAX_INDEX
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import Array, Progress, silent
 from photolode.indexing.entries import Entries, Rows
 from photolode.indexing.method import Method, Model, Options
+from photolode.indexing.nested import Contents
 from photolode.indexing.pq import sample
+from photolode.indexing.storable import Savable
 
 FILE_KIND = "vector index"
 MAX_RESULTS = 1 << 31  # queries times k, in one call
@@ -21,12 +23,14 @@ MAX_RESULTS = 1 << 31  # queries times k, in one call
 _BLOCK_VALUES = 1 << 24  # coordinates that are converted and encoded at once
 
 
-class VectorIndex:
+class VectorIndex(Savable):
     """Nearest neighbours under squared L2 or the cosine. `create_index` and `load_index` make one.
 
     Vectors are (n, dim) arrays of any real type, and are never changed. Many threads may search at
     once, also while another adds or removes.
     """
+
+    _KIND = FILE_KIND
 
     def __init__(self, spec: str, method: Method, metric: str, seed: int) -> None:
         """Private, and not to be called: use `create_index`."""
@@ -42,6 +46,10 @@ class VectorIndex:
 
     def __repr__(self) -> str:
         return f"<VectorIndex {self.spec}, dim={self.dim}, {self.metric}, {len(self):,} vectors>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._laid_out()  # once here, and not by every process that gets a copy
+        return vars(self)
 
     @property
     def spec(self) -> str:
@@ -163,11 +171,7 @@ class VectorIndex:
             raise InputError(f"this index has no vector with the id {names[positions.argmin()]}")
         return self._method.decode(model, entries.rows(positions))
 
-    def save(self, path: StrPath) -> None:
-        """Write one file, atomically."""
-        arrayfile.write(path, FILE_KIND, *self._contents())
-
-    def _contents(self) -> tuple[dict[str, Array], dict[str, Any]]:
+    def _contents(self) -> Contents:
         model = self._fitted("save")
         with self._lock:
             meta = {name: getattr(self, name) for name in ("spec", "dim", "seed", "metric")}

@@ -27,6 +27,8 @@ from photolode.core.pca import random_directions
 from photolode.core.simd import bits, load, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import Array, StrPath
+from photolode.indexing.nested import Contents
+from photolode.indexing.storable import Loadable
 
 FILE_KIND = "vocabulary"
 SIGNATURE_BITS = 128
@@ -66,67 +68,98 @@ class Assignments:
     bag: Bag  # for ASMK*
 
 
-class Vocabulary:
+class Vocabulary(Loadable):
     """Word i is `centers[i]`: for instance the `cluster_centers_` of an `AKM`."""
+
+    _KIND = FILE_KIND
 
     def __init__(self, centers: Any, *, seed: int = 0) -> None:
         centers = as_vectors(centers, name="centers")
         if not len(centers):
             raise InputError("a vocabulary needs at least one word")
-        rng = np.random.default_rng(seed)
-        cells = 1 if len(centers) <= _EXACT_UP_TO else round(2 * math.sqrt(len(centers)))
-        coarse = kmeans(centers, cells, rng, rounds=10)
-        self._arrays = {
-            "centers": centers.astype(np.uint8 if centers.dtype == np.uint8 else np.float32, order="C"),
-            "cell_centers": coarse.centers,
-            "cell_of": coarse.labels,
-            "directions": random_directions(centers.shape[1], SIGNATURE_BITS, rng),
-        }
+        self._quantizer = WordQuantizer.around(centers, seed)
 
     def __len__(self) -> int:
         return len(self.centers)
 
     @property
     def centers(self) -> Array:
-        return self._arrays["centers"]
+        return self._quantizer.centers
 
     def predict(self, descriptors: Any) -> Array:
         """The int32 word of each of (n, d) descriptors."""
-        return self._nearest_words(as_vectors(descriptors, self.centers.shape[1], "descriptors"), 1)[:, 0]
+        return self._quantizer.nearest(as_vectors(descriptors, self.centers.shape[1], "descriptors"), 1)[:, 0]
 
-    def save(self, path: StrPath) -> None:
-        arrayfile.write(path, FILE_KIND, self._arrays)
-
-    @classmethod
-    def load(cls, path: StrPath) -> Self:
-        return cls._restore(arrayfile.read(path, FILE_KIND))
+    def _contents(self) -> Contents:
+        return self._quantizer.arrays, {}
 
     @classmethod
     def _restore(cls, file: arrayfile.ArrayFile) -> Self:
         vocabulary = cls.__new__(cls)
-        vocabulary._arrays = {name: file.arrays[name] for name in _ARRAYS}
+        vocabulary._quantizer = WordQuantizer.restore(file)
         return vocabulary
+
+    def __getattr__(self, name: str) -> Any:  # TRANSITIONAL
+        if name == "_quantizer" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._quantizer, name)
+
+
+class WordQuantizer:
+    """What does the work of a `Vocabulary`, for callers whose arrays are already checked."""
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self.arrays = arrays  # those of a vocabulary's file
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    @classmethod
+    def around(cls, centers: Array, seed: int = 0) -> Self:
+        """Cluster the words into cells, and draw the directions of the signatures."""
+        rng = np.random.default_rng(seed)
+        cells = 1 if len(centers) <= _EXACT_UP_TO else round(2 * math.sqrt(len(centers)))
+        coarse = kmeans(centers, cells, rng, rounds=10)
+        arrays = {
+            "centers": centers.astype(np.uint8 if centers.dtype == np.uint8 else np.float32, order="C"),
+            "cell_centers": coarse.centers,
+            "cell_of": coarse.labels,
+            "directions": random_directions(centers.shape[1], SIGNATURE_BITS, rng),
+        }
+        return cls(arrays)
+
+    @classmethod
+    def restore(cls, file: arrayfile.ArrayFile) -> Self:
+        return cls({name: file.arrays[name] for name in _ARRAYS})
+
+    def save(self, path: StrPath) -> None:
+        """Write the file that `Vocabulary.load` opens."""
+        arrayfile.write(path, FILE_KIND, self.arrays)
+
+    @property
+    def centers(self) -> Array:
+        return self.arrays["centers"]
 
     @cached_property
     def _finder(self) -> tuple[Centers, Centers, Array, Array]:
         """The cells, the words, where each cell starts in the last array, and the words by cell."""
-        cells, cell_of = self._arrays["cell_centers"], self._arrays["cell_of"]
+        cells, cell_of = self.arrays["cell_centers"], self.arrays["cell_of"]
         order = np.argsort(cell_of, kind="stable")
         offsets = np.searchsorted(cell_of[order], np.arange(len(cells) + 1))
         return Centers(cells), Centers(self.centers), offsets, order.astype(np.int32)
 
     @cached_property
     def _byte_finder(self) -> tuple[ByteCenters, ByteCenters]:
-        cells = self._arrays["cell_centers"].round().astype(np.uint8)
-        return ByteCenters(cells), ByteCenters(self.centers, self._arrays["cell_of"], len(cells))
+        cells = self.arrays["cell_centers"].round().astype(np.uint8)
+        return ByteCenters(cells), ByteCenters(self.centers, self.arrays["cell_of"], len(cells))
 
     @cached_property
     def _projected(self) -> Array:
-        return self._project(self.centers)
+        return self.project(self.centers)
 
-    def _nearest_words(self, x: Array, count: int, probes: int = _PROBES) -> Array:
+    def nearest(self, x: Array, count: int, probes: int = _PROBES) -> Array:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
-        probes = min(probes, len(self._arrays["cell_centers"]))
+        probes = min(probes, len(self.arrays["cell_centers"]))
         if x.dtype == self.centers.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
             (coarse, fine), found = self._byte_finder, np.empty((len(x), count), np.int32)
 
@@ -139,13 +172,13 @@ class Vocabulary:
         probed = cells.nearest(x, probes)[1]
         return words.nearest_in_cells(x, count, probed, offsets, members)[1].astype(np.int32)
 
-    def _project(self, x: Array) -> Array:
-        return matmul(x, self._arrays["directions"])
+    def project(self, x: Array) -> Array:
+        return matmul(x, self.arrays["directions"])
 
-    def _encode(self, x: Array, nearest: Array) -> Assignments:
-        return self._encode_projected(self._project(x), nearest)
+    def encode(self, x: Array, nearest: Array) -> Assignments:
+        return self.encode_projected(self.project(x), nearest)
 
-    def _encode_projected(self, x: Array, nearest: Array) -> Assignments:
+    def encode_projected(self, x: Array, nearest: Array) -> Assignments:
         keys = np.sort((nearest.astype(np.int64) << 32 | np.arange(len(x))[:, None]).ravel())
         keys = keys[np.searchsorted(keys, 0) :]
         words, rows = (keys >> 32).astype(np.int32), keys.astype(np.int32)
@@ -155,11 +188,14 @@ class Vocabulary:
         counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
         return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
 
-    def _decode(self, words: Array, signatures: Array, step: float) -> Array:
+    def decode(self, words: Array, signatures: Array, step: float) -> Array:
         """Descriptors with these words and signatures, whose residuals are `step` along each direction."""
         signs = np.unpackbits(np.ascontiguousarray(signatures).view(np.uint8), axis=1, bitorder="little")
         steps = signs * np.float32(2 * step) - np.float32(step)
-        return self.centers[words] + matmul(steps, np.ascontiguousarray(self._arrays["directions"].T))
+        return self.centers[words] + matmul(steps, np.ascontiguousarray(self.arrays["directions"].T))
+
+    _nearest_words, _project, _encode = nearest, project, encode  # TRANSITIONAL
+    _encode_projected, _decode = encode_projected, decode  # TRANSITIONAL
 
 
 @kernel

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from photolode.clustering.clusterer import clusterer_contents, restore_clusterer
 from photolode.clustering.hkm import HKM
 from photolode.clustering.stored import Stored
 from photolode.core import arrayfile
@@ -19,27 +20,27 @@ from photolode.core.checks import as_count, as_ids, as_vectors
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import imap
 from photolode.core.topk import largest
-from photolode.core.types import Array, StrPath
+from photolode.core.types import Array
+from photolode.indexing.nested import Contents
+from photolode.indexing.storable import Loadable
 from photolode.indexing.vocabulary import each_image
 
-FILE_KIND = "vocabulary tree"
 
-
-class VocabularyTree:
+class VocabularyTree(Loadable):
     """Image search by the nodes of an `HKM` that descriptors pass (Nistér & Stewénius 2006).
 
     An image is an (n, d) array of local descriptors. The nodes' weights depend on all images, so the first
     search after `add` works them out again.
     """
 
+    _KIND = "vocabulary tree"
+
     def __init__(self, tree: HKM, *, levels: int = 1) -> None:
         """Score on the lowest `levels` of a fitted tree; 1 is its leaves."""
         if not isinstance(tree, HKM) or not hasattr(tree, "node_centers_"):
             raise InputError("tree must be a fitted HKM, such as HKM(1000).fit(descriptors)")
-        self._tree, self._levels = (
-            copy.copy(tree),
-            as_count(levels, "levels"),
-        )  # the caller may fit theirs anew
+        self._levels = as_count(levels, "levels")
+        self._tree = copy.copy(tree)  # the caller may fit theirs anew
         self._tree.labels_ = np.empty(0, np.int32)  # those of the training rows are of no use here
         # For each `add`, its (images, nodes) counts and its ids.
         self._parts = [
@@ -74,22 +75,21 @@ class VocabularyTree:
         best = largest(-distances, k)
         return distances[best].clip(0).astype(np.float32), ids[best]
 
-    def save(self, path: StrPath) -> None:
-        """The file holds the tree too."""
-        (arrays, meta), (counts, ids) = self._tree._contents(), self._joined()
+    def _contents(self) -> Contents:
+        arrays, meta = clusterer_contents(self._tree)
+        counts, ids = self._joined()
         images = {
             "images/ids": ids,
             "images/offsets": counts.indptr.astype(np.int64),
             "images/nodes": counts.indices.astype(np.int32),
             "images/counts": counts.data,
         }
-        arrayfile.write(path, FILE_KIND, arrays | images, meta | {"levels": self._levels})
+        return arrays | images, meta | {"levels": self._levels}
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
-        """Check and open what `save` wrote."""
-        stored = Stored(arrayfile.read(path, FILE_KIND))
-        tree = HKM._restore(stored)
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
+        stored = Stored(file)
+        tree = restore_clusterer(HKM, stored)
         if (levels := stored.value("levels", int)) < 1:
             raise FormatError(f"{stored.file.path} is damaged: it scores on {levels} levels")
         ids, width = stored.array("images/ids", np.int64, None), len(tree.node_centers_)

@@ -1,6 +1,7 @@
 """The inverted file of visual words, for the library's users."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,23 +11,26 @@ from photolode.core.checks import as_count, as_ids, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks, imap
 from photolode.core.topk import largest
-from photolode.core.types import Array, StrPath
+from photolode.core.types import Array
 from photolode.indexing.matchkernel import MatchKernel
+from photolode.indexing.nested import Contents
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights, mergeable
 from photolode.indexing.scoring import Scorer
+from photolode.indexing.storable import Loadable
 from photolode.indexing.vocabulary import Bag, Vocabulary, each_image
 
-FILE_KIND = "word index"
 
-
-class WordIndex:
+class WordIndex(Loadable):
     """An image is an (n, d) array of local descriptors."""
+
+    _KIND = "word index"
 
     def __init__(self, vocabulary: Vocabulary, *, scoring: str = "asmk-star") -> None:
         """`scoring` is "bow", "he", "asmk" or "asmk-star"."""
         if not isinstance(vocabulary, Vocabulary):
             raise InputError(f"expected a Vocabulary, got {type(vocabulary).__name__}")
-        self._kernel = MatchKernel(vocabulary, scoring)
+        self._vocabulary = vocabulary
+        self._kernel = MatchKernel(vocabulary._quantizer, scoring)
         self._parts: list[Postings] = []
         self._ready: tuple[Scorer, Array] | None = None  # with the ids of all parts
 
@@ -35,7 +39,7 @@ class WordIndex:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._kernel.vocabulary
+        return self._vocabulary
 
     @property
     def scoring(self) -> str:
@@ -77,26 +81,23 @@ class WordIndex:
         best = largest(scores, k)
         return scores[best], ids[rows[best]]
 
-    def save(self, path: StrPath) -> None:
-        """The file holds the vocabulary too."""
+    def _contents(self) -> Contents:
         arrays, meta = self._kernel.contents()
         parts = arrayfile.grouped({str(n): part for n, part in enumerate(self._parts)})
-        arrayfile.write(path, FILE_KIND, arrays | parts, meta | {"parts": len(self._parts)})
+        return arrays | parts, meta | {"parts": len(self._parts)}
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
-        file = arrayfile.read(path, FILE_KIND)
-        kernel = MatchKernel.restore(file)
-        index = cls(kernel.vocabulary)
-        index._kernel = kernel
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
+        index = cls(Vocabulary._restore(file))
+        index._kernel = replace(MatchKernel.restore(file), vocabulary=index._kernel.vocabulary)
         index._parts = [file.group(Postings, str(n)) for n in range(file.meta["parts"])]
         return index
 
     def _bag(self, descriptors: Any, assignments: int) -> Bag:
         if self._kernel.needs_fit:
             raise InputError("Hamming embedding needs each word's medians: call fit with some descriptors")
-        x, words = self._checked(descriptors), self.vocabulary
-        return self._kernel.bag(x, words._encode(x, words._nearest_words(x, min(assignments, len(words)))))
+        x, words = self._checked(descriptors), self._kernel.vocabulary
+        return self._kernel.bag(x, words.encode(x, words.nearest(x, min(assignments, len(words)))))
 
     def _checked(self, descriptors: Any) -> Array:
         return as_vectors(descriptors, self.vocabulary.centers.shape[1], "descriptors")

@@ -10,7 +10,7 @@ from photolode.core import arrayfile
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import set_threads
 from photolode.indexing import svm
-from photolode.indexing.codebookfeatures import CODEBOOKS, FILE_KIND, CodebookFeatures
+from photolode.indexing.codebookfeatures import CODEBOOKS, CodebookFeatures
 
 
 def pictures(*shape, seed=0):
@@ -85,7 +85,7 @@ def test_saved_features_encode_alike(codebook, tmp_path):
     features.save(path)
     np.testing.assert_array_equal(CodebookFeatures.load(path).encode(images), features.encode(images))
     arrays, meta = features._contents()
-    arrayfile.write(path, FILE_KIND, arrays, meta | {"words": 16})
+    arrayfile.write(path, "codebook features", arrays, meta | {"words": 16})
     with pytest.raises(FormatError, match="features is damaged"):
         CodebookFeatures.load(path)
 

@@ -9,7 +9,7 @@ from photolode.pipeline.build.options import SCORINGS
 
 RNG = np.random.default_rng(0)
 VOCABULARY = Vocabulary(RNG.normal(size=(60, 22)))
-CENTERS, DIRECTIONS = VOCABULARY.centers, VOCABULARY._arrays["directions"]
+CENTERS, DIRECTIONS = VOCABULARY.centers, VOCABULARY._quantizer.arrays["directions"]
 IMAGES = [RNG.normal(size=(n, 22)).astype(np.float32) for n in [0, *RNG.integers(1, 50, 700)]]
 SAMPLE = RNG.normal(size=(3000, 22)).astype(np.float32)
 
