@@ -23,16 +23,16 @@ from photolode.core.distance import distances_to
 from photolode.core.errors import PhotolodeError
 from photolode.core.threads import batches, imap
 from photolode.core.types import Array, silent
-from photolode.pipeline.build.options import QUALITIES, Options
+from photolode.pipeline.build.settings import Options
 from photolode.pipeline.build.training import train_vocabulary
 from photolode.pipeline.compute.accelerator import MOST_IMAGES, DeviceCenters
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features import sift
 from photolode.pipeline.media.decode import decode
-from photolode.pipeline.models import weights
-from photolode.pipeline.models.describe import DescriberSettings
-from photolode.pipeline.models.network import Network
-from photolode.pipeline.search.compare import QUERY_WORDS, WORD_CELLS
+from photolode.pipeline.models import registry
+from photolode.pipeline.models.embedder import Embedder
+from photolode.pipeline.models.presets import PRESETS
+from photolode.pipeline.search.query import QUERY_WORDS, WORD_CELLS
 from photolode.workflows import Collection
 
 T = TypeVar("T")
@@ -63,17 +63,17 @@ def pictures(folder: Path, side: int) -> list[Array]:
 def network(folder: Path, options: argparse.Namespace) -> None:
     """Of resized photos, as `index` gives them: one to each core, or so many at a time to the GPU."""
 
-    def singly(cpu: Network, resized: list[Array]) -> list[Array]:
-        return list(imap(lambda picture: cpu.vectors([picture])[0], resized))
+    def singly(cpu: Embedder, resized: list[Array]) -> list[Array]:
+        return list(imap(lambda picture: cpu.embed([picture])[0], resized))
 
-    def batched(gpu: Network, resized: list[Array]) -> list[Array]:
-        return [vector for batch in batches(resized, MOST_IMAGES) for vector in gpu.vectors(batch)]
+    def batched(gpu: Embedder, resized: list[Array]) -> list[Array]:
+        return [vector for batch in batches(resized, MOST_IMAGES) for vector in gpu.embed(batch)]
 
     torch.set_num_threads(1)
     whole = pictures(folder, sift.SiftSettings().side)
-    for quality in QUALITIES:
-        area = DescriberSettings.of(options.model, quality).network_area
-        cpu, gpu = Network(options.model, area), Network(options.model, area, options.device)
+    for quality in PRESETS:
+        area = PRESETS[quality].network_area
+        cpu, gpu = registry.load(options.model, area), registry.load(options.model, area, options.device)
         resized = list(imap(cpu.resized, whole))
         calls = partial(singly, cpu, resized), partial(batched, gpu, resized)
         gaps = np.linalg.norm(np.subtract(*versus(f"the network, {quality}", *calls, len(whole))), axis=1)
@@ -98,7 +98,7 @@ def words(folder: Path, options: argparse.Namespace) -> None:
     def assigned(nearest: Callable[[Array, int], Array]) -> Array:
         return np.concatenate(list(imap(lambda own: nearest(own, QUERY_WORDS)[:, 0], each)))
 
-    on_cpu = partial(trained[0]._nearest_words, probes=WORD_CELLS)
+    on_cpu = partial(trained[0].nearest, probes=WORD_CELLS)
     on_gpu = DeviceCenters(trained[0].centers, options.device).nearest
     found = versus("finding words", partial(assigned, on_cpu), partial(assigned, on_gpu), len(each))
     centers = trained[0].centers.astype(np.float32)
@@ -137,7 +137,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
     parser.add_argument("--set", default="oxford", help="of photos, in PHOTOLODE_DATA")
     parser.add_argument("--device", default="cuda", choices=["cuda", "mps", "cpu"])
-    parser.add_argument("--model", default=weights.DEFAULT_MODEL, help="as for photolode index")
+    parser.add_argument("--model", default=registry.DEFAULT_MODEL, help="as for photolode index")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for collections")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
@@ -145,7 +145,7 @@ def main() -> None:
     folder = data_folder(options.set) / options.set
     try:
         Executor(options.device).gpu()
-        options.model = weights.canonical(options.model)
+        options.model = registry.canonical(options.model)
     except PhotolodeError as error:
         sys.exit(str(error))
     card = torch.cuda.get_device_name() if options.device == "cuda" else options.device

@@ -19,7 +19,8 @@ from photolode.pipeline.build import training
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.models.describe import Description
-from photolode.pipeline.search.compare import QUERY_WORDS, SHORTLIST, WORD_CELLS, Comparison
+from photolode.pipeline.search import stages
+from photolode.pipeline.search.query import QUERY_WORDS, Candidates, Query
 from photolode.pipeline.search.ranking import rank
 from photolode.pipeline.storage.descriptions import DescriptionCache
 from photolode.pipeline.storage.store import live_files
@@ -44,7 +45,7 @@ PUBLISHED = {  # mAP on Oxford5k under the original labels
 
 def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
     """Each method alone, as the library offers it."""
-    words, everything, count = snapshot.vocabulary, np.concatenate(images), len(images)
+    words, everything, count = snapshot.local.vocabulary, np.concatenate(images), len(images)
     sample = everything[np.random.default_rng(0).permutation(len(everything))[: 40 * len(words)]]
     tree = HKM(len(words), branching=10, random_state=0).fit(sample[: 20 * len(words)])
     for levels in (4, 3, 2, 1):
@@ -73,37 +74,31 @@ def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, 
         )
 
 
-def verified(found: Comparison, rows: Array) -> Array:
-    """Those of the first hundred that verify go first, by their inliers."""
-    found.verify(first := rows[:SHORTLIST])
-    inliers = found.inliers(first)
-    return np.r_[first[np.argsort(-inliers * (inliers >= VERIFIED), kind="stable")], rows[SHORTLIST:]]
-
-
 def rankings(
-    snapshot: Snapshot, images: list[Array], queries: Sequence[Description]
+    snapshot: Snapshot, images: list[Array], descriptions: Sequence[Description]
 ) -> Iterator[tuple[str, list[Array]]]:
-    def compare(seen: Description) -> Comparison:
-        words = snapshot.vocabulary._nearest_words(seen.local.descriptors, QUERY_WORDS, WORD_CELLS)
-        return Comparison(snapshot, seen.local, words, seen.vector)
+    def after(stage: stages.Stage, query: Query, found: Candidates, rows: Array) -> Candidates:
+        return stage(snapshot, query, stages.among(snapshot, query, found, rows))
 
-    def diffused(seen: Description) -> Array:
-        return np.array(
-            [own.row for own in rank(snapshot, seen.local, seen.vector, seen.extent[0], len(rows))], int
-        )
+    def verified(query: Query, found: Candidates, rows: Array) -> Array:
+        """Those of the first hundred that verify go first, by their inliers."""
+        inliers = after(stages.verify, query, found, first := rows[: stages.SHORTLIST]).inliers
+        return np.r_[first[np.argsort(-inliers * (inliers >= VERIFIED), kind="stable")], rows[len(first) :]]
 
-    rows, compared = np.arange(len(images)), list(imap(compare, queries))
-    fused = [
-        np.argsort(-found.evidence(rows), kind="stable") for found in compared
-    ]  # before more is verified
+    def fused(query: Query, found: Candidates) -> Array:
+        return np.argsort(-after(stages.fuse, query, found, rows).scores, kind="stable")
+
+    rows = np.arange(len(images))
+    queries = [Query.of(snapshot, seen, len(rows)) for seen in descriptions]
+    compared = list(imap(lambda query: stages.run(stages.COMPARE, snapshot, query), queries))
     for name, ranker in local_rungs(snapshot, images):
-        yield name, (ranked := list(imap(ranker, queries)))
+        yield name, (ranked := list(imap(ranker, descriptions)))
         if name in ("bag of words", "ASMK*"):
-            yield f"{name}, verified", list(map(verified, compared, ranked))
+            yield f"{name}, verified", list(map(verified, queries, compared, ranked))
     if snapshot.has_network:
-        yield "network", [np.argsort(-snapshot.cosines(seen.vector, rows)) for seen in queries]
-    yield "fused", fused
-    yield "diffused", list(imap(diffused, queries))
+        yield "network", [np.argsort(-snapshot.vectors.cosines(seen.vector, rows)) for seen in queries]
+    yield "fused", list(map(fused, queries, compared))
+    yield "diffused", list(imap(lambda query: np.array([f.row for f in rank(snapshot, query)], int), queries))
 
 
 def descriptors(reader: Reader, ids: list[int]) -> list[Array]:

@@ -18,7 +18,7 @@ from measures import machine, mean_average_precision, mining_scores, show
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.pipeline.index import global_index
-from photolode.pipeline.search.compare import SHORTLIST
+from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
 # Each run's set, and its flags for `photolode index`.
@@ -78,10 +78,10 @@ def retrieval(photos: Collection, folder: Path, out: Path) -> None:
 def code_recall(photos: Collection, vectors: np.ndarray) -> None:
     """How well multi-LOPQ's codes alone order the neighbours, before the exact re-rank."""
     snapshot = photos._reader.snapshot()
-    if not snapshot or snapshot.global_index is None:
+    if not snapshot or snapshot.vectors.index is None:
         return
-    lopq, count = snapshot.global_index, len(snapshot.live)
-    exact = np.argsort(-vectors @ snapshot.vectors(np.arange(count)).T, axis=1)[:, :10]
+    lopq, count = snapshot.vectors.index.lopq, len(snapshot.live)
+    exact = np.argsort(-vectors @ snapshot.vectors.take(np.arange(count)).T, axis=1)[:, :10]
     candidates = global_index.candidates_for(count, global_index.RERANKED * SHORTLIST)
     same = exact[:, :, None] == lopq.search(vectors, 10, candidates=candidates)[1][:, None]
     show("global index", f"{lopq.spec}, {lopq.local_share:.0%} of models local, {candidates} candidates")

@@ -1,5 +1,6 @@
 """Synthetic photos for `make run` and the tests: drawn walls, each seen from several places."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -10,6 +11,7 @@ SIZE = 400, 300
 _WALL = 800
 
 
+@lru_cache(32)
 def wall(scene: int) -> Image.Image:
     """A picture full of corners, which differs wholly from scene to scene."""
     rng = np.random.default_rng(scene)

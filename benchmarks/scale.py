@@ -22,7 +22,7 @@ from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
 from photolode.pipeline.build.training import MOST_WORDS
 from photolode.pipeline.models.describe import Description
-from photolode.pipeline.search import compare
+from photolode.pipeline.search import query as limits
 from photolode.pipeline.search.ranking import rank_by_vector
 from photolode.workflows import Collection
 
@@ -90,7 +90,7 @@ def photos(out: Path, share: float) -> None:
         seconds = built(world := World(round(share * count), 2000), out / "synthetic.lode")
         with Collection.open(out / "synthetic.lode") as collection:
             reader = collection._reader
-            reader.snapshot().vocabulary.__class__ = PlantedWords
+            reader.snapshot().local.vocabulary.__class__ = PlantedWords
             figures.append(
                 (seconds, queried(world, lambda asked, r=reader: [h.id for h in r.search(asked, HITS)]))
             )
@@ -144,8 +144,8 @@ def budgets(out: Path, share: float) -> None:
         described = list(imap(lambda query: reader.describe(*query), queries))
         for count in (status.photos, 100_000, 1_000_000):
             shorter = status.photos / status.words / (count / MOST_WORDS)  # its inverted lists
-            cut = {name: getattr(compare, name) * shorter for name in ("QUERY_ENTRIES", "GRAPH_ENTRIES")}
-            with patch.multiple(compare, **cut):
+            cut = {name: getattr(limits, name) * shorter for name in ("QUERY_ENTRIES", "GRAPH_ENTRIES")}
+            with patch.multiple(limits, **cut):
                 if count > status.photos:
                     collection.index(words=collection.status().words + 1)  # which builds all again
                 found = imap(

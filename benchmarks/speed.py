@@ -19,7 +19,7 @@ from PIL import Image
 from sets import Query, data_folder, distinct_queries, read_truths
 
 from photolode.core.threads import imap
-from photolode.pipeline.search.compare import SHORTLIST
+from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
 COMMAND = Path(sys.executable).with_name("photolode")

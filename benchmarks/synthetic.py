@@ -14,13 +14,14 @@ from photolode.core.types import Array, silent
 from photolode.indexing import vocabulary
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.pipeline.build.builder import Builder
-from photolode.pipeline.build.options import Options
+from photolode.pipeline.build.settings import Options
 from photolode.pipeline.build.training import MOST_WORDS
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.sift import NO_FEATURES, LocalFeatures
 from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.media.metadata import Metadata
-from photolode.pipeline.models.describe import DescriberSettings, Description
+from photolode.pipeline.models.describe import Description
+from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.storage.store import Change, Store, set_setting
 
 DIM, THEMES = 384, 300
@@ -29,10 +30,10 @@ _POINTS, _MISSED = 400, 0.3  # in a group; the share that falls to a neighbourin
 _SKEW = 0.6  # of the words' log-normal frequencies
 
 
-class PlantedWords(vocabulary.Vocabulary):
+class PlantedWords(vocabulary.WordQuantizer):
     """A descriptor's first bytes name its word, so that assignment, a part of describing, costs nothing."""
 
-    def _nearest_words(self, x: Array, count: int, probes: int = 0) -> Array:
+    def nearest(self, x: Array, count: int, probes: int = 0) -> Array:
         own = np.ascontiguousarray(x[:, :4]).view(np.int32)
         return own % len(self) ^ np.arange(count, dtype=np.int32)  # a mirrored one names any
 
@@ -50,7 +51,7 @@ class World:
         self._themes = rng.standard_normal((THEMES, DIM), np.float32) + 0.4
         centers = rng.integers(70, 186, (MOST_WORDS if features else 1, 128), dtype=np.uint8)
         centers[:, :4] = np.arange(len(centers), dtype=np.int32)[:, None].view(np.uint8)
-        self.words = PlantedWords(centers)
+        self.words = PlantedWords.around(centers)
         shares = rng.lognormal(0, _SKEW, len(centers))
         self._by_frequency = rng.choice(len(centers), 1 << 22, p=shares / shares.sum())
         self._residuals = rng.normal(0, 14, (1 << 14, 128)).clip(-40, 40).astype(np.int8)
@@ -103,7 +104,7 @@ def build(world: World, path: Path) -> None:
     settings = replace(settings, network_weight=0.4)
     with store.writing():
         encoding = Encoding(MatchKernel(world.words))
-        builder = Builder(store, encoding, set(ids), "auto", 0.4 if world.features else 1, Executor("cpu"))
+        builder = Builder(store, settings, encoding, set(ids), "auto", Executor("cpu"))
         builder.add(ids, world, silent)
         files = [
             encoding.write(store, {"trained_on": 0, "choice": Options().vocabulary_choice}),

@@ -13,7 +13,7 @@ from measures import machine, mean_average_precision
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.core.assign import assign
-from photolode.pipeline.build.options import CLUSTERERS
+from photolode.pipeline.build.settings import CLUSTERERS
 from photolode.workflows import Collection
 
 
@@ -52,9 +52,9 @@ def main() -> None:
                 query: [hit.path.name for hit in photos._reader.search(d, count)]
                 for query, d in described.items()
             }
-            vocabulary, start = photos._reader.snapshot().vocabulary, time.perf_counter()
+            vocabulary, start = photos._reader.snapshot().local.vocabulary, time.perf_counter()
             for rows in descriptors:
-                vocabulary._nearest_words(rows, 1)
+                vocabulary.nearest(rows, 1)
             assignment = 1e6 * (time.perf_counter() - start) / len(unseen)
             distortion = assign(unseen[::4], vocabulary.centers)[1].mean()
             scores = ", ".join(f"{mean_average_precision(truth, ranked):.3f}" for truth in truths.values())

@@ -4,20 +4,16 @@ The stages are imported where they are used, since numba, OpenCV and torch take 
 `status` needs none of them.
 """
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 from photolode.core.checks import as_count, as_paths
-from photolode.core.errors import InputError, PhotolodeError
+from photolode.core.errors import PhotolodeError
 from photolode.core.types import Progress, StrPath, StrPaths, silent
-from photolode.pipeline.build import options
+from photolode.pipeline.build.settings import IndexSettings
 from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.compute.executor import Executor
-from photolode.pipeline.media.exclusions import as_patterns
-from photolode.pipeline.models import weights
 from photolode.pipeline.storage.store import Store
 from photolode.workflows.evaluation.evaluate import SAMPLE, Evaluation, evaluate
 from photolode.workflows.export import exports
@@ -109,16 +105,22 @@ class Collection:
             scheduler: the address of a Dask scheduler, whose workers then do the work.
             progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
         """
-        from photolode.workflows.writing.update import hire, update
+        from photolode.workflows.writing.update import update
 
-        name = None if model is None else weights.canonical(os.fspath(model))
-        if quality not in (None, *options.QUALITIES):
-            raise InputError(f"quality must be one of {', '.join(options.QUALITIES)}, got {quality!r}")
-        chosen = options.choose(global_index, vocabulary, words, scoring)
-        named = [folder for given in folders for folder in as_paths(given)]
-        executor = hire(self._store, device, scheduler, progress)
-        with closing(executor), self._session(progress, executor) as run:
-            counts = update(run, named, name, quality, chosen, as_patterns(exclude), as_patterns(unexclude))
+        settings = IndexSettings.of(
+            *folders,
+            model=model,
+            quality=quality,
+            global_index=global_index,
+            vocabulary=vocabulary,
+            words=words,
+            scoring=scoring,
+            exclude=exclude,
+            unexclude=unexclude,
+            device=device,
+            scheduler=scheduler,
+        )
+        counts = update(self._store, self._writer_decoder, settings, progress)
         return IndexReport(**vars(self.status()), **counts)
 
     def prune(
@@ -329,13 +331,11 @@ class Collection:
         return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager
-    def _session(
-        self, progress: Progress, executor: Executor | None = None, writing: bool = True
-    ) -> Iterator["WriteSession"]:
+    def _session(self, progress: Progress, writing: bool = True) -> Iterator["WriteSession"]:
         from photolode.workflows.writing.write_session import WriteSession
 
         with self._store.writing() if writing else nullcontext():
-            yield WriteSession(self._store, self._writer_decoder, progress, executor)
+            yield WriteSession(self._store, self._writer_decoder, progress)
 
 
 def _require_colmap() -> None:

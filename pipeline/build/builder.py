@@ -11,20 +11,25 @@ from typing import TypeVar
 
 import numpy as np
 
+from photolode.core.segmented_array import SegmentedArray
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress
+from photolode.core.types import Array, Bools, Progress
 from photolode.indexing import vectorindex
-from photolode.indexing.factory import restore_index
 from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag
+from photolode.pipeline.build.matching import pairs_by_vector, pairs_of
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.table import FeatureTable
-from photolode.pipeline.index import global_index, segment
+from photolode.pipeline.index import segment
 from photolode.pipeline.index.encoding import Encoding
+from photolode.pipeline.index.global_index import GlobalIndex, covering
+from photolode.pipeline.index.graph import Graph
 from photolode.pipeline.index.pairs import Pairs
 from photolode.pipeline.index.segment import Segment
-from photolode.pipeline.index.snapshot import Snapshot
-from photolode.pipeline.search.compare import QUERY_WORDS, WORD_CELLS, pairs_by_vector, pairs_of
+from photolode.pipeline.index.snapshot import Snapshot, Summary
+from photolode.pipeline.index.vector_set import UNRELATED, typical_cosine
+from photolode.pipeline.models.presets import DescriberSettings
+from photolode.pipeline.search.query import QUERY_WORDS, WORD_CELLS
 from photolode.pipeline.storage.descriptions import DescriptionCache
 from photolode.pipeline.storage.store import Store, Stored
 
@@ -38,25 +43,21 @@ class Builder:
     def __init__(
         self,
         store: Store,
+        settings: DescriberSettings,
         encoding: Encoding,
         live: set[int],
         global_index: str,
-        network_weight: float,
         executor: Executor,
     ) -> None:
-        """`live` are the photos that some file shows. A `network_weight` of 1 indexes their vectors alone."""
-        self._executor, self._most = (
-            executor,
-            segment.MOST_VECTORS if network_weight == 1 else segment.MOST_PHOTOS,
-        )
-        self._store, self._live, self._choice = store, np.fromiter(live, np.int64), global_index
-        self._encoding, self._network_weight = encoding, network_weight
+        """`live` are the photos that some file shows. `global_index` is the choice in `Options`."""
+        self._store, self._settings, self._encoding, self._executor = store, settings, encoding, executor
+        self._live, self._choice = np.fromiter(live, np.int64), global_index
+        self._most = segment.MOST_VECTORS if settings.preset.defers_features else segment.MOST_PHOTOS
         self._files: list[Stored] = []
         self._segments: list[Segment] = []
-        self._index: vectorindex.VectorIndex | None = None
-        self._index_file: Stored | None = None
+        self._index: GlobalIndex | None = None
         self._weights: Weights | None = None
-        self._trained_on = self._weighed = 0
+        self._weighed = 0
 
     def take_over(
         self,
@@ -92,11 +93,9 @@ class Builder:
             progress("Compacting", last + 1, len(kept))
         for stored in files:
             if stored.kind == vectorindex.FILE_KIND and stored not in damaged:
-                self._index, self._index_file = restore_index(self._store.read(stored)), stored
-                self._trained_on = stored.meta["trained_on"]
-        if self._index is not None and not kept.all():  # its ids are rows, so it is filled again
-            self._index.remove(np.arange(len(kept)))
-            self._index_file = None
+                self._index = GlobalIndex.read(self._store, stored)
+        if self._index and not kept.all():
+            self._index.clear()
 
     def add(self, photos: Sequence[int], cache: DescriptionCache, progress: Progress) -> None:
         """Index `photos`, a segment at a time; each is compared with its own segment and the earlier ones."""
@@ -108,7 +107,7 @@ class Builder:
             progress("Matching", done, 2 * len(photos))
 
         for part in blocks(len(photos), self._most):
-            if self._network_weight == 1:
+            if self._settings.preset.defers_features:
                 self._add_vectors(photos[part], cache)
                 progress("Matching", part.stop, len(photos))
             else:
@@ -118,13 +117,12 @@ class Builder:
         """The segments, global index and summary of the new state."""
         if not self._segments:
             return []
-        snapshot = self._snapshot(self._segments)
-        snapshot.live = np.isin(snapshot.ids, self._live)
-        if self._index is not None and not self._index_file:
-            arrays, meta = self._index._contents()
-            meta |= {"trained_on": self._trained_on, "local_share": self._index.local_share}
-            self._index_file = self._store.write(vectorindex.FILE_KIND, arrays, meta)
-        return [*self._files, *filter(None, [self._index_file]), snapshot.write_summary(self._store)]
+        self._cover(self._segments)
+        live = np.isin(np.concatenate([own.postings.ids for own in self._segments]), self._live)
+        pairs = Pairs.join([own.pairs for own in self._segments])
+        summary = self._summary(self._segments, live, self._weigh(self._segments), pairs)
+        index = [self._index.saved(self._store, vectorindex.FILE_KIND, {})] if self._index else []
+        return [*self._files, *index, summary.write(self._store)]
 
     def _add_segment(self, photos: Sequence[int], cache: DescriptionCache, step: Callable[[], None]) -> None:
         encode, first_row = (
@@ -141,7 +139,7 @@ class Builder:
 
         def match(job: tuple[int, int, Array]) -> Pairs:
             row, photo, own_words = job
-            return pairs_of(snapshot, row, cache[photo][0], own_words, snapshot.vectors(np.array([row]))[0])
+            return pairs_of(snapshot, row, cache[photo][0], own_words)
 
         jobs = zip(itertools.count(first_row), photos, words)
         found = _stepping(self._executor.map(match, jobs, _MATCHED_TOGETHER), step)
@@ -153,20 +151,20 @@ class Builder:
         parts = [
             np.arange(own.start, own.stop) + first_row for own in blocks(len(new), _NEIGHBOURED_TOGETHER)
         ]
-        pairs = self._executor.map(partial(pairs_by_vector, snapshot), parts, 1)
+        pairs = self._executor.map(partial(pairs_by_vector, snapshot.vectors), parts, 1)
         self._append(replace(new, pairs=Pairs.join(list(pairs))))
 
     def _searchable(self, new: Segment) -> Snapshot:
         """With all rows live: a deleted photo may come back, and then needs its pairs with these."""
-        snapshot = self._snapshot([*self._segments, new])
+        self._cover(segments := [*self._segments, new])
+        size = sum(map(len, segments))
         # Weighing all photos anew for each segment would be quadratic.
-        if self._weights and len(snapshot.live) <= _REWEIGHING * self._weighed:
-            snapshot.weights = self._weights.extended(new.postings, self._encoding.kernel)
+        if self._weights and size <= _REWEIGHING * self._weighed:
+            self._weights = self._weights.extended(new.postings, self._encoding.kernel)
         else:
-            self._weighed = len(snapshot.live)
-        self._weights = snapshot.weights
-        snapshot.typical_cosine  # noqa: B018 - once here, and not by every worker
-        return snapshot
+            self._weights, self._weighed = self._weigh(segments), size
+        summary = self._summary(segments, np.ones(size, bool), self._weights, Pairs.join([]))
+        return Snapshot.of(self._settings, self._encoding, segments, summary, self._index)
 
     def _append(self, new: Segment) -> None:
         if count := mergeable([*map(len, self._segments), len(new)], self._most):
@@ -176,24 +174,18 @@ class Builder:
         self._files.append(new.write(self._store, sum(map(len, self._segments))))
         self._segments.append(Segment.read(self._store, self._files[-1], verify=False))
 
-    def _snapshot(self, segments: list[Segment]) -> Snapshot:
-        """With a global index that covers `segments`, retrained each time that they double."""
-        size = sum(map(len, segments))
-        snapshot = Snapshot(self._encoding, segments, None, np.ones(size, bool), self._network_weight)
-        scan = self._choice == "scan" or (self._choice == "auto" and size <= global_index.SCAN_UP_TO)
-        if scan or not segments[0].vectors.shape[1]:
-            self._index = self._index_file = None
-            return snapshot
-        if self._index is None or 2 * self._trained_on <= min(size, global_index.TRAINING_VECTORS):
-            rows = np.random.default_rng(0).permutation(size)[: global_index.TRAINING_VECTORS]
-            self._index, self._trained_on = global_index.train(snapshot.vectors(rows)), len(rows)
-        missing = np.arange(len(self._index), size)
-        for part in blocks(len(missing), 65_536):
-            self._index.add(snapshot.vectors(missing[part]), ids=missing[part])
-            self._index_file = None
-        self._index._laid_out()  # once here, and not by every worker
-        snapshot.global_index = self._index
-        return snapshot
+    def _cover(self, segments: Sequence[Segment]) -> None:
+        """Bring the global index up to date with them."""
+        vectors = SegmentedArray([(own.vectors,) for own in segments], list(map(len, segments)))
+        choice = self._choice if segments[0].vectors.shape[1] else "scan"
+        self._index = covering(self._index, vectors.take, sum(map(len, segments)), choice)
+
+    def _weigh(self, segments: Sequence[Segment]) -> Weights:
+        return Weights.of([own.postings for own in segments], self._encoding.kernel, UNRELATED)
+
+    def _summary(self, segments: Sequence[Segment], live: Bools, weights: Weights, pairs: Pairs) -> Summary:
+        typical = typical_cosine([own.vector_sum for own in segments], len(live))
+        return Summary(live, weights, Graph.of(pairs, live), typical, self._settings.vector_weight)
 
 
 class _Encoder:
@@ -204,14 +196,14 @@ class _Encoder:
     def __call__(self, photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
         local, vector = self._cache[photo]
         words = self._nearest(local.descriptors, QUERY_WORDS)
-        assignments = self._vocabulary._encode(local.descriptors, words[:, :1])
+        assignments = self._vocabulary.encode(local.descriptors, words[:, :1])
         bag = self._encoding.kernel.bag(local.descriptors, assignments)
         return words, bag, FeatureTable.of(local.frames, assignments), self._encoding.vector(local, vector)
 
     @cached_property
     def _nearest(self) -> Callable[[Array, int], Array]:
         if not self._device:
-            return partial(self._vocabulary._nearest_words, probes=WORD_CELLS)
+            return partial(self._vocabulary.nearest, probes=WORD_CELLS)
         from photolode.pipeline.compute.accelerator import DeviceCenters
 
         return DeviceCenters(self._vocabulary.centers, self._device).nearest

@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict, astuple
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -20,8 +19,8 @@ from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.media.scan import Entry, failure, time_of
 from photolode.pipeline.models.describe import Describer, Description, Draft
-from photolode.pipeline.storage import descriptions
-from photolode.pipeline.storage.store import Change, Store, set_setting
+from photolode.pipeline.storage import descriptions, photos
+from photolode.pipeline.storage.store import Change, Store
 
 J = TypeVar("J")
 T = TypeVar("T")
@@ -29,7 +28,6 @@ T = TypeVar("T")
 CHECKPOINT_SECONDS = 30
 _CHECKPOINT_FEATURES, _LEAST_FEATURES = 1_000_000, 100  # in memory at once; what any photo counts as
 _HASHED_TOGETHER, _DESCRIBED_TOGETHER = 64, 8  # files in a worker's shard
-_DESCRIBED = "width", "height", "features", "taken", "camera", "latitude", "longitude"  # columns of `photos`
 
 
 class _Job(NamedTuple):
@@ -43,9 +41,8 @@ class Ingest:
         self._store, self._describer, self._executor, self._progress = store, describer, executor, progress
         self.described = 0
         with store.transaction() as db:
-            self._ids: dict[str, int] = dict(db.execute("SELECT sha256, id FROM photos").fetchall())
-            last = db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'photos'").fetchone()[0]
-        self._last_id: int = last or 0
+            self._ids = {digest: photo for photo, digest in photos.digests(db).items()}
+            self._last_id = photos.last_id(db)
 
     def recognise(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
         """Those of `files` that show a known photo or cannot be read. Nothing is described."""
@@ -137,15 +134,7 @@ class Ingest:
             self._store, {self._ids[d]: (p.local, p.vector) for d, p in batch.items()}
         )
         with self._store.commit(Change(added=[stored])) as db:
-            set_setting(db, "describer", asdict(self._describer.settings))
-            db.conn.executemany(
-                "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
-                + ", ".join(f"{column} = excluded.{column}" for column in _DESCRIBED),
-                [
-                    (self._ids[d], d, p.width, p.height, len(p.local.frames), *astuple(p.metadata))
-                    for d, p in batch.items()
-                ],
-            )
+            photos.add(db, self._describer.settings, ((self._ids[d], d, own) for d, own in batch.items()))
         self.described += len(batch)
 
 

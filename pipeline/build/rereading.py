@@ -4,7 +4,6 @@ Each waits in the table `unchecked_photos` until one of its files is in reach. I
 landmark. Only its header is read, unless that shows it to be one of the misread kinds.
 """
 
-import os
 from collections.abc import Mapping
 from contextlib import closing
 from typing import NamedTuple
@@ -20,8 +19,8 @@ from photolode.pipeline.media.decode import UnreadablePhoto, lenient, opened
 from photolode.pipeline.media.elongation import is_long
 from photolode.pipeline.media.metadata import attempt, xmp_orientation
 from photolode.pipeline.media.raw_heic import EXTRAS, RawPhoto
-from photolode.pipeline.media.scan import Entry, as_found
-from photolode.pipeline.storage import descriptions
+from photolode.pipeline.media.scan import Entry, is_as_indexed
+from photolode.pipeline.storage import descriptions, photos
 from photolode.pipeline.storage.store import CACHE, Change, Store, live_files
 
 
@@ -35,12 +34,11 @@ def reread(
     store: Store, entries: dict[str, Entry], ingest: Ingest, decoder: Decoder, progress: Progress
 ) -> Reread:
     with store.transaction() as db:
-        rows = db.execute("SELECT id, width, height FROM photos JOIN unchecked_photos ON photo = id")
-        long = {photo: is_long(width, height) for photo, width, height in rows}
+        long = {photo: is_long(*size) for photo, size in photos.unchecked(db).items()}
     paths = {
         entry.photo: path
         for path, entry in entries.items()
-        if entry.photo and entry.photo in long and os.path.isfile(path) and as_found(path, entry) == entry
+        if entry.photo and entry.photo in long and is_as_indexed(path, entry)
     }
 
     def verdict(photo: int) -> bool | str | None:
@@ -72,7 +70,7 @@ def settle(store: Store, checked: set[int]) -> None:
     """A run that stops before this only checks them once more."""
     if checked:
         with store.commit() as db:
-            db.conn.executemany("DELETE FROM unchecked_photos WHERE photo = ?", [(n,) for n in checked])
+            photos.mark_checked(db, checked)
 
 
 def was_misread(path: str) -> bool:
@@ -101,8 +99,7 @@ def _describe_again(store: Store, files: Mapping[str, Entry], ingest: Ingest) ->
     outdated = [stored for stored in old if not done.isdisjoint(stored.meta["photos"])]
     others = {photo for stored in outdated for photo in stored.meta["photos"]} - done
     with store.commit(Change(list(descriptions.compacted(store, outdated, others)), outdated)) as db:
-        for photo in done:
-            (digest,) = db.execute("SELECT sha256 FROM photos WHERE id = ?", [photo]).fetchone()
+        for digest, _ in photos.digests_and_sizes(db, done).values():
             store.thumbnail(digest).unlink(missing_ok=True)
             store.features(digest).unlink(missing_ok=True)
     return done

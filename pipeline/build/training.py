@@ -9,10 +9,10 @@ import numpy as np
 import photolode.clustering as clustering
 from photolode.core.distance import distances_to
 from photolode.core.types import Array, Progress
-from photolode.indexing.aggregation import SAMPLES_PER_WORD, Aggregator
+from photolode.indexing.aggregation import SAMPLES_PER_WORD, Aggregator, fit_on_sample
 from photolode.indexing.matchkernel import MatchKernel
-from photolode.indexing.vocabulary import Vocabulary
-from photolode.pipeline.build.options import Options
+from photolode.indexing.vocabulary import WordQuantizer
+from photolode.pipeline.build.settings import Options
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.index.encoding import AGGREGATORS, Encoding
@@ -81,11 +81,11 @@ def train_vocabulary(
     options: Options,
     executor: Executor,
     progress: Progress,
-) -> Vocabulary:
+) -> WordQuantizer:
     """`features` holds the number of descriptors of each photo to learn from."""
     total = sum(features.values())
     if not total:
-        return Vocabulary(np.zeros((1, 128), np.uint8))
+        return WordQuantizer.around(np.zeros((1, 128), np.uint8))
     # A collection that is still too small for the words asked for gets more of them as it grows.
     words = min(options.words, max(total // 4, 1)) if options.words else words_for(total)
     model, wanted = clusterer_for(options.vocabulary, words)
@@ -93,17 +93,20 @@ def train_vocabulary(
     stages = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
     sample = executor.hold(_sample(cache, features, wanted))
     device = executor.gpu()
-    centers = model._learn_centers(
+    from photolode.clustering.sharded import learn_centers  # it loads scikit-learn
+
+    centers = learn_centers(
+        model,
         sample,
         executor.spread(),
         partial(_assign_on, device) if device else None,
         lambda stage, done, steps: progress(stages[stage], done, steps),
     )
-    return Vocabulary(centers.round().clip(0, 255).astype(np.uint8))
+    return WordQuantizer.around(centers.round().clip(0, 255).astype(np.uint8))
 
 
 def train_encoding(
-    words: Vocabulary, cache: DescriptionCache, features: Mapping[int, int], scoring: str, model: str
+    words: WordQuantizer, cache: DescriptionCache, features: Mapping[int, int], scoring: str, model: str
 ) -> Encoding:
     """Around a vocabulary. `features` is as for `train_vocabulary`."""
     kernel = MatchKernel(words, scoring)
@@ -118,7 +121,8 @@ def _aggregator(model: str, cache: DescriptionCache, features: Mapping[int, int]
     photos = np.sort(np.random.default_rng(0).permutation(list(features))[:_PCA_PHOTOS]).tolist()
     aggregator = AGGREGATORS[model](AGGREGATED_WORDS, dim=AGGREGATED_DIM)
     each = min(-(-_LEAST_PCA_PICTURES // len(photos)), _MOST_WINDOWS)
-    return aggregator._fit(sample, (x for photo in photos for x in _windows(cache[photo][0], each)))
+    fit_on_sample(aggregator, sample, (x for photo in photos for x in _windows(cache[photo][0], each)))
+    return aggregator
 
 
 def _windows(local: LocalFeatures, count: int) -> Iterator[Array]:

@@ -13,7 +13,9 @@ from photolode.core.types import Array, Progress
 from photolode.indexing import nested, svm
 from photolode.indexing.codebookfeatures import CodebookFeatures
 from photolode.indexing.method import is_floats
-from photolode.indexing.nbnn import NBNN, LocalNBNN
+from photolode.indexing.nbnn import NBNN, LocalNBNN, chance_shares
+from photolode.indexing.nested import require
+from photolode.indexing.storable import contents_of, restore
 from photolode.pipeline.features import sift
 
 _SIFT = sift.SiftSettings()
@@ -55,23 +57,15 @@ class Neighbours:
 
     @cached_property
     def _shares(self) -> Array | None:
-        """Of the votes, by chance. A class gains the gap after the r-th neighbour if it is among those r.
-
-        In many dimensions that gap falls as 1 / r.
-        """
-        if not isinstance(self.model, LocalNBNN):
-            return None
-        counts, ranks = np.bincount(self.model._descriptor_classes()), np.arange(1, self.model.k + 1)
-        expected = ((1 - (1 - counts[:, None] / counts.sum()) ** ranks) / ranks).sum(axis=1)
-        return expected / expected.sum()
+        return chance_shares(self.model) if isinstance(self.model, LocalNBNN) else None
 
     def contents(self) -> nested.Contents:
-        return self.model._contents()
+        return contents_of(self.model)
 
     @classmethod
     def restored(cls, method: str, file: ArrayFile, classes: int) -> Self:
-        model = NBNN._restored(file) if method == "nbnn" else LocalNBNN._restored(file)
-        with nested.undamaged(file) as require:
+        model = restore(NBNN, file) if method == "nbnn" else restore(LocalNBNN, file)
+        with nested.undamaged(file):
             require(len(model.classes_) == classes)
         return cls(model)
 
@@ -102,13 +96,13 @@ class Patches:
         return self.machine.scores(self.features.encode(_squeezed(photos, self.square)))
 
     def contents(self) -> nested.Contents:
-        return nested.join([self.features._contents(), (vars(self.machine), {})], square=self.square)
+        return nested.join([contents_of(self.features), (vars(self.machine), {})], square=self.square)
 
     @classmethod
     def restored(cls, method: str, file: ArrayFile, classes: int) -> Self:
-        with nested.undamaged(file) as require:
+        with nested.undamaged(file):
             first, second = nested.split(file)
-            own = cls(CodebookFeatures._restored(first), svm.LinearSVM(**second.arrays), file.meta["square"])
+            own = cls(restore(CodebookFeatures, first), svm.LinearSVM(**second.arrays), file.meta["square"])
             require(is_floats(own.machine.weights, 4 * own.features.words, classes))
             require(is_floats(own.machine.bias, classes) and own.square in range(_LEAST_SIDE, _MOST_SIDE + 1))
         return own

@@ -73,7 +73,7 @@ def load_weights(path: Path, device: str | None) -> dict[str, Tensor]:
 
 
 def in_torch(model: Callable[[Tensor], Tensor], device: str | None) -> Callable[[Array], Array]:
-    """A `network.Backbone`, of a `model` that takes (n, 3, h, w)."""
+    """From (n, h, w, 3) images to (n, d), in batches, by a `model` that takes (n, 3, h, w)."""
     batches = Batches(MOST_IMAGES, device)
     return lambda images: batches(lambda batch: model(batch.permute(0, 3, 1, 2)), images)
 

@@ -26,7 +26,6 @@ from photolode.core.threads import batches, blocks, serially
 from photolode.core.types import Array, Progress
 from photolode.pipeline.compute import job_pickle
 from photolode.pipeline.compute.executor import Executor, J, T
-from photolode.pipeline.storage.store import CACHE, Store
 
 if TYPE_CHECKING:
     from photolode.clustering.lloyd import Spread
@@ -40,10 +39,13 @@ _LOG = logging.getLogger("distributed")
 
 
 class DaskExecutor(Executor):
-    def __init__(self, address: str, collection: Path, device: str, progress: Progress) -> None:
+    def __init__(
+        self, address: str, scratch: Callable[[], Path], like: Path | None, device: str, progress: Progress
+    ) -> None:
+        """`scratch` gives a folder that the workers see. Files there are made as private as `like`."""
         super().__init__(device)
         self._address, self._progress = address, progress
-        self._store, self._version = Store(collection), version("photolode")
+        self._scratch, self._like, self._version = scratch, like, version("photolode")
         self._log_level = _LOG.level
         _LOG.setLevel(logging.CRITICAL)  # it logs each error that it raises
         try:
@@ -68,7 +70,7 @@ class DaskExecutor(Executor):
         path, packed, most = self._new_file(), None, 0
         try:
             for number, part in enumerate(batches(items, shard)):
-                packed = packed or job_pickle.pack(job, path, self._store.database)
+                packed = packed or job_pickle.pack(job, path, self._like)
                 with self._explaining():
                     most = _AHEAD * self._threads() if number % 32 == 0 else most
                     task = self._version, packed, path, part
@@ -89,7 +91,7 @@ class DaskExecutor(Executor):
 
     def hold(self, array: Array) -> Array:
         """The store sweeps its file away when the run ends."""
-        arrayfile.write(path := self._new_file(), job_pickle.KIND, {"held": array}, like=self._store.database)
+        arrayfile.write(path := self._new_file(), job_pickle.KIND, {"held": array}, like=self._like)
         return arrayfile.read(path, job_pickle.KIND, verify=False).arrays["held"]
 
     def failed_to_open(self, path: str) -> None:
@@ -104,8 +106,7 @@ class DaskExecutor(Executor):
         _LOG.setLevel(self._log_level)
 
     def _new_file(self) -> Path:
-        self._store.make_folder(folder := self._store.folder / CACHE)
-        return folder / f"{job_pickle.KIND}-{uuid.uuid4().hex}.bin"
+        return self._scratch() / f"{job_pickle.KIND}-{uuid.uuid4().hex}.bin"
 
     def _threads(self) -> int:
         while not (threads := sum(self._client.nthreads().values())):

@@ -7,12 +7,13 @@ from functools import cache
 
 from photolode.core.errors import PhotolodeError
 
+DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_MEMORY = 256 << 20  # bytes, for the default network and one photo
 
 
 @cache
 def resolve(choice: str) -> str | None:
-    """torch's name for one of `options.DEVICES`, or None for the CPU."""
+    """torch's name for one of `DEVICES`, or None for the CPU."""
     if choice == "cpu" or (choice == "auto" and _lacks_a_driver()):
         return None
     import torch

@@ -19,7 +19,7 @@ class Executor:
     """What it is given may be copied to another process, so it should change nothing and return all."""
 
     def __init__(self, device: str) -> None:
-        """`device` is one of `options.DEVICES`. Whoever does the work resolves it."""
+        """`device` is one of `devices.DEVICES`. Whoever does the work resolves it."""
         self.device = device
 
     def gpu(self) -> str | None:

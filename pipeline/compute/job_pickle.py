@@ -18,7 +18,7 @@ from photolode.core import arrayfile
 from photolode.core.types import Array
 from photolode.pipeline.compute.decoder import Decoder
 
-KIND = "parcel"
+KIND = "job"
 _SMALL = 1024  # bytes that are not worth a reference
 _MADE_ANEW = {type(made()): made for made in (threading.Lock, Decoder)} | {
     type(threading.RLock()): threading.RLock
@@ -47,13 +47,13 @@ class _Packer(cloudpickle.Pickler):
 
 
 def pack(job: object, path: Path, like: Path | None = None) -> bytes:
-    """The file at `path` belongs to the parcel, and is the caller's to remove. It is as private as `like`."""
+    """The file at `path` belongs to the pickle, and is the caller's to remove. It is as private as `like`."""
     (packer := _Packer(file := io.BytesIO())).dump(job)
     arrayfile.write(path, KIND, packer.loose, like=like)
     return file.getvalue()
 
 
-def unpack(parcel: bytes, path: Path) -> Any:
+def unpack(packed: bytes, path: Path) -> Any:
     loose, mapped = arrayfile.read(path, KIND).arrays, cache(partial(np.memmap, dtype=np.uint8, mode="r"))
 
     class Unpacker(pickle.Unpickler):
@@ -63,4 +63,4 @@ def unpack(parcel: bytes, path: Path) -> Any:
             name, start, dtype, shape = place
             return np.ndarray(shape, dtype, mapped(name), start)
 
-    return Unpacker(io.BytesIO(parcel)).load()
+    return Unpacker(io.BytesIO(packed)).load()

@@ -13,7 +13,7 @@ import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
 from photolode.core.types import Array
-from photolode.indexing.vocabulary import Assignments, Vocabulary
+from photolode.indexing.vocabulary import Assignments, WordQuantizer
 from photolode.pipeline.features.sift import LocalFeatures
 
 WORD_SHIFT = 40
@@ -73,14 +73,14 @@ class FeatureTable:
         """Of one photo: 1, or for a long one about how many times 1,024 pixels it was described at."""
         return 2 ** ((int((self.keys >> 8 & 255).max(initial=FINEST)) - FINEST) / 16)
 
-    def restored(self, vocabulary: Vocabulary) -> LocalFeatures:
+    def restored(self, vocabulary: WordQuantizer) -> LocalFeatures:
         """Features that encode to nearly these keys: each word, moved along the signs of its signature.
 
         Their strengths are not stored, so the largest come first.
         """
         size, angle = 2 ** ((self.keys >> 8 & 255) / -16), (self.keys & 255) * (np.pi / 128)
         words = (self.keys >> WORD_SHIFT).clip(0, len(vocabulary) - 1)
-        descriptors = vocabulary._decode(words, self.signatures, _TYPICAL_RESIDUAL)
+        descriptors = vocabulary.decode(words, self.signatures, _TYPICAL_RESIDUAL)
         frames = np.c_[self.positions, size, angle].astype(np.float32)
         local = LocalFeatures(frames, descriptors.round().clip(0, 255).astype(np.uint8))
         return local.subset(np.argsort(-size, kind="stable"))

@@ -1,12 +1,13 @@
 """What a collection learns from its own descriptors, and keeps in one file: words, scoring, aggregation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from photolode.core.arrayfile import ArrayFile
 from photolode.core.types import Array
 from photolode.indexing.aggregation import VLAD, Aggregator, FisherVector
 from photolode.indexing.matchkernel import MatchKernel
+from photolode.indexing.storable import contents_of, restore
 from photolode.indexing.vocabulary import FILE_KIND
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.storage.store import Store, Stored
@@ -24,15 +25,16 @@ class Encoding:
         """A picture's global vector. Only a network's is known when the picture is `described`."""
         if self.aggregator is None or len(described):
             return described
-        return self.aggregator._encode(local.descriptors)
+        return self.aggregator.encode([local.descriptors])[0]
 
     def write(self, store: Store, meta: dict[str, Any]) -> Stored:
         arrays, own = self.kernel.contents()
         meta = meta | own | {"words": len(self.kernel.vocabulary), "aggregator": None}
         if self.aggregator:
-            arrays |= {_PREFIX + name: array for name, array in self.aggregator._arrays.items()}
+            learnt, settings = contents_of(self.aggregator)
+            arrays |= {_PREFIX + name: array for name, array in learnt.items()}
             [name] = (name for name, kind in AGGREGATORS.items() if isinstance(self.aggregator, kind))
-            meta["aggregator"] = {"model": name, "settings": self.aggregator._settings()}
+            meta["aggregator"] = {"model": name, "settings": settings}
         return store.write(FILE_KIND, arrays, meta)
 
     @classmethod
@@ -40,4 +42,5 @@ class Encoding:
         if not (about := file.meta["aggregator"]):
             return cls(MatchKernel.restore(file))
         own = {name.removeprefix(_PREFIX): a for name, a in file.arrays.items() if name.startswith(_PREFIX)}
-        return cls(MatchKernel.restore(file), AGGREGATORS[about["model"]]._restore(own, about["settings"]))
+        aggregator = restore(AGGREGATORS[about["model"]], replace(file, arrays=own, meta=about["settings"]))
+        return cls(MatchKernel.restore(file), aggregator)

@@ -134,6 +134,11 @@ def as_found(path: str, entry: Entry) -> Entry:
     return entry._replace(size=status.st_size, mtime_ns=time_of(status))
 
 
+def is_as_indexed(path: str, entry: Entry) -> bool:
+    """Whether the file is there, with the entry's size and time."""
+    return os.path.isfile(path) and as_found(path, entry) == entry
+
+
 def time_of(status: os.stat_result) -> int:
     """Wrapped into SQLite's 64 bits: a wrong clock, or NTFS's year 1601, lies outside them."""
     return (status.st_mtime_ns + 2**63) % 2**64 - 2**63

@@ -104,10 +104,10 @@ def _join_views(snapshot: Snapshot, views: list[Array], verified: Pairs) -> Arra
     if len(a):
         seeing = (members.T @ (matches > 0)).tocsr()  # a view's photos that match another view
         affinity = np.sqrt(seeing[a, b] / sizes[a] * seeing[b, a] / sizes[b])
-        means = np.array([snapshot.vectors(view).mean(axis=0) for view in views])
+        means = np.array([snapshot.vectors.take(view).mean(axis=0) for view in views])
         if means.shape[1]:
-            own = np.maximum(np.square(means).sum(axis=1) - snapshot.typical_cosine, 1e-6)
-            affinity *= ((means[a] * means[b]).sum(axis=1) - snapshot.typical_cosine) / np.sqrt(
+            own = np.maximum(np.square(means).sum(axis=1) - snapshot.vectors.typical_cosine, 1e-6)
+            affinity *= ((means[a] * means[b]).sum(axis=1) - snapshot.vectors.typical_cosine) / np.sqrt(
                 own[a] * own[b]
             )
         a, b = a[affinity >= _JOINING_AFFINITY], b[affinity >= _JOINING_AFFINITY]

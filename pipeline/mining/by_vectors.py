@@ -35,8 +35,8 @@ _BLOCK = 32_768
 
 
 def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Array], Array]:
-    """As `mine.find_landmarks`. The views are the clusters before they are joined."""
-    if not snapshot.segments[0].vectors.shape[1]:
+    """As `by_graph.find_landmarks`. The views are the clusters before they are joined."""
+    if not snapshot.vectors.dimension:
         raise InputError("iqmeans clusters global vectors, and this collection was made with --model none")
     rows = np.flatnonzero(snapshot.live)
     view_of = np.zeros(len(snapshot.live), np.int64)
@@ -59,9 +59,12 @@ def _scaled(snapshot: Snapshot, cosine: float) -> float:
 
 def _clusters(snapshot: Snapshot, rows: Array, progress: Progress) -> Array:
     n = len(rows)
-    pca = fit_pca(snapshot.vectors(rows[:: n // 65_536 + 1]))
+    pca = fit_pca(snapshot.vectors.take(rows[:: n // 65_536 + 1]))
     x = np.concatenate(
-        [matmul(snapshot.vectors(rows[part]) - pca.mean, pca.axes[:, :_DIM]) for part in blocks(n, _BLOCK)]
+        [
+            matmul(snapshot.vectors.take(rows[part]) - pca.mean, pca.axes[:, :_DIM])
+            for part in blocks(n, _BLOCK)
+        ]
     )
     x /= np.maximum(np.sqrt(np.einsum("ij,ij->i", x, x)), 1e-20)[:, None]
     side = min(round(8 * math.sqrt(n)), _MOST_CODEWORDS)
@@ -78,7 +81,7 @@ def _landmarks_in(snapshot: Snapshot, cluster: Array) -> list[Array]:
         return []
     sums, others = _sums(snapshot, rows, labels), np.bincount(labels)[labels] - 1
     dots = [
-        np.einsum("ij,ij->i", snapshot.vectors(rows[part]), sums[labels[part]])
+        np.einsum("ij,ij->i", snapshot.vectors.take(rows[part]), sums[labels[part]])
         for part in blocks(len(rows), _BLOCK)
     ]
     cosines = (np.concatenate(dots) - 1) / others
@@ -91,11 +94,13 @@ def _landmarks_in(snapshot: Snapshot, cluster: Array) -> list[Array]:
 def _parts(snapshot: Snapshot, rows: Array) -> tuple[Array, Array]:
     """The rows that are linked to another, and the part of each. Too many are halved, and joined again."""
     if len(rows) <= _MOST_LINKED:
-        labels = _joined(snapshot.vectors(rows), np.ones(len(rows)), _scaled(snapshot, _LINKING_COSINE))
+        labels = _joined(snapshot.vectors.take(rows), np.ones(len(rows)), _scaled(snapshot, _LINKING_COSINE))
         linked = np.bincount(labels)[labels] > 1
         return rows[linked], np.unique(labels[linked], return_inverse=True)[1]
-    axis = fit_pca(snapshot.vectors(rows[:: len(rows) // 2048 + 1])).axes[:, :1]
-    along = np.concatenate([matmul(snapshot.vectors(rows[part]), axis) for part in blocks(len(rows), _BLOCK)])
+    axis = fit_pca(snapshot.vectors.take(rows[:: len(rows) // 2048 + 1])).axes[:, :1]
+    along = np.concatenate(
+        [matmul(snapshot.vectors.take(rows[part]), axis) for part in blocks(len(rows), _BLOCK)]
+    )
     (low, ours), (high, theirs) = (
         _parts(snapshot, rows[half]) for half in np.array_split(along[:, 0].argsort(), 2)
     )
@@ -110,7 +115,7 @@ def _parts(snapshot: Snapshot, rows: Array) -> tuple[Array, Array]:
 def _sums(snapshot: Snapshot, rows: Array, labels: Array) -> Array:
     members = _members(labels)
     return np.asarray(
-        sum(members[:, part] @ snapshot.vectors(rows[part]) for part in blocks(len(rows), _BLOCK))
+        sum(members[:, part] @ snapshot.vectors.take(rows[part]) for part in blocks(len(rows), _BLOCK))
     )
 
 

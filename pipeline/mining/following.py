@@ -5,14 +5,12 @@ quality "fast" its global vector. That quality indexes no local features, so it 
 from the files.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-from sqlite_utils import Database
 
 from photolode.core.assign import nearest
 from photolode.core.threads import batches, imap
@@ -24,7 +22,15 @@ from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.scan import Entry, as_found
 from photolode.pipeline.models.describe import Describer
 from photolode.pipeline.storage import catalog
-from photolode.pipeline.storage.names import Signature, Succession, gone_photos, witnesses
+from photolode.pipeline.storage.names import (
+    Signature,
+    Succession,
+    followed_photos,
+    gone_photos,
+    signatures_of,
+    witnesses,
+)
+from photolode.pipeline.storage.photos import digests_and_sizes
 from photolode.pipeline.storage.store import Change, Store, Stored, live_files
 
 _NEIGHBOURS = 5  # the best matches of a photo that leaves, among which a copy of it may be indexed already
@@ -49,15 +55,15 @@ def follow(
     live = catalog.photos_in(entries)
     with store.transaction() as db:
         files = [stored for stored in live_files(db) if stored not in damaged]
-        gone, leaving = gone_photos(db), {n: digest for n, digest in _members(db) if n not in live}
+        gone, leaving = gone_photos(db), {n: digest for n, digest in followed_photos(db) if n not in live}
         if not gone and not leaving:
             return Succession()
-        gone |= _taken_ahead(db, leaving.values())
-        arrivals = _photos(db, live - before)
+        gone |= signatures_of(db, leaving.values())
+        arrivals = digests_and_sizes(db, live - before)
     returned = [(digest, photo) for photo, (digest, _) in arrivals.items() if digest in gone]
     old = _Indexed(store, files)
     taken = {
-        digest: old.signature(photo, describer.settings.defers_features)
+        digest: old.signature(photo, describer.settings.preset.defers_features)
         for photo, digest in leaving.items()
         if photo in old and (photo in before or not any(gone.get(digest, ())))
     }
@@ -67,7 +73,7 @@ def follow(
         del gone[digest], arrivals[photo]
     fresh = [n for n, digest in leaving.items() if digest in taken]
     with store.transaction() as db:
-        suspects = arrivals | _photos(db, old.neighbours(fresh, live & before))
+        suspects = arrivals | digests_and_sizes(db, old.neighbours(fresh, live & before))
         staying = witnesses(db, gone)
     new = _Indexed(store, [stored for stored in [*files, *change.added] if stored not in change.removed])
     sizes = {photo: size for photo, (_, size) in suspects.items()}
@@ -157,7 +163,7 @@ def _copies(
     staying = {photo: layout for photo, layout in staying.items() if photo in index}
     found: dict[int, str] = {}
     features_of: Callable[[int], Array] = index.features
-    if describer.settings.defers_features:
+    if describer.settings.preset.defers_features:
         alone = {digest: own for digest, own in gone.items() if digest not in layouts}
         digests, cosines = _most_alike(index, photos, alone)
         if len(close := np.flatnonzero(cosines >= _LEAST_COSINE)):
@@ -233,22 +239,3 @@ def _from_files(
 
     found = zip(paths, imap(read, paths.values(), describer.decoder.interrupt), strict=True)
     return {photo: features for photo, features in found if features is not None}
-
-
-def _members(db: Database) -> Iterable[tuple[int, str]]:
-    """The photos of landmarks and of names, with their SHA-256."""
-    return db.execute(
-        "SELECT id, sha256 FROM photos WHERE id IN (SELECT photo FROM landmark_photos) "
-        "OR sha256 IN (SELECT sha256 FROM named_photos)"
-    )
-
-
-def _taken_ahead(db: Database, digests: Iterable[str]) -> dict[str, Signature]:
-    query = "SELECT sha256, layout, vector FROM named_photos WHERE sha256 IN (SELECT value FROM json_each(?))"
-    return {digest: Signature(*own) for digest, *own in db.execute(query, [json.dumps(list(digests))])}
-
-
-def _photos(db: Database, ids: Iterable[int]) -> dict[int, tuple[str, tuple[int, int]]]:
-    """Each one's SHA-256, and its width and height."""
-    query = "SELECT id, sha256, width, height FROM photos WHERE id IN (SELECT value FROM json_each(?))"
-    return {n: (digest, (w, h)) for n, digest, w, h in db.execute(query, [json.dumps(list(ids))])}

@@ -158,15 +158,17 @@ def _same_subject(snapshot: Snapshot, row: int, others: Sequence[int], siblings:
     What its `siblings` have in the same place does not count, nor what the other picture has there: a copy is
     known by its layout. And the middle of the picture must take part.
     """
-    table = snapshot.features(row)
+    table = snapshot.local.features(row)
     features = unpacked(table.keys)
     asked = [sibling for sibling in siblings[: _SIBLINGS + 1] if sibling != row]
     seen = np.zeros(len(features), int)
     for sibling in asked:
-        seen += recurs(features, unpacked(snapshot.features(sibling).keys))
+        seen += recurs(features, unpacked(snapshot.local.features(sibling).keys))
     own = seen < min(max(len(asked), 1), 2)  # one sibling may be a copy
     unmarked = FeatureTable(np.array([0, own.sum()]), table.keys[own], table.signatures[own])
-    matches = snapshot.matches(Matcher(unmarked, len(snapshot.vocabulary)), np.array(sorted(others)))
+    matches = snapshot.local.matches(
+        Matcher(unmarked, len(snapshot.local.vocabulary)), np.array(sorted(others))
+    )
     proved = []
     for other, match in matches.items():
         moved = match.points[np.abs(match.points[:, :2] - match.points[:, 2:]).max(axis=1) > _IN_PLACE]
@@ -187,8 +189,8 @@ def _divided(snapshot: Snapshot, rows: Array, seeds: Mapping[int, Array]) -> Arr
     for _ in range(_SPREADING_ROUNDS):
         shares = np.where(fixed, given, _DECAY * weights @ shares / degrees)
     if (unreached := ~shares.any(axis=1)).any():
-        means = np.stack([snapshot.vectors(own).mean(axis=0) for own in seeds.values()])
-        shares[unreached] = snapshot.vectors(rows[unreached]) @ means.T
+        means = np.stack([snapshot.vectors.take(own).mean(axis=0) for own in seeds.values()])
+        shares[unreached] = snapshot.vectors.take(rows[unreached]) @ means.T
     return np.array(list(seeds))[shares.argmax(axis=1)]
 
 

@@ -35,8 +35,8 @@ def find_overlaps(snapshot: Snapshot, photos: dict[int, Photo], progress: Progre
 
     def overlaps(row: int) -> list[Overlap]:
         found, a = [], photos[row]
-        matches = snapshot.matches(
-            Matcher(snapshot.features(row), len(snapshot.vocabulary)), np.array(partners[row])
+        matches = snapshot.local.matches(
+            Matcher(snapshot.local.features(row), len(snapshot.local.vocabulary)), np.array(partners[row])
         )
         for other, match in matches.items():
             b, placed = photos[other], None
@@ -92,8 +92,8 @@ def _size(photo: Photo) -> tuple[int, int]:
 
 def _may_be_bare_copies(snapshot: Snapshot, a: int, b: int) -> bool:
     """Sky, fog or a thumbnail has too few features to verify."""
-    few = min(len(snapshot.features(row).keys) for row in (a, b)) < _FEW_FEATURES
-    if few and not snapshot.has_vectors_only:
+    few = min(len(snapshot.local.features(row).keys) for row in (a, b)) < _FEW_FEATURES
+    if few and not snapshot.preset.defers_features:
         return True
-    [vector] = snapshot.vectors(np.array([a]))
-    return bool(len(vector) and snapshot.likeness(vector, np.array([b]))[0] >= _ALIKE)
+    [vector] = snapshot.vectors.take(np.array([a]))
+    return bool(len(vector) and snapshot.vectors.likeness(vector, np.array([b]))[0] >= _ALIKE)

@@ -1,7 +1,4 @@
-"""DINOv2's class token (Oquab et al. 2023), from weights in the layout of transformers' `Dinov2Model`.
-
-This is the pass for x86 CPUs, on our own kernels: twice as fast as torch's, and seconds quicker to import.
-"""
+"""`dinov2`'s pass for x86 CPUs, on our own kernels: twice as fast as torch's, and quicker to import."""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +16,7 @@ from photolode.pipeline.models.transformer import HEAD, Dense, attend, layer_nor
 _PATCHES = "embeddings.patch_embeddings.projection"
 
 
-class Dinov2:
+class KernelDinov2:
     def __init__(self, weights: Mapping[str, Array], config: dict[str, Any]) -> None:
         self.stride: int = config["patch_size"]
         self._epsilon: float = config["layer_norm_eps"]

@@ -1,8 +1,15 @@
 """torchvision's ResNet-18 and -50, pooled by the generalised mean (GeM; Radenović et al. 2018)."""
 
+from collections.abc import Container
+
 import torch
 import torchvision
 from torch import Tensor
+
+from photolode.core.types import F32
+from photolode.pipeline.compute.accelerator import in_torch, load_weights
+from photolode.pipeline.models.embedder import Embedder
+from photolode.pipeline.models.weights import Weights
 
 
 def gem(activations: Tensor, power: float = 3.0) -> Tensor:
@@ -10,15 +17,22 @@ def gem(activations: Tensor, power: float = 3.0) -> Tensor:
     return activations.clamp(min=1e-6).pow(power).mean(dim=(2, 3)).pow(1 / power)
 
 
-class ResNetGem:
-    def __init__(self, weights: dict[str, Tensor]) -> None:
-        bottleneck = "layer1.0.conv3.weight" in weights
+class ResNet(Embedder):
+    evidence_share = 0.12  # trained on classes, it knows a church but hardly which
+    stride = 32
+
+    @staticmethod
+    def recognises(tensors: Container[str]) -> bool:
+        return "conv1.weight" in tensors
+
+    def load(self, weights: Weights, device: str | None) -> None:
+        tensors = load_weights(weights.locate(), device)
+        bottleneck = "layer1.0.conv3.weight" in tensors
         model = torchvision.models.resnet50() if bottleneck else torchvision.models.resnet18()
         model.fc = torch.nn.Identity()
-        model.load_state_dict({name: value for name, value in weights.items() if not name.startswith("fc.")})
-        self._trunk = (
-            torch.nn.Sequential(*list(model.children())[:-2]).to(weights["conv1.weight"].device).eval()
-        )
+        model.load_state_dict({name: value for name, value in tensors.items() if not name.startswith("fc.")})
+        trunk = torch.nn.Sequential(*list(model.children())[:-2]).to(tensors["conv1.weight"].device).eval()
+        self._run = in_torch(lambda images: gem(trunk(images)), device)
 
-    def __call__(self, image: Tensor) -> Tensor:
-        return gem(self._trunk(image))
+    def forward(self, images: F32) -> F32:
+        return self._run(images)

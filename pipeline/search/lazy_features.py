@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlite_utils import Database
@@ -10,18 +11,18 @@ from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import F32, I64, Array, Ints
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.postings import Postings, Weights
-from photolode.indexing.scoring import Scorer
-from photolode.indexing.vocabulary import Assignments, Bag, Vocabulary
+from photolode.indexing.vocabulary import Assignments, Bag, WordQuantizer
 from photolode.pipeline.features.sift import NO_FEATURES, LocalFeatures
 from photolode.pipeline.features.table import FeatureTable
 from photolode.pipeline.features.verification import Match, Matcher
-from photolode.pipeline.index.encoding import Encoding
+from photolode.pipeline.index.local_index import LocalIndex
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.elongation import LONG, elongation
+from photolode.pipeline.storage import photos
 from photolode.pipeline.storage.catalog import Photo
 from photolode.pipeline.storage.store import Store
 
@@ -51,8 +52,7 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
 
 def long_rows(db: Database, snapshot: Snapshot) -> tuple[Array, Array]:
     """The live rows that are long pictures, and how many photos each counts as."""
-    query = "SELECT id, width, height FROM photos WHERE max(width, height) > ? * min(width, height)"
-    counts = {photo: elongation(width, height) for photo, width, height in db.execute(query, [LONG])}
+    counts = {photo: elongation(*size) for photo, size in photos.longer_than(db, LONG).items()}
     rows = np.flatnonzero(np.isin(snapshot.ids, list(counts)) & snapshot.live)
     return rows, np.array([counts[photo] for photo in snapshot.ids[rows].tolist()])
 
@@ -62,51 +62,51 @@ def parts_and_wholes(
 ) -> list[int]:
     """Further rows to verify. A long picture's vector is the mean of its tiles', so it is near to none."""
     rows, counts = long
-    order = np.argsort(-snapshot.cosines(vector, rows), kind="stable")
+    order = np.argsort(-snapshot.vectors.cosines(vector, rows), kind="stable")
     wholes = rows[order[counts[order].cumsum() <= _LONG_DETAILED]].tolist()
-    return wholes + [row for part in part_vectors for row in snapshot.nearest(part, _PART_DETAILED).tolist()]
+    return wholes + [
+        row for part in part_vectors for row in snapshot.vectors.nearest(part, _PART_DETAILED).tolist()
+    ]
 
 
-class Detailed(Snapshot):
-    """For one query: some rows have local features, under a small vocabulary of their own."""
+def with_features(snapshot: Snapshot, features: Mapping[int, LocalFeatures]) -> Snapshot:
+    """For one query: these rows have local features, under a small vocabulary of their own."""
+    words = _vocabulary(np.concatenate([local.descriptors for local in features.values()]))
+    kernel, rows = MatchKernel(words), np.array(sorted(features))
 
-    def __init__(self, whole: Snapshot, features: Mapping[int, LocalFeatures], network_weight: float) -> None:
-        words = _vocabulary(np.concatenate([local.descriptors for local in features.values()]))
-        kernel = MatchKernel(words)
-        super().__init__(Encoding(kernel), whole.segments, whole.global_index, whole.live, network_weight)
-        self.graph, self.typical_cosine, self.ids = whole.graph, whole.typical_cosine, whole.ids
+    def encode(local: LocalFeatures) -> tuple[Assignments, FeatureTable]:
+        found = words.encode(local.descriptors, words.nearest(local.descriptors, 1))
+        return found, FeatureTable.of(local.frames, found)
 
-        def encode(local: LocalFeatures) -> tuple[Assignments, FeatureTable]:
-            found = words._encode(local.descriptors, words._nearest_words(local.descriptors, 1))
-            return found, FeatureTable.of(local.frames, found)
+    assignments, tables = zip(*imap(encode, [features[row] for row in rows]), strict=True)
+    postings = [Postings.of([own.bag for own in assignments], rows)]
+    weights = Weights.of(postings, kernel, unrelated=len(features))
+    local = _SomeRows(kernel, postings, tables, weights, {row: n for n, row in enumerate(rows.tolist())})
+    return replace(snapshot, local=local, network_weight=snapshot.vectors.embedder.network_weight)
 
-        self._rows = np.array(sorted(features))
-        assignments, self._tables = zip(*imap(encode, [features[row] for row in self._rows]), strict=True)
-        self._places = {row: n for n, row in enumerate(self._rows.tolist())}
-        postings = [Postings.of([own.bag for own in assignments], self._rows)]
-        self.weights = Weights.of(postings, kernel, unrelated=len(features))
-        self._scorer, self._features = (
-            Scorer(postings, self.weights, kernel),
-            FeatureTable.segmented(self._tables),
-        )
-        self._vectors = whole._vectors
 
-    def word_scores(self, bag: Bag) -> tuple[Array, Array]:
-        places, scores = self._scorer(bag)
-        by_chance = scores.min() if len(scores) == len(self._rows) > 1 else 0
-        return self._rows[places], scores - by_chance
+@dataclass(frozen=True, eq=False)
+class _SomeRows(LocalIndex):
+    places: Mapping[int, int]  # of each row's table
 
-    def matches(self, matcher: Matcher, rows: Array) -> dict[int, Match]:
-        known = [row for row in rows.tolist() if row in self._places]
-        found = matcher.verify(self._features, np.array([self._places[row] for row in known], np.int64))
-        return dict.fromkeys(rows.tolist(), _NO_MATCH) | dict(zip(known, found, strict=True))
+    def scores(self, bag: Bag) -> tuple[I64, F32]:
+        places, scores = super().scores(bag)
+        by_chance = scores.min() if len(scores) == len(self.places) > 1 else 0
+        return self.postings[0].ids[places], scores - by_chance
+
+    def matches(self, matcher: Matcher, rows: Ints) -> dict[int, Match]:
+        known = [row for row in rows.tolist() if row in self.places]
+        found = super().matches(matcher, np.array([self.places[row] for row in known], np.int64))
+        return dict.fromkeys(rows.tolist(), _NO_MATCH) | dict(zip(known, found.values(), strict=True))
 
     def features(self, row: int) -> FeatureTable:
-        return self._tables[self._places[row]]
+        return self.tables[self.places[row]]
 
 
-def _vocabulary(descriptors: Array) -> Vocabulary:
+def _vocabulary(descriptors: Array) -> WordQuantizer:
     if not (words := min(_WORDS, len(descriptors) // _SAMPLES_PER_WORD)):
-        return Vocabulary(np.zeros((1, 128), np.uint8))
+        return WordQuantizer.around(np.zeros((1, 128), np.uint8))
     sample = descriptors[:: len(descriptors) // (words * _SAMPLES_PER_WORD)]
-    return Vocabulary(kmeans(sample, words, np.random.default_rng(0), 2).centers.round().astype(np.uint8))
+    return WordQuantizer.around(
+        kmeans(sample, words, np.random.default_rng(0), 2).centers.round().astype(np.uint8)
+    )

@@ -39,7 +39,9 @@ def on_marks(
     positions = np.ascontiguousarray(local.frames[:, :2], np.float64)
     rows = [row for row, match in matches.items() if len(match.points) >= _LEAST_INLIERS]
     likeness = (
-        snapshot.likeness(vector, np.array(rows, int)) if snapshot.has_network else np.full(len(rows), 0.5)
+        snapshot.vectors.likeness(vector, np.array(rows, int))
+        if snapshot.has_network
+        else np.full(len(rows), 0.5)
     )
     cells = round(_CELLS * length)
     shape = np.ceil(positions.max(axis=0, initial=0) * cells).astype(int).clip(_CELLS, cells)
@@ -48,7 +50,7 @@ def on_marks(
         match, votes = matches[row], 0
         if alike < _ALIKE and _is_pasted(snapshot, row, match, length):
             covered, shared = _coverage(
-                match.points, match.carry(positions), snapshot.features(row).positions
+                match.points, match.carry(positions), snapshot.local.features(row).positions
             )
             if covered < _COVERED or (alike < _UNLIKE and shared > 0.5):
                 # In the very same place of both pictures, one witness is enough.
@@ -68,7 +70,7 @@ def _is_pasted(snapshot: Snapshot, row: int, match: Match, length: float) -> boo
     ours = max(_RIGID / length, _STORED)
     if not _is_rigid(match.points, match.map, ours, _RIGID):
         return False
-    theirs = max(_RIGID / snapshot.features(row).length, _STORED)
+    theirs = max(_RIGID / snapshot.local.features(row).length, _STORED)
     return theirs == _RIGID or _is_rigid(match.points, match.map, ours, theirs)
 
 

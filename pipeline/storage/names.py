@@ -13,7 +13,6 @@ from sqlite_utils import Database
 
 from photolode.core.errors import InputError
 from photolode.pipeline.storage.landmarks import unknown_landmark
-from photolode.pipeline.storage.store import get_setting
 
 MAX_NAME = 500
 LISTED_SIZE = 3  # the photos from which a landmark is listed by default
@@ -172,10 +171,21 @@ def witnesses(db: Database, gone: Iterable[str]) -> dict[int, bytes | None]:
 
 def lacking_layouts(db: Database) -> dict[int, str]:
     """The photos whose layouts have to be taken from their files while those last, with their SHA-256."""
-    if (get_setting(db, "describer") or {}).get("quality") != "fast":
-        return {}
     query = f"SELECT photo, sha256 FROM {_LISTS} WHERE layout IS NULL AND rank < {LAYOUTS_AHEAD} AND photo"
     return dict(db.execute(query).fetchall())
+
+
+def followed_photos(db: Database) -> Iterable[tuple[int, str]]:
+    """The photos of landmarks and of names, with their SHA-256."""
+    return db.execute(
+        "SELECT id, sha256 FROM photos WHERE id IN (SELECT photo FROM landmark_photos) "
+        "OR sha256 IN (SELECT sha256 FROM named_photos)"
+    )
+
+
+def signatures_of(db: Database, digests: Iterable[str]) -> dict[str, Signature]:
+    query = "SELECT sha256, layout, vector FROM named_photos WHERE sha256 IN (SELECT value FROM json_each(?))"
+    return {digest: Signature(*own) for digest, *own in db.execute(query, [json.dumps(list(digests))])}
 
 
 def waiting_names(db: Database) -> list[tuple[int, str, str]]:

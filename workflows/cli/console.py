@@ -16,8 +16,8 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from photolode.core.types import Progress
-from photolode.pipeline.build import options
-from photolode.pipeline.models import weights
+from photolode.pipeline.models import registry
+from photolode.pipeline.models.presets import PRESETS
 from photolode.workflows.reports.text import printable
 from photolode.workflows.results import Status, WaitingName
 
@@ -53,14 +53,14 @@ json_option = click.option(
 model_option = click.option(
     "--model",
     metavar="NAME",
-    shell_complete=names_or_paths([*weights.REPOSITORIES, *weights.WITHOUT_WEIGHTS]),
-    help=f"What makes the global vector: {', '.join(weights.REPOSITORIES)} or a folder of such weights; or, "
-    f"with no download, {', '.join(weights.WITHOUT_WEIGHTS)}. "
-    f"By default the collection's own, or else {weights.DEFAULT_MODEL}.",
+    shell_complete=names_or_paths([*registry.MODELS, *registry.WITHOUT_WEIGHTS]),
+    help=f"What makes the global vector: {', '.join(registry.MODELS)} or a folder of such weights; or, "
+    f"with no download, {', '.join(registry.WITHOUT_WEIGHTS)}. "
+    f"By default the collection's own, or else {registry.DEFAULT_MODEL}.",
 )
 quality_option = click.option(
     "--quality",
-    type=click.Choice(options.QUALITIES, case_sensitive=False),
+    type=click.Choice(list(PRESETS), case_sensitive=False),
     help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
     "high takes twice the features and shows the network more pixels. A collection keeps its quality.",
 )

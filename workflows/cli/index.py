@@ -6,11 +6,8 @@ from typing import Any
 
 import click
 
-from photolode.core.types import silent
-from photolode.pipeline.build import options
-from photolode.pipeline.media.exclusions import as_patterns
-from photolode.pipeline.media.scan import resolve_folders
-from photolode.pipeline.models import weights
+from photolode.pipeline.build import settings as options
+from photolode.pipeline.compute.devices import DEVICES
 from photolode.pipeline.storage.store import Store
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
@@ -60,48 +57,23 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--unexclude", metavar="PATTERN", multiple=True, help="Take back an earlier --exclude.")
 @click.option(
     "--device",
-    type=click.Choice(options.DEVICES, case_sensitive=False),
+    type=click.Choice(DEVICES, case_sensitive=False),
     default="auto",
     help="Where the network and large assignments run. auto takes a GPU if there is one.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Let the workers of this Dask scheduler do the work.")
 @console.json_option
-def index(
-    folders: tuple[str, ...],
-    collection: Path,
-    model: str | None,
-    quality: str | None,
-    exclude: tuple[str, ...],
-    unexclude: tuple[str, ...],
-    device: str,
-    scheduler: str | None,
-    as_json: bool,
-    **choices: Any,
-) -> None:
+def index(folders: tuple[str, ...], collection: Path, as_json: bool, **choices: Any) -> None:
     """Take up the photos in each DIR.
 
     Only new photos are described. Without DIR, the folders indexed before are read again.
     """
-    if not Store(collection).exists():  # a mistake should leave no empty collection behind
-        from photolode.workflows.writing.update import hire
+    if not Store(collection).exists():
+        from photolode.workflows.writing.update import check_first_run
 
-        resolve_folders(folders)
-        as_patterns(exclude)
-        chosen = options.choose(**choices)
-        options.check_together(chosen, options.Options(**chosen), model and weights.canonical(model), quality)
-        hire(Store(collection), device, scheduler, silent).close()
+        check_first_run(Store(collection), options.IndexSettings.of(*folders, **choices))
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
-        report = photos.index(
-            *folders,
-            model=model,
-            quality=quality,
-            exclude=exclude,
-            unexclude=unexclude,
-            device=device,
-            scheduler=scheduler,
-            progress=progress,
-            **choices,
-        )
+        report = photos.index(*folders, progress=progress, **choices)
     if as_json:
         console.print_json(report)
     else:

@@ -8,7 +8,7 @@ import click
 
 from photolode.core.errors import NotFoundError
 from photolode.pipeline.media.scan import resolve_folders
-from photolode.pipeline.models import weights
+from photolode.pipeline.models import registry
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.store import Store
 from photolode.workflows.cli import console
@@ -68,7 +68,7 @@ def serve(
             f"there is no collection at {Store(collection).folder}; name a folder of photos to make one, "
             "as in `photolode serve ~/Pictures`"
         )
-    order = Order("index", _checked(folders, collection), model and weights.canonical(model), quality)
+    order = Order("index", _checked(folders, collection), model and registry.canonical(model), quality)
 
     @contextmanager
     def announce(address: str, token_file: Path | None) -> Iterator[None]:

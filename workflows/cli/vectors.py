@@ -10,7 +10,7 @@ import numpy as np
 
 from photolode.core.errors import InputError
 from photolode.core.vectorfile import check_writable, read_vectors, write_vectors
-from photolode.pipeline.build.options import CLUSTERERS
+from photolode.pipeline.build.settings import CLUSTERERS
 from photolode.workflows.cli import console
 from photolode.workflows.reports import outputs
 from photolode.workflows.vectors import operations

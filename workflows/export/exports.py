@@ -89,7 +89,7 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     path = outputs.target(typed, overwrite, reader.store)
     table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store)
     snapshot, paths = _photos(reader)
-    if not (dim := snapshot.segments[0].vectors.shape[1]):
+    if not (dim := snapshot.vectors.dimension):
         raise InputError("this collection was made with --model none, and has no global vectors")
     rows = np.array(list(paths), np.int64)
     with replacing(path) as partial, partial.open("wb") as file:
@@ -97,7 +97,7 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
             file, {"descr": "<f4", "fortran_order": False, "shape": (len(rows), dim)}
         )
         for part in blocks(len(rows), 65_536):
-            file.write(snapshot.vectors(rows[part]).astype("<f4").tobytes())
+            file.write(snapshot.vectors.take(rows[part]).astype("<f4").tobytes())
         listed = ((n, int(snapshot.ids[row]), str(own[0])) for n, (row, own) in enumerate(paths.items()))
         outputs.write_csv(table, ("row", "id", "path"), listed)
     return ExportReport(paths=[path, table], count=len(rows))
@@ -169,10 +169,10 @@ def _is_listable(name: str) -> bool:
 def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     if not (snapshot := reader.snapshot()):
         raise InputError("this collection has no vocabulary yet; index some photos first")
-    if snapshot.has_vectors_only:
+    if snapshot.preset.defers_features:
         raise InputError("a collection of the quality fast has no vocabulary")
-    snapshot.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
-    return ExportReport(paths=[path], count=len(snapshot.vocabulary))
+    snapshot.local.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
+    return ExportReport(paths=[path], count=len(snapshot.local.vocabulary))
 
 
 def _photos(reader: Reader) -> tuple["Snapshot", dict[int, list[Path]]]:

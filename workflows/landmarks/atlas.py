@@ -72,7 +72,7 @@ def _estimates(snapshot: Snapshot, ids: Array, degrees: Array) -> list[tuple[int
     order, found = np.lexsort((-pairs.inliers, ends[:, 0])), []
     for own in np.split(order, np.flatnonzero(np.diff(ends[order, 0])) + 1) if len(order) else ():
         row, own = ends[own[:1], 0], own[:_WITNESSES]
-        own = own[are_verified(snapshot, snapshot.vectors(row)[0], ends[own, 1], pairs.inliers[own])]
+        own = own[are_verified(snapshot, snapshot.vectors.take(row)[0], ends[own, 1], pairs.inliers[own])]
         positions = degrees[np.searchsorted(ids, snapshot.ids[ends[own, 1]])]
         if len(own) and (at := witnessed(positions, pairs.inliers[own].tolist())):
             found.append((snapshot.ids[row[0]], at.latitude, at.longitude, at.spread))

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -14,27 +13,25 @@ from sqlite_utils import Database
 from photolode.core.errors import InputError, UnwritableError, warn
 from photolode.core.types import Array, Progress
 from photolode.pipeline.geo import places
+from photolode.pipeline.mining.ahead import Commit, take_layouts
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.landmarks import RECONSTRUCTION, replace_landmarks
 from photolode.pipeline.storage.names import (
     Succession,
-    lacking_layouts,
     name_landmark,
     read_names,
     renew_lists,
 )
-from photolode.pipeline.storage.store import ARRAYS, CACHE, Store, get_setting, live_files, set_setting
+from photolode.pipeline.storage.store import ARRAYS, CACHE, get_setting, live_files, set_setting
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
 
 if TYPE_CHECKING:
     from photolode.pipeline.index.snapshot import Snapshot
-    from photolode.pipeline.models.describe import Describer
 
 METHODS = ("graph", "iqmeans")
 
 Miner = Callable[["Snapshot", Progress], tuple[list[Array], Array]]
-Commit = Callable[[], AbstractContextManager[Database]]
 
 
 @dataclass
@@ -67,7 +64,7 @@ class Group:
 
 def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
     """What finds the landmarks. Without a `method`, the best that the snapshot allows."""
-    unverified = snapshot and snapshot.has_vectors_only
+    unverified = snapshot and snapshot.preset.defers_features
     if method not in (None, *METHODS):
         raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if method == "graph" and unverified:
@@ -118,18 +115,6 @@ def give_name(reader: Reader, landmark: int, name: str | None) -> str | None:
         stored = name_landmark(db, landmark, name)
     take_layouts(reader.store, reader.describer, reader.store.amending)
     return stored
-
-
-def take_layouts(store: Store, describer: Callable[[], "Describer"], commit: Commit) -> None:
-    """In the quality "fast", the signatures of named photos that only their files can give."""
-    with store.transaction() as db:
-        wanted = lacking_layouts(db)
-    if wanted:
-        from photolode.pipeline.mining.following import layouts_from_files  # numba is slow to import
-
-        if (found := layouts_from_files(store, describer(), wanted)).signatures:
-            with commit() as db:
-                found.record(db)
 
 
 def ensure_mined(reader: Reader, progress: Progress) -> None:

@@ -14,11 +14,14 @@ from photolode.core.errors import InputError
 from photolode.core.threads import imap
 from photolode.core.types import Array, Progress, StrPath
 from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.models import weights
+from photolode.pipeline.models.presets import DescriberSettings
+from photolode.pipeline.models.registry import NO_MODEL
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.catalog import Photo
+from photolode.pipeline.storage.photos import any_described
+from photolode.pipeline.storage.photos import describer as recorded_describer
 from photolode.pipeline.storage.previews import Previews
-from photolode.pipeline.storage.store import ARRAYS, Damaged, Store, Stored, get_setting, live_files
+from photolode.pipeline.storage.store import ARRAYS, Damaged, Store, Stored, live_files
 from photolode.workflows.reading.inputs import as_box, files_of, query_file
 from photolode.workflows.results import Answer, Hit
 
@@ -35,13 +38,13 @@ class Reader:
     def __init__(self, store: Store) -> None:
         self.store, self.decoder = store, Decoder()
         self._lock = threading.Lock()
-        self._loaded: tuple[list[Stored], Snapshot | None] = [], None
+        self._loaded: tuple[object, Snapshot | None] = None, None
         self._long: tuple[Snapshot, tuple[Array, Array]] | None = None
         self._describer: Describer | None = None
 
     def close(self) -> None:
         self.decoder.close()
-        self._loaded, self._long, self._describer = ([], None), None, None
+        self._loaded, self._long, self._describer = (None, None), None, None
 
     def snapshot(self) -> "Snapshot | None":
         """The state of the last commit."""
@@ -59,13 +62,14 @@ class Reader:
             return self.describer()(path, region)
 
     def search(self, description: "Description", k: int) -> list[Hit]:
+        from photolode.pipeline.search.query import Query
         from photolode.pipeline.search.ranking import rank
 
         with self.store.reading() as db:
             if not (snapshot := self._current(db)):
                 return []
-            k, snapshot = min(k, len(snapshot.live)), self.detailed(snapshot, description)
-            ranking = rank(snapshot, description.local, description.vector, description.extent[0], k)
+            snapshot = self.detailed(snapshot, description)
+            ranking = rank(snapshot, Query.of(snapshot, description, min(k, len(snapshot.live))))
             ids = snapshot.ids[[found.row for found in ranking]].tolist()
             with db.atomic():
                 photos = catalog.photos(db, ids)
@@ -79,9 +83,14 @@ class Reader:
         self, snapshot: "Snapshot", description: "Description", also: Sequence[int] = ()
     ) -> "Snapshot":
         """With local features for the rows that are most like the description, and `also` for these."""
-        if not snapshot.has_vectors_only:
+        if not snapshot.preset.defers_features:
             return snapshot
-        from photolode.pipeline.search.lazy_features import DETAILED, Detailed, long_rows, parts_and_wholes
+        from photolode.pipeline.search.lazy_features import (
+            DETAILED,
+            long_rows,
+            parts_and_wholes,
+            with_features,
+        )
         from photolode.pipeline.search.ranking import rank_by_vector
 
         if not (long := self._long) or long[0] is not snapshot:
@@ -94,7 +103,7 @@ class Reader:
         features = dict(zip(known, imap(self.deferred_features, known.values()), strict=True))
         if not any(len(local.frames) for local in features.values()):
             return snapshot
-        return Detailed(snapshot, features, self.describer().settings.network_weight)
+        return with_features(snapshot, features)
 
     def deferred_features(self, photo: Photo) -> "LocalFeatures":
         from photolode.pipeline.search.lazy_features import features_of
@@ -118,14 +127,11 @@ class Reader:
         return found
 
     def describer(self) -> "Describer":
-        from photolode.pipeline.models.describe import Describer, DescriberSettings
+        from photolode.pipeline.models.describe import Describer
 
         with self._lock, self.store.transaction() as db:
-            recorded = get_setting(db, "describer") if db.execute("SELECT 1 FROM photos").fetchone() else None
             # An empty collection finds nothing, so it needs no network to say so.
-            settings = (
-                DescriberSettings.from_json(recorded) if recorded else DescriberSettings(weights.NO_MODEL)
-            )
+            settings = (any_described(db) and recorded_describer(db)) or DescriberSettings.of(NO_MODEL)
             if not self._describer or self._describer.settings != settings:
                 self._describer = Describer(settings, self.decoder)
             return self._describer
@@ -134,16 +140,21 @@ class Reader:
         from photolode.pipeline.index.snapshot import Snapshot
 
         with self._lock:
-            files = live_files(db, ARRAYS)
-            while files != self._loaded[0]:
+            state = _state(db)
+            while state != self._loaded[0]:
                 try:
-                    self._loaded = files, Snapshot.read(self.store, files)
+                    self._loaded = state, Snapshot.read(self.store, *state)
                 except Damaged:
                     with self.store.reading() as latest:  # `db` may be frozen at an earlier commit
-                        tried, files = files, live_files(latest, ARRAYS)
-                    if files == tried:  # else a writer replaced it
+                        tried, state = state, _state(latest)
+                    if state == tried:  # else a writer replaced it
                         raise
             return self._loaded[1]
+
+
+def _state(db: Database) -> tuple[list[Stored], DescriberSettings]:
+    """All that a snapshot is read from."""
+    return live_files(db, ARRAYS), recorded_describer(db) or DescriberSettings.of()
 
 
 def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from photolode.pipeline.media.scan import inside, offline_disks, offline_roots
-from photolode.pipeline.models.weights import NO_MODEL
+from photolode.pipeline.models.registry import NO_MODEL
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.names import waiting_names
+from photolode.pipeline.storage.photos import describer
 from photolode.pipeline.storage.store import ARRAYS, CACHE, Store, get_setting, live_files
 from photolode.workflows.results import Skipped, Status, WaitingName
 
@@ -13,11 +14,12 @@ from photolode.workflows.results import Skipped, Status, WaitingName
 def read_status(store: Store) -> Status:
     with store.transaction() as db:
         photos, files = db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
-        model, quality = map((get_setting(db, "describer") or {}).get, ("model", "quality"))
+        settings = describer(db)
+        model, quality = (settings.model, settings.quality) if settings else (None, None)
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
         meta = {file.kind: file.meta for file in stored}
         index, roots = meta.get("vector index", {}), catalog.roots(db)
-        words = {} if quality == "fast" else meta.get("vocabulary", {})
+        words = {} if settings and settings.preset.defers_features else meta.get("vocabulary", {})
         offline = offline_roots(roots, catalog.roots_with_photos(db))
         offline += [
             disk for disk in offline_disks(get_setting(db, "disks") or {}) if not inside(disk, offline)

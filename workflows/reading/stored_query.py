@@ -24,12 +24,12 @@ def stored_description(reader: Reader, photo: Photo, box: Box | None = None) -> 
     index has no features: they are those that a search has cached, or else the file's if it is there.
     """
     snapshot, row = indexed_row(reader, photo)
-    if snapshot.has_vectors_only:
+    if snapshot.preset.defers_features:
         local = reader.deferred_features(photo)
     else:
-        local = snapshot.features(row).restored(snapshot.vocabulary)
+        local = snapshot.local.features(row).restored(snapshot.local.vocabulary)
     side = max(photo.width, photo.height)
-    extent, vector = (photo.width / side, photo.height / side), snapshot.vectors(np.array([row]))[0]
+    extent, vector = (photo.width / side, photo.height / side), snapshot.vectors.take(np.array([row]))[0]
     whole = Description(photo.width, photo.height, extent, local, vector, Metadata())
     return _cropped(whole, box) if box else whole
 

@@ -13,7 +13,7 @@ from photolode.core.checks import as_ids, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.types import Array, Progress
 from photolode.core.vectorfile import read_vectors, write_vectors
-from photolode.pipeline.build.options import CLUSTERERS
+from photolode.pipeline.build.settings import CLUSTERERS
 
 
 @dataclass(frozen=True)

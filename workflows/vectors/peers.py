@@ -14,6 +14,7 @@ from photolode.core.errors import warn
 from photolode.core.threads import blocks, thread_count
 from photolode.core.types import Array, Progress, silent
 from photolode.indexing import create_index
+from photolode.indexing.factory import traits_of
 
 Search = Callable[[Array, int, dict[str, Any]], Array]
 """`(queries, k, options)` to ids. The options are those of `VectorIndex.search`."""
@@ -34,7 +35,7 @@ def installed_peers() -> list[str]:
 def photolode_index(spec: str, base: Array, metric: str, progress: Progress = silent) -> Peer:
     index = create_index(spec, base.shape[1], metric=metric)
     index.fit(base, progress=progress).add(base, progress=progress)
-    options = tuple(name for name in index._method.traits.options if name != "symmetric")
+    options = tuple(name for name in traits_of(index.spec, index.dim).options if name != "symmetric")
     return Peer("Photolode", index.spec, options, lambda x, k, chosen: index.search(x, k, **chosen)[1])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from photolode.core.errors import NotFoundError
 from photolode.pipeline.media.decode import Box, UnreadablePhoto, clipped
 from photolode.pipeline.models.describe import Describer, Description
+from photolode.pipeline.search.query import Query as SearchQuery
 from photolode.pipeline.search.ranking import explain
 from photolode.pipeline.storage.catalog import Photo
 from photolode.pipeline.storage.previews import Previews
@@ -47,9 +48,8 @@ class Queries:
 
     def match(self, query: Query, photo: Photo) -> schemas.Match:
         seen, (snapshot, row) = self._description(query), indexed_row(self._reader, photo)
-        found = explain(
-            self._reader.detailed(snapshot, seen, [row]), seen.local, seen.vector, seen.extent[0], row
-        )
+        detailed = self._reader.detailed(snapshot, seen, [row])
+        found = explain(detailed, SearchQuery.of(detailed, seen), row)
         x1, y1, x2, y2 = clipped(query.box or (0, 0, seen.width, seen.height), seen.width, seen.height)
         sides = np.repeat([max(x2 - x1, y2 - y1), max(photo.width, photo.height)], 2)
         hit = as_hit(photo, found, seen.extent)
@@ -59,7 +59,7 @@ class Queries:
             points=(found.match.points.astype(float) * sides + (x1, y1, 0, 0)).round(1).tolist(),
             region=hit.region,
             outline=hit.outline,
-            likeness=snapshot.likeness(vector, np.array([row])).item() if len(vector) else None,
+            likeness=snapshot.vectors.likeness(vector, np.array([row])).item() if len(vector) else None,
         )
 
     def size(self, query: Query) -> tuple[int, int]:

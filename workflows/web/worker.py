@@ -15,7 +15,7 @@ from functools import partial
 from photolode.core.errors import BusyError, NotFoundError, PhotolodeError, in_plain_words
 from photolode.core.threads import blocks, imap
 from photolode.core.types import Progress
-from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.build.settings import IndexSettings
 from photolode.pipeline.media.scan import Entry
 from photolode.pipeline.storage.previews import Previews
 from photolode.pipeline.storage.store import Store
@@ -68,14 +68,12 @@ def work(reader: Reader, order: Order, progress: Progress) -> None:
 
 def _index(reader: Reader, order: Order, progress: Progress) -> None:
     from photolode.workflows.writing.update import update
-    from photolode.workflows.writing.write_session import WriteSession
 
     # In a collection with photos, a file that is held back might be one that has moved, and count as lost.
     rounds = None if reader.snapshot() else Rounds()
     while True:
-        with reader.store.writing():
-            run = WriteSession(reader.store, reader.decoder, progress, Executor("auto"))
-            update(run, order.folders, order.model, order.quality, {}, [], [], rounds or dict)
+        settings = IndexSettings(order.folders, order.model, order.quality)
+        update(reader.store, reader.decoder, settings, progress, rounds or dict)
         if not (rounds and rounds.held_back):
             return
 

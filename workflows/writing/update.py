@@ -1,111 +1,111 @@
 """One run of `index`: scan, describe, build, and one commit that makes it all live."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from photolode.core.errors import InputError, PhotolodeError, warn
-from photolode.core.types import Progress, StrPath
-from photolode.pipeline.build.options import DEVICES, check_together
+from photolode.core.types import Progress, silent
 from photolode.pipeline.build.rereading import reread, settle
+from photolode.pipeline.build.settings import IndexSettings, Options
+from photolode.pipeline.build.survey import Survey
+from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.media import raw_heic
 from photolode.pipeline.media.exclusions import Exclusions, caseless
 from photolode.pipeline.media.scan import Entry, is_passed_over, resolve_folders
-from photolode.pipeline.models.describe import Describer, DescriberSettings
-from photolode.pipeline.storage import catalog
-from photolode.pipeline.storage.store import Change, Store, live_files
+from photolode.pipeline.models.describe import Describer
+from photolode.pipeline.models.presets import DescriberSettings
+from photolode.pipeline.storage import catalog, photos
+from photolode.pipeline.storage.store import CACHE, Change, Store, live_files
 from photolode.workflows.writing.write_session import WriteSession
+
+Pick = Callable[[Mapping[str, Entry]], Mapping[str, Entry]]
 
 LARGE_SHARE, FEW_PHOTOS = 0.3, 5  # a run may drop this share of a root's photos, or fewer than so many
 
 
-def hire(store: Store, device: str, scheduler: str | None, progress: Progress) -> Executor:
-    """Its caller closes it."""
-    if device not in DEVICES:
-        raise InputError(f"device must be one of {', '.join(DEVICES)}, got {device!r}")
-    if scheduler is None:
-        executor = Executor(device)
-        if device != "auto":
+def update(
+    store: Store, decoder: Decoder, settings: IndexSettings, progress: Progress, pick: Pick = dict
+) -> dict[str, Any]:
+    """Return the counts of an `IndexReport`. New files that `pick` leaves out wait for a later run."""
+    with closing(_executor(store, settings, progress)) as executor, store.writing():
+        run = WriteSession(store, decoder, progress, executor)
+        folders, before = _begin(run, settings), run.entries
+        survey = Survey.of(run.library, folders or run.library.roots, before, progress)
+        run.library, after = survey.completed(run.ingest.read(pick(survey.unread)))
+        for pattern in sorted(set(settings.exclude) - run.library.excluded.used):
+            warn(f"nothing matches the excluded pattern {pattern!r} so far")
+        _refuse_large_loss(before, after, run.library.excluded)
+        after, checked, redescribed = reread(store, after, run.ingest, decoder, progress)
+        run.finish(after, run.visibly_damaged(), redescribed=redescribed)
+        settle(store, checked)
+    reasons = Counter(entry.reason for entry in run.entries.values())
+    for extra in raw_heic.EXTRAS:
+        if (count := reasons[extra.reason]) and not extra.is_installed:
+            warn(f"{count:,} {extra.format} files are skipped; to read them: pip install {extra.package}")
+    old, new = catalog.photos_in(before), catalog.photos_in(run.entries)
+    return {"described": run.ingest.described, "added": len(new - old), "removed": len(old - new)}
+
+
+def check_first_run(store: Store, settings: IndexSettings) -> None:
+    """Raise what `update` would for a new collection, so that a mistake leaves no empty one behind."""
+    resolve_folders(settings.folders)
+    settings.applied(Options(), settings.describer(DescriberSettings.of(), is_empty=True))
+    _executor(store, settings, silent).close()
+
+
+def _executor(store: Store, settings: IndexSettings, progress: Progress) -> Executor:
+    if settings.scheduler is None:
+        executor = Executor(settings.device)
+        if settings.device != "auto":
             executor.gpu()  # one that is missing is refused before any work
         return executor
-    if not scheduler.strip():  # Dask would start a cluster of its own
-        raise InputError("the scheduler's address is empty")
     if not find_spec("distributed"):
         raise PhotolodeError("a scheduler needs Dask: pip install 'dask[distributed]'")
     from photolode.pipeline.compute.dask_executor import DaskExecutor
 
-    return DaskExecutor(scheduler.strip(), store.folder, device, progress)
+    def scratch() -> Path:
+        store.make_folder(folder := store.folder / CACHE)
+        return folder
+
+    return DaskExecutor(settings.scheduler, scratch, store.database, settings.device, progress)
 
 
-def update(
-    run: WriteSession,
-    named: Sequence[StrPath],
-    model: str | None,
-    quality: str | None,
-    chosen: Mapping[str, Any],
-    exclude: list[str],
-    unexclude: list[str],
-    pick: Callable[[Mapping[str, Entry]], Mapping[str, Entry]] = dict,
-) -> dict[str, Any]:
-    """`chosen` are the `Options` that this run changes. Return the counts of an `IndexReport`.
-
-    New files that `pick` leaves out wait for a later run.
-    """
-    folders = resolve_folders(named, run.roots)
-    if not folders and not run.roots:
+def _begin(run: WriteSession, settings: IndexSettings) -> list[str]:
+    """Take the settings up and commit them, so that a bare `index` can resume. Return their folders."""
+    folders, recorded = resolve_folders(settings.folders, run.library.roots), run.describer.settings
+    if not folders and not run.library.roots:
         raise InputError("name a folder of photos to index")
-    options, settings = replace(run.options, **chosen), run.describer.settings
-    asked = model or settings.model, quality or settings.quality
-    restart = not run.files and asked != (settings.model, settings.quality)
-    settings = DescriberSettings.of(*asked) if restart else settings.with_model(asked[0])
-    if settings.quality != asked[1]:
-        raise InputError(
-            f"this collection was made with --quality {settings.quality} and cannot mix in {quality}; "
-            "index into a new collection"
-        )
-    check_together(chosen, options, settings.model, settings.quality)
-    run.describer, run.excluded = (
-        Describer(settings, run.decoder),
-        _patterns(run.excluded, exclude, unexclude),
-    )
-    run.roots.update(folders)
-    if not run.files:  # there is no index yet that would have to match them
+    describer = settings.describer(recorded, is_empty=not run.files)
+    options = settings.applied(run.options, describer)
+    run.describer = Describer(describer, run.decoder)
+    excluded = _patterns(run.library.excluded, settings)
+    run.library = replace(run.library, roots=run.library.roots.union(folders), excluded=excluded)
+    for name, model in settings.vector_sets.items():
+        run.vector_sets[name] = DescriberSettings.of(model, describer.quality).with_weights()
+    change = Change()
+    if not run.files:  # there is no index yet that the options would have to match
         run.options = options
-    run.commit(run.entries, _everything(run) if restart else Change())  # a bare `index` can now resume
-
-    before, run.options = run.entries, options
-    after = run.look(folders or run.roots, before, lambda files: run.ingest.read(pick(files)))
-    for pattern in sorted(set(exclude) - run.excluded.used):
-        warn(f"nothing matches the excluded pattern {pattern!r} so far")
-    _refuse_large_loss(before, after, run.excluded)
-    after, checked, redescribed = reread(run.store, after, run.ingest, run.decoder, run.progress)
-    run.finish(after, run.visibly_damaged(), redescribed=redescribed)
-    settle(run.store, checked)
-    reasons = Counter(entry.reason for entry in after.values())
-    for extra in raw_heic.EXTRAS:
-        if reasons[extra.reason] and not extra.is_installed:
-            count = reasons[extra.reason]
-            warn(f"{count:,} {extra.format} files are skipped; to read them: pip install {extra.package}")
-    old, new = catalog.photos_in(before), catalog.photos_in(after)
-    return {"described": run.ingest.described, "added": len(new - old), "removed": len(old - new)}
+        if describer != recorded:  # what an interrupted first run described is of no use
+            with run.store.transaction() as db:
+                change = Change(removed=live_files(db), forgotten=list(photos.digests(db)))
+    run.commit(run.entries, change)
+    run.options = options
+    return folders
 
 
-def _patterns(known: Exclusions, exclude: list[str], unexclude: list[str]) -> Exclusions:
-    patterns = {caseless(pattern): pattern for pattern in [*known.patterns, *exclude]}
-    for key, pattern in {caseless(pattern): pattern for pattern in unexclude}.items():
+def _patterns(known: Exclusions, settings: IndexSettings) -> Exclusions:
+    patterns = {caseless(pattern): pattern for pattern in [*known.patterns, *settings.exclude]}
+    for key, pattern in {caseless(pattern): pattern for pattern in settings.unexclude}.items():
         if not patterns.pop(key, None):
             listed = ", ".join(map(repr, patterns.values())) or "none"
             raise InputError(f"{pattern!r} is not excluded; the patterns are: {listed}")
     return Exclusions(patterns.values())
-
-
-def _everything(run: WriteSession) -> Change:
-    """What an interrupted first run described."""
-    with run.store.transaction() as db:
-        return Change(removed=live_files(db), forgotten=[n for (n,) in db.execute("SELECT id FROM photos")])
 
 
 def _refuse_large_loss(before: Mapping[str, Entry], after: Mapping[str, Entry], excluded: Exclusions) -> None:

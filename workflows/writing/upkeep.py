@@ -1,16 +1,18 @@
 """`prune` and `relocate`: what only the user can tell a collection about its folders."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.types import StrPath
+from photolode.pipeline.build.survey import Library, Survey
 from photolode.pipeline.index import segment
 from photolode.pipeline.media.exclusions import Exclusions
-from photolode.pipeline.media.scan import Entry, inside, offline_disks, offline_roots, resolve_folders
-from photolode.pipeline.storage import catalog
+from photolode.pipeline.media.scan import inside, offline_disks, offline_roots, resolve_folders
+from photolode.pipeline.storage import catalog, photos
 from photolode.workflows.writing.write_session import WriteSession
 
 _SAMPLE = 200  # files that are looked for in a root's new place
@@ -18,31 +20,31 @@ _SAMPLE = 200  # files that are looked for in a root's new place
 
 def prune(run: WriteSession, forget: Sequence[StrPath], dry_run: bool) -> dict[str, Any]:
     """Return the fields that a `PruneReport` adds."""
-    before, folders = run.entries, run.roots.union(offline_disks(run.disks))
+    before, library = run.entries, run.library
+    folders = library.roots.union(offline_disks(library.disks))
     forgotten = [_known(folder, folders, parents=False) for folder in forget]
-    run.roots.difference_update(forgotten)
-    disks = [folder for folder in forgotten if run.disks.pop(folder, None)]
+    roots, disks = library.roots.difference(forgotten), library.disks.keys() & forgotten
+    library = replace(
+        library, roots=roots, disks={d: kind for d, kind in library.disks.items() if d not in disks}
+    )
     known = {
-        p: entry
-        for p, entry in before.items()
-        if entry.root in run.roots and not (disks and inside(p, disks))
+        p: entry for p, entry in before.items() if entry.root in roots and not (disks and inside(p, disks))
     }
-
-    def read(files: Mapping[str, Entry]) -> dict[str, Entry]:
-        """A photo that has only moved is not gone, and an edited one waits for `index`."""
-        edited = {p: known[p]._replace(root=files[p].root) for p in files if p in known and known[p].photo}
-        return edited | run.ingest.recognise(files)
-
-    after = run.look(run.roots, known, read)
+    survey = Survey.of(library, roots, known, run.progress)
+    # A photo that has only moved is not gone, and an edited one waits for `index`.
+    edited = {
+        p: known[p]._replace(root=e.root) for p, e in survey.unread.items() if p in known and known[p].photo
+    }
+    run.library, after = survey.completed(edited | run.ingest.recognise(survey.unread))
     for folder in forgotten:
-        if inside(folder, run.roots) and any(e.photo and inside(p, [folder]) for p, e in after.items()):
+        if inside(folder, roots) and any(e.photo and inside(p, [folder]) for p, e in after.items()):
             warn(f"{folder} lies in an indexed folder, so its photos stay; `index --exclude` leaves them out")
     with run.store.transaction() as db:
-        dropped = {photo for (photo,) in db.execute("SELECT id FROM photos")} - catalog.photos_in(after)
+        dropped = photos.digests(db).keys() - catalog.photos_in(after)
         if dry_run:  # it holds no lock, so another run may have added photos meanwhile
-            dropped -= catalog.photos_in(catalog.entries(db)) - catalog.photos_in(before)
+            dropped -= photos.shown(db) - catalog.photos_in(before)
     damaged = [] if dry_run else run.visibly_damaged()
-    if offline_roots(run.roots, run.roots):  # what a stopped run described may lie there
+    if offline_roots(roots, roots):  # what a stopped run described may lie there
         sound = [stored for stored in run.files if run.store.is_whole(stored, verify=False)]
         dropped &= segment.photos_in(run.store, sound) | catalog.photos_in(before)
     if not dry_run:
@@ -53,17 +55,17 @@ def prune(run: WriteSession, forget: Sequence[StrPath], dry_run: bool) -> dict[s
 
 def relocate(run: WriteSession, old: StrPath, new: StrPath) -> None:
     """`old` is a root, or a folder above some."""
-    source, [target] = _known(old, run.roots, parents=True), resolve_folders([new])
+    source, [target] = _known(old, run.library.roots, parents=True), resolve_folders([new])
 
     def moved(path: str) -> str:
         under = path == source or path.startswith(os.path.join(source, ""))
         return os.path.normpath(os.path.join(target, os.path.relpath(path, source))) if under else path
 
-    roots = {root: moved(root) for root in run.roots}
+    roots = {root: moved(root) for root in run.library.roots}
     moving = {path: entry for path, entry in run.entries.items() if roots[entry.root] != entry.root}
     for root in sorted(roots):
-        photos = sorted(path for path, entry in moving.items() if entry.photo and entry.root == root)
-        sample = photos[:: len(photos) // _SAMPLE + 1]
+        paths = sorted(path for path, entry in moving.items() if entry.photo and entry.root == root)
+        sample = paths[:: len(paths) // _SAMPLE + 1]
         absent = [moved(path) for path in sample if _size(moved(path)) != moving[path].size]
         if 2 * len(absent) > len(sample):
             cause = "has another size" if os.path.isfile(absent[0]) else "is not there"
@@ -71,8 +73,9 @@ def relocate(run: WriteSession, old: StrPath, new: StrPath) -> None:
                 f"{roots[root]} does not hold the photos of {root}; for one, {absent[0]} {cause}"
             )
     staying = {path: entry for path, entry in run.entries.items() if path not in moving}
-    run.roots, run.disks = set(roots.values()), {moved(disk): kind for disk, kind in run.disks.items()}
-    run.excluded = Exclusions(dict.fromkeys(map(moved, run.excluded.patterns)))
+    disks = {moved(disk): kind for disk, kind in run.library.disks.items()}
+    excluded = Exclusions(dict.fromkeys(map(moved, run.library.excluded.patterns)))
+    run.library = Library(frozenset(roots.values()), disks, excluded)
     run.finish(
         {moved(path): entry._replace(root=roots[entry.root]) for path, entry in moving.items()} | staying
     )

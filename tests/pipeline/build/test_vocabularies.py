@@ -10,7 +10,7 @@ from sample import write_photos
 from photolode.core import InputError
 from photolode.core.types import silent
 from photolode.indexing import Vocabulary
-from photolode.pipeline.build.options import CLUSTERERS
+from photolode.pipeline.build.settings import CLUSTERERS
 from photolode.pipeline.mining import by_vectors
 
 
@@ -18,11 +18,11 @@ from photolode.pipeline.mining import by_vectors
 def test_every_method_is_a_working_vocabulary(photos, tmp_path, query_photo, method):
     write_photos(tmp_path / "few", [3, 3])
     default = photos.index(tmp_path / "few", model="none", words=150)
-    before = photos._reader.snapshot().vocabulary.centers
+    before = photos._reader.snapshot().local.vocabulary.centers
     report = photos.index(vocabulary=method.upper())
     assert (default.vocabulary, default.words, report.vocabulary, report.described) == ("akm", 150, method, 0)
     assert report.words >= 30
-    same = np.array_equal(before, photos._reader.snapshot().vocabulary.centers)
+    same = np.array_equal(before, photos._reader.snapshot().local.vocabulary.centers)
     assert same == (method == "kmeans")  # with so few words, akm is exact too
     assert verified(photos, query_photo) == scene(1, 3) and photos.index().vocabulary == method
 
@@ -73,9 +73,8 @@ def test_wrong_choices(photos, album, tmp_path):
 def mined_from(vectors):
     vectors = np.float32(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     snapshot = SimpleNamespace(
-        segments=[SimpleNamespace(vectors=vectors)],
         live=np.ones(len(vectors), bool),
-        vectors=vectors.__getitem__,
+        vectors=SimpleNamespace(take=vectors.__getitem__, dimension=vectors.shape[1]),
         encoding=SimpleNamespace(aggregator=None),
     )
     return sorted(by_vectors.find_landmarks(snapshot, silent)[0], key=min)

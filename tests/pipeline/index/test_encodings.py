@@ -14,7 +14,7 @@ from photolode.indexing import Vocabulary
 
 def nearest_by_vector(photos, image, count):
     snapshot, seen = photos._reader.snapshot(), photos._reader.describe(image)
-    rows = snapshot.nearest(snapshot.encoding.vector(seen.local, seen.vector), count)
+    rows = snapshot.vectors.nearest(snapshot.encoding.vector(seen.local, seen.vector), count)
     return names(photo.paths[0] for photo in photos._reader.photos(snapshot.ids[rows].tolist()).values())
 
 

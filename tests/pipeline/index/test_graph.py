@@ -47,7 +47,9 @@ def test_diffusion_is_truncated(monkeypatch):
 
 def mined(edges, n):
     snapshot = SimpleNamespace(
-        pairs=pairs(edges), live=np.ones(n, bool), vectors=lambda rows: np.empty((len(rows), 0))
+        pairs=pairs(edges),
+        live=np.ones(n, bool),
+        vectors=SimpleNamespace(take=lambda rows: np.empty((len(rows), 0))),
     )
     return [rows.tolist() for rows in find_landmarks(snapshot, silent)[0]]
 

@@ -11,8 +11,7 @@ from sample import photo
 from transformers import Dinov2Model
 
 from photolode.core import InputError, NotFoundError
-from photolode.pipeline.models import transformer, weights
-from photolode.pipeline.models.network import Network
+from photolode.pipeline.models import registry, transformer, weights
 from photolode.pipeline.models.resnet import gem
 
 AREA = 224 * 224
@@ -20,8 +19,8 @@ AREA = 224 * 224
 
 def downloaded(model):
     try:
-        weights.locate(model, weights.CONFIG)
-        return weights.locate(model, weights.WEIGHTS).parent
+        registry.weights_of(model).locate(weights.CONFIG)
+        return registry.weights_of(model).locate().parent
     except NotFoundError:
         pytest.skip(f"{model} cannot be downloaded")
 
@@ -29,7 +28,7 @@ def downloaded(model):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 800), (300, 400)])
 def test_a_blank_picture(shape, tiny_model):
     pixels = np.full((*shape, 3), 200, np.uint8)
-    assert np.linalg.norm(Network(str(tiny_model), AREA)(pixels)) == pytest.approx(1, abs=1e-5)
+    assert np.linalg.norm(registry.load(str(tiny_model), AREA)(pixels)) == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize("published", [False, True])
@@ -40,8 +39,10 @@ def test_dinov2_equals_transformers(published, tiny_model):
     image = torchvision.transforms.functional.normalize(image, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.inference_mode():
         token = Dinov2Model.from_pretrained(folder).eval()(image[None]).last_hidden_state[0, 0]
-    np.testing.assert_allclose(Network(str(folder), AREA, "cpu")(pixels), token / token.norm(), atol=1e-4)
-    np.testing.assert_allclose(Network(str(folder), AREA)(pixels), token / token.norm(), atol=1e-3)
+    np.testing.assert_allclose(
+        registry.load(str(folder), AREA, "cpu")(pixels), token / token.norm(), atol=1e-4
+    )
+    np.testing.assert_allclose(registry.load(str(folder), AREA)(pixels), token / token.norm(), atol=1e-3)
 
 
 @pytest.mark.parametrize("tokens", [1, 7, 70])
@@ -73,7 +74,7 @@ def test_a_config_that_does_not_suit_its_weights_is_refused(tiny_model, tmp_path
     ):
         (tmp_path / "model" / weights.CONFIG).write_text(json.dumps(config | change))
         with pytest.raises(InputError, match="does not hold whole DINOv2"):
-            Network(str(tmp_path / "model"), AREA)
+            registry.load(str(tmp_path / "model"), AREA)
 
 
 def test_gem_runs_from_the_mean_to_the_maximum():
@@ -85,24 +86,24 @@ def test_gem_runs_from_the_mean_to_the_maximum():
 @pytest.mark.parametrize(("name", "width"), [("resnet18", 512), ("resnet50", 2048)])
 def test_resnets_from_a_folder(name, width, tmp_path):
     save_file(torchvision.models.get_model(name).state_dict(), tmp_path / weights.WEIGHTS)
-    assert Network(str(tmp_path), AREA)(np.asarray(photo(0, 0))).shape == (width,)
+    assert registry.load(str(tmp_path), AREA)(np.asarray(photo(0, 0))).shape == (width,)
 
 
 @pytest.mark.parametrize("model", ["dinov2-small", "resnet18"])
 def test_published_weights_tell_scenes_apart(model):
     downloaded(model)
-    network = Network(model, AREA)
+    network = registry.load(model, AREA)
     first, same, other = (network(np.asarray(photo(*which))) for which in [(0, 0), (0, 1), (1, 0)])
     assert first @ same > first @ other
 
 
 def test_wrong_weights_are_named(tmp_path):
     with pytest.raises(NotFoundError, match=r"has no model\.safetensors"):
-        Network(str(tmp_path), AREA)
+        registry.load(str(tmp_path), AREA)
     for write in (
         lambda path: path.write_text("text"),
         lambda path: save_file({"conv1.weight": torch.ones(1)}, path),
     ):
         write(tmp_path / weights.WEIGHTS)
         with pytest.raises(InputError, match="does not hold whole DINOv2"):
-            Network(str(tmp_path), AREA)
+            registry.load(str(tmp_path), AREA)

@@ -10,10 +10,10 @@ from serving import serving
 from web_album import ids_of
 
 from photolode.core import InputError
+from photolode.pipeline.build.matching import pairs_by_vector
 from photolode.pipeline.features import sift
 from photolode.pipeline.index import segment
 from photolode.pipeline.search import lazy_features
-from photolode.pipeline.search.compare import pairs_by_vector
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def cached(photos):
 
 
 def test_features_are_made_once_and_only_for_a_query(fast, folder, query_photo, monkeypatch):
-    assert not cached(fast) and not len(fast._reader.snapshot().features(0).keys)
+    assert not cached(fast) and not len(fast._reader.snapshot().local.features(0).keys)
     made, extract = [], sift.extract
     monkeypatch.setattr(sift, "extract", lambda *given: made.append(1) or extract(*given))
     monkeypatch.setattr(lazy_features, "DETAILED", 7)
@@ -57,9 +57,11 @@ def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeyp
     monkeypatch.setattr(segment, "MOST_VECTORS", 8)
     photos.index(folder, model=tiny_model, quality="fast", global_index=global_index)
     snapshot, rows = photos._reader.snapshot(), np.arange(sum(VIEWS))
-    alike = snapshot.likeness_of(snapshot.vectors(rows) @ snapshot.vectors(rows).T) * (rows != rows[:, None])
+    alike = snapshot.vectors.likeness_of(snapshot.vectors.take(rows) @ snapshot.vectors.take(rows).T) * (
+        rows != rows[:, None]
+    )
     assert len(snapshot.segments) == 3 and (alike > 0).any()
-    pairs, found = pairs_by_vector(snapshot, rows), np.zeros_like(alike)
+    pairs, found = pairs_by_vector(snapshot.vectors, rows), np.zeros_like(alike)
     found[tuple(pairs.rows.T)] = pairs.evidence
     np.testing.assert_allclose(found, alike.clip(0), atol=1e-5)
     stored = set(map(frozenset, snapshot.pairs.rows.tolist()))

@@ -11,7 +11,7 @@ from sample import photo
 
 from photolode.core import InputError
 from photolode.pipeline.features import sift
-from photolode.pipeline.search import compare
+from photolode.pipeline.search import stages
 from photolode.workflows import Collection
 
 
@@ -34,7 +34,7 @@ def test_a_mark_joins_nothing(mark, photos, tmp_path, monkeypatch):
     assert sorted(sorted(names(found.paths)) for found in photos.mine()) == [
         sorted(scene(n, 3)) for n in range(4)
     ]
-    monkeypatch.setattr(compare, "_MOST_MARKS", 0)
+    monkeypatch.setattr(stages, "_MOST_MARKS", 0)
     assert verified(photos, query) > scene(1, 3)
 
 
@@ -103,7 +103,7 @@ def test_a_collection_keeps_its_quality(photos, tmp_path, query_photo):
     tiles = np.vstack([np.hstack([photo(n, 0) for n in row]) for row in ((1, 2, 3), (4, 5, 6))])
     Image.fromarray(tiles).save(folder / "tiles.jpg")
     assert photos.index(folder, model="none", quality="high").quality == photos.index().quality == "high"
-    assert len(photos._reader.snapshot().features(0).keys) > 2000 and verified(photos, query_photo) == {
+    assert len(photos._reader.snapshot().local.features(0).keys) > 2000 and verified(photos, query_photo) == {
         "tiles.jpg"
     }
     with pytest.raises(InputError, match="made with --quality high"):

@@ -12,7 +12,8 @@ from variants import row_of
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.media.decode import decode, preview
-from photolode.pipeline.models.describe import Describer, DescriberSettings
+from photolode.pipeline.models.describe import Describer
+from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.search import lazy_features
 from photolode.workflows import Collection
 
@@ -67,7 +68,7 @@ def test_the_quality_fast_verifies_wholes_and_parts_that_are_not_near(indexed, p
 def test_a_long_picture_has_no_neighbours_but_the_verified(photos, pictures):
     photos.index(pictures, model="none")
     snapshot = photos._reader.snapshot()
-    is_long = np.array([snapshot.features(row).length > 1 for row in range(len(snapshot.live))])
+    is_long = np.array([snapshot.local.features(row).length > 1 for row in range(len(snapshot.live))])
     inliers = snapshot.pairs.inliers[is_long[snapshot.pairs.rows].any(axis=1)]
     assert is_long.sum() == len(WHOLES) and len(inliers) == 6 and inliers.min() >= VERIFIED
 
@@ -104,7 +105,7 @@ def test_the_size_at_which_a_picture_is_described(tmp_path, size, box, shape):
 def test_features_are_in_proportion(tmp_path):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (200, 1100), np.uint8))
     noise.resize((3300, 600)).save(tmp_path / "long.png")
-    describer = Describer(DescriberSettings("none"), decoder := Decoder())
+    describer = Describer(DescriberSettings.of("none"), decoder := Decoder())
     assert len(describer(str(tmp_path / "long.png")).local.frames) == 2000 * 3300 // 800
     assert len(describer(str(tmp_path / "long.png"), (0, 0, 800, 600)).local.frames) == 2000
     decoder.close()

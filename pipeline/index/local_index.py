@@ -1,0 +1,47 @@
+"""The local features as a search reads them: the inverted lists of their words, and their geometry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from photolode.core.segmented_array import SegmentedArray
+from photolode.core.types import F32, I64, Ints
+from photolode.indexing.matchkernel import MatchKernel
+from photolode.indexing.postings import Postings, Weights
+from photolode.indexing.scoring import Scorer
+from photolode.indexing.vocabulary import Bag, WordQuantizer
+from photolode.pipeline.features.table import FeatureTable
+from photolode.pipeline.features.verification import Match, Matcher
+
+
+@dataclass(frozen=True, eq=False)
+class LocalIndex:
+    kernel: MatchKernel
+    postings: Sequence[Postings]
+    tables: Sequence[FeatureTable]
+    weights: Weights
+
+    @property
+    def vocabulary(self) -> WordQuantizer:
+        return self.kernel.vocabulary
+
+    def scores(self, bag: Bag) -> tuple[I64, F32]:
+        """The rows whose words score above zero, ascending, and those scores."""
+        return self._scorer(bag)
+
+    def matches(self, matcher: Matcher, rows: Ints) -> dict[int, Match]:
+        return dict(zip(rows.tolist(), matcher.verify(self._rows, rows), strict=True))
+
+    def features(self, row: int) -> FeatureTable:
+        [holder], [own] = self._rows.locate(np.array([row]))
+        return self.tables[holder].photo(own)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.postings, self.weights, self.kernel)
+
+    @cached_property
+    def _rows(self) -> SegmentedArray:
+        return FeatureTable.segmented(self.tables)

@@ -1,0 +1,87 @@
+"""What decides a photo's description: the preset of each quality, and what a collection records of it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from photolode.core.errors import InputError
+from photolode.pipeline.features.sift import SiftSettings
+from photolode.pipeline.models import registry
+
+_AGGREGATED_WEIGHT = 0.12  # as a ResNet's: they add little to the words that they are made from
+
+
+@dataclass(frozen=True)
+class Preset:
+    network_area: int = 224 * 224  # pixels
+    local: SiftSettings = field(default_factory=SiftSettings)
+    defers_features: bool = (
+        False  # the index holds vectors alone; local features wait until a query needs them
+    )
+    indexed_side: int | None = None  # the pixels that indexing decodes, if fewer than local features need
+
+
+PRESETS = {
+    "fast": Preset(network_area=112 * 112, defers_features=True, indexed_side=200),
+    "standard": Preset(),
+    "high": Preset(network_area=364 * 364, local=SiftSettings(side=1024, features=4000)),
+}
+
+
+@dataclass(frozen=True)
+class DescriberSettings:
+    """Descriptions under different settings are never mixed, so a preset's sizes are recorded with them."""
+
+    model: str
+    quality: str
+    network_area: int
+    local: SiftSettings
+    weights_sha256: str | None = None  # these two are set once the weights are first used
+    network_weight: float = 0.0
+
+    @classmethod
+    def of(cls, model: str = registry.DEFAULT_MODEL, quality: str = "standard") -> Self:
+        return cls(model, quality, PRESETS[quality].network_area, PRESETS[quality].local)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), local=SiftSettings(**stored["local"]))
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.quality]
+
+    @property
+    def has_weights(self) -> bool:
+        return self.model not in registry.WITHOUT_WEIGHTS
+
+    @property
+    def vector_weight(self) -> float:
+        """The global vectors' share of the evidence, as the index is built."""
+        if self.model in registry.AGGREGATED:
+            return _AGGREGATED_WEIGHT
+        return 1 if self.preset.defers_features else self.network_weight
+
+    def with_model(self, model: str) -> Self:
+        """The same weights under another name or folder."""
+        other = replace(self, model=model)
+        if model != self.model and not (
+            self.has_weights
+            and other.has_weights
+            and registry.weights_of(model).digest() == self.weights_sha256
+        ):
+            raise InputError(
+                f"this collection was made with the model {self.model} and cannot mix in {model}; "
+                "index into a new collection"
+            )
+        return other
+
+    def with_weights(self) -> Self:
+        """Check the weights against the record, or record them. They are downloaded if need be."""
+        digest = registry.weights_of(self.model).digest()
+        if self.weights_sha256 not in (None, digest):
+            raise InputError(
+                f"the weights of {self.model} are not those that this collection was made with; "
+                "index with --model FOLDER, a folder that holds those"
+            )
+        share = registry.embedder_of(self.model).evidence_share
+        return replace(self, weights_sha256=digest, network_weight=share)

@@ -1,0 +1,104 @@
+"""What the stages of a search hand on: the query, its features as the index sees them, and the candidates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from photolode.core.types import F32, I32, I64, Floats, Ints
+from photolode.pipeline.features.sift import LocalFeatures
+from photolode.pipeline.features.table import FeatureTable
+from photolode.pipeline.features.verification import MOST_ENTRIES, Match, Matcher
+from photolode.pipeline.index.snapshot import Snapshot
+from photolode.pipeline.models.describe import Description
+
+QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
+WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gain nothing
+
+# The most entries of the inverted lists that are read, whatever the collection's size. A query's are
+# enough for all its words up to 75,000 photos. The graph has many other paths, and can do with fewer.
+QUERY_ENTRIES, GRAPH_ENTRIES = 16_000_000, 1_500_000
+
+
+@dataclass(frozen=True)
+class Query:
+    local: LocalFeatures
+    words: I32  # (features, QUERY_WORDS): the nearest of each
+    vector: F32  # empty without a model
+    width: float = 1  # in shares of the longer side
+    k: int = 0  # the hits that are wanted
+    own_row: int = -1  # for a photo of the collection that seeks its pairs
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, seen: Description, k: int = 0) -> Self:
+        vector = snapshot.encoding.vector(seen.local, seen.vector)
+        return cls(seen.local, nearest_words(snapshot, seen.local), vector, seen.extent[0], k)
+
+
+class Probe:
+    """A query's features, maybe mirrored or without a watermark's, and each row's score for their words."""
+
+    def __init__(
+        self, snapshot: Snapshot, query: Query, local: LocalFeatures, words: I32, mirrored: bool = False
+    ) -> None:
+        words = words[:, : max(MOST_ENTRIES // max(len(words), 1), 1)]  # a panorama has too many for all
+        self.local, self.words, self.mirrored = local, words, mirrored
+        kernel, vocabulary = snapshot.local.kernel, snapshot.local.vocabulary
+        projected = vocabulary.project(local.descriptors)
+        assignments = vocabulary.encode_projected(projected, words)
+        table = FeatureTable.of(local.frames, assignments)
+        self.matcher, self.length = Matcher(table, len(vocabulary)), table.length
+        # In a small vocabulary, further words would drown each word's own descriptors in the residual's sum.
+        scored = words[:, : max(len(vocabulary) // max(len(words), 1), 1)]
+        if kernel.name == "bow":  # with no signature to reject them, further words add only noise
+            scored = scored[:, :1]
+        # Nearer words come first, and among them those of stronger features.
+        spent = snapshot.local.weights.images[scored.T].cumsum().reshape(scored.T.shape).T
+        scored = np.where(spent <= (QUERY_ENTRIES if query.own_row < 0 else GRAPH_ENTRIES), scored, -1)
+        if not np.array_equal(scored, words):
+            assignments = vocabulary.encode_projected(projected, scored)
+        rows, scores = snapshot.local.scores(kernel.bag(local.descriptors, assignments))
+        allowed = snapshot.live[rows] & (rows != query.own_row)
+        self.rows, self.scores = rows[allowed], scores[allowed] - _median(scores, len(snapshot.live))
+
+    def word_scores(self, rows: Ints) -> Floats:
+        """Above the median of all rows."""
+        if not len(self.rows):
+            return np.zeros(len(rows), self.scores.dtype)
+        places = np.searchsorted(self.rows[:-1], rows)
+        return (self.scores[places] * (self.rows[places] == rows)).clip(0)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The rows that are still in the running, and what is known of them so far."""
+
+    probe: Probe
+    rows: I64 = field(default_factory=lambda: np.empty(0, np.int64))
+    likeness: F32 = field(default_factory=lambda: np.empty(0, np.float32))  # of each row's vector
+    matches: Mapping[int, Match] = field(default_factory=dict)  # of the rows that have been verified
+    diffused: Floats | None = None  # what reaches each row through the graph
+    source: int = -1  # the row that the query was cut from
+    scores: Floats | None = None  # from 0 to 1
+
+    @classmethod
+    def none(cls, snapshot: Snapshot, query: Query) -> Self:
+        """What a search starts from."""
+        return cls(Probe(snapshot, query, query.local, query.words))
+
+    @property
+    def inliers(self) -> I32:
+        """Of each row; 0 until it is verified."""
+        counts = {row: len(match.points) for row, match in self.matches.items()}
+        return np.array([counts.get(row, 0) for row in self.rows.tolist()], np.int32)
+
+
+def nearest_words(snapshot: Snapshot, local: LocalFeatures, count: int = QUERY_WORDS) -> I32:
+    return snapshot.local.vocabulary.nearest(local.descriptors, count, WORD_CELLS)
+
+
+def _median(scores: Floats, count: int) -> float:
+    """Of a sample, when the rest of `count` are zero."""
+    place, step = (count - 1) // 2 - (count - len(scores)), len(scores) // 4096 + 1
+    return float(np.partition(scores[::step], place // step)[place // step]) if place >= 0 else 0

@@ -1,0 +1,80 @@
+"""The table `photos`, with a row for each distinct content, and what made their descriptions."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, astuple
+from typing import TYPE_CHECKING
+
+from sqlite_utils import Database
+
+from photolode.pipeline.models.presets import DescriberSettings
+from photolode.pipeline.storage.store import get_setting, set_setting
+
+if TYPE_CHECKING:
+    from photolode.pipeline.models.describe import Description
+
+_DESCRIBED = "width", "height", "features", "taken", "camera", "latitude", "longitude"
+
+
+def describer(db: Database) -> DescriberSettings | None:
+    """None before the first `index`."""
+    recorded = get_setting(db, "describer")
+    return DescriberSettings.from_json(recorded) if recorded else None
+
+
+def add(
+    db: Database, settings: DescriberSettings, described: Iterable[tuple[int, str, "Description"]]
+) -> None:
+    """Each photo's id, SHA-256 and description. A known one is brought up to date."""
+    set_setting(db, "describer", asdict(settings))
+    db.conn.executemany(
+        "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+        + ", ".join(f"{column} = excluded.{column}" for column in _DESCRIBED),
+        [
+            (n, digest, d.width, d.height, len(d.local.frames), *astuple(d.metadata))
+            for n, digest, d in described
+        ],
+    )
+
+
+def any_described(db: Database) -> bool:
+    return db.execute("SELECT 1 FROM photos").fetchone() is not None
+
+
+def last_id(db: Database) -> int:
+    """An id is never used again."""
+    return db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'photos'").fetchone()[0] or 0
+
+
+def digests(db: Database) -> dict[int, str]:
+    return dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
+
+
+def feature_counts(db: Database) -> dict[int, int]:
+    return dict(db.execute("SELECT id, features FROM photos").fetchall())
+
+
+def shown(db: Database) -> set[int]:
+    """Those that a file shows."""
+    return {photo for (photo,) in db.execute("SELECT photo FROM files WHERE photo")}
+
+
+def digests_and_sizes(db: Database, ids: Iterable[int]) -> dict[int, tuple[str, tuple[int, int]]]:
+    query = "SELECT id, sha256, width, height FROM photos WHERE id IN (SELECT value FROM json_each(?))"
+    return {n: (digest, (w, h)) for n, digest, w, h in db.execute(query, [json.dumps(list(ids))])}
+
+
+def longer_than(db: Database, ratio: float) -> Mapping[int, tuple[int, int]]:
+    """The width and height of those with one side over `ratio` times the other."""
+    query = "SELECT id, width, height FROM photos WHERE max(width, height) > ? * min(width, height)"
+    return {photo: (width, height) for photo, width, height in db.execute(query, [ratio])}
+
+
+def unchecked(db: Database) -> Mapping[int, tuple[int, int]]:
+    """The width and height of those that format 1 may have misread."""
+    rows = db.execute("SELECT id, width, height FROM photos JOIN unchecked_photos ON photo = id")
+    return {photo: (width, height) for photo, width, height in rows}
+
+
+def mark_checked(db: Database, photos: Iterable[int]) -> None:
+    db.conn.executemany("DELETE FROM unchecked_photos WHERE photo = ?", [(n,) for n in photos])
