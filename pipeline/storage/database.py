@@ -2,36 +2,26 @@
 
 import errno
 import os
-import shutil
 import sqlite3
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
 
-from photolode.core.errors import WRITE_FAULTS, FormatError, PhotolodeError, UnwritableError
-from photolode.pipeline.storage.frozen import Frozen, last_commit
+from photolode.core.errors import WRITE_FAULTS, BusyError, FormatError, PhotolodeError, UnwritableError
+from photolode.pipeline.storage.frozen import SMALL, Frozen, connect_immutable
+from photolode.pipeline.storage.pages import Pages, close_unneeded, connecting, log_of
 
 LOWEST_SQLITE = 3, 35
-PAGE_BYTES = 4096
 
-_MOST_BYTES = 500_000 * PAGE_BYTES  # SQLite hands out at most 2 GB at once, and the copy needs that
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
 _NO_WRITING = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
 _LEAST_ROOM = 1 << 16  # bytes, for the index of SQLite's log and a commit
 _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
-
-# `last_commit` needs the file to itself in this process. A connection that is already open shares its
-# index with the next, which thus cannot fail; this keeps one from being opened meanwhile.
-_opening = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release
-    )
+_READ_ONLY = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY"
 
 
 class Damaged(FormatError):
@@ -59,6 +49,16 @@ def format_of(db: Database) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
 
 
+def fingerprint(database: Path) -> list[int]:
+    """Numbers that change when anyone writes to the database or its log, or puts another in its place."""
+    status = database.stat()
+    found = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    with suppress(FileNotFoundError):
+        if (log := log_of(database).stat()).st_size:  # readers make an empty one
+            found += [log.st_ino, log.st_size, log.st_mtime_ns]
+    return found
+
+
 class DatabaseFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -69,25 +69,17 @@ class DatabaseFile:
 
     @contextmanager
     def for_writing(self) -> Iterator[Database]:
-        with self._explaining(writing=True):
-            with _opening:
-                connection = self._connect()
-            with closing(connection):
-                connection.execute(f"PRAGMA max_page_count = {_MOST_BYTES // PAGE_BYTES}")
-                yield Database(connection, execute_plugins=False)
+        with self._explaining(writing=True), _using(self._connect()) as db:
+            yield db
 
     @contextmanager
     def for_reading(self) -> Iterator[Database]:
-        """The file itself or, where SQLite would have to write to read it, its last commit in memory."""
+        """It sees the last commit, also where nothing can be written."""
         with self._explaining(writing=False):
-            while (found := self._connect_or_freeze()) is None:
-                pass  # a writer is at work, so there now is an index, or soon is rest
-            if isinstance(found, Frozen):
-                yield found
-            else:
-                with closing(found):
-                    found.executescript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY")
-                    yield Database(found, execute_plugins=False)
+            while (found := self._reader()) is None:
+                pass  # a writer is at work, so there now is an index of the log, or soon is rest
+            with found as db:
+                yield db
 
     def write_fault(self) -> int | None:
         """The error number of what would stop a write now. SQLite does not tell it."""
@@ -102,38 +94,46 @@ class DatabaseFile:
     def _connect(self) -> sqlite3.Connection:
         if not self.path.is_file():
             raise Damaged(self.path, "it is missing")
-        connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
-        try:
-            connection.executescript(f"{_SETTINGS}; PRAGMA user_version")  # the first read opens the log
-        except BaseException:
-            connection.close()
-            raise
+        with connecting:
+            connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
+            try:
+                connection.executescript(f"{_SETTINGS}; PRAGMA user_version")  # the first read opens the log
+            except BaseException:
+                connection.close()
+                raise
         return connection
 
-    def _connect_or_freeze(self) -> sqlite3.Connection | Frozen | None:
-        with _opening:
-            try:
-                connection, self._frozen = self._connect(), None
-                return connection
-            except sqlite3.OperationalError as error:
-                if _code(error) not in _NO_WRITING:
-                    raise
-            state = self._state()
-            if not self._frozen or self._frozen[0] != state:
-                self._frozen = None
-                if (pages := last_commit(self.path)) is None:
-                    return None
-                self._frozen = state, Frozen(pages).freeze()
-            return self._frozen[1]
+    def _reader(self) -> AbstractContextManager[Database] | None:
+        """SQLite reads through an index of the log, which it must first write. These are the ways around."""
+        try:
+            connection, self._frozen = self._connect(), None
+            return _using(connection, _READ_ONLY)
+        except sqlite3.OperationalError as error:
+            if _code(error) not in _NO_WRITING:
+                raise
+        mark = fingerprint(self.path)
+        # Where the clock is too coarse to tell of a commit, the new file of its copy does.
+        state = mark, [copy.stat().st_ino for copy in self.path.parent.glob("*.copy")]
+        if (frozen := self._frozen) and frozen[0] == state:
+            return nullcontext(frozen[1])
+        pages = Pages.of(self.path)
+        if pages.size > SMALL and not pages.logged:
+            return self._unlocked(mark)
+        digest, db = pages.digest(), Frozen.of(pages)
+        if Pages.of(self.path).digest() != digest:
+            return None
+        self._frozen = state, db.freeze()
+        return nullcontext(db)
 
-    def _state(self) -> list[tuple[int, int, int]]:
-        """It changes with each commit. Where the clock is too coarse for that, a writer's new copy tells."""
-        found = []
-        for path in sorted(self.path.parent.glob(f"{self.path.stem}.*")):
-            with suppress(FileNotFoundError):
-                if (status := path.stat()).st_size and not path.name.endswith("-shm"):
-                    found.append((status.st_ino, status.st_size, status.st_mtime_ns))
-        return found
+    @contextmanager
+    def _unlocked(self, mark: list[int]) -> Iterator[Database]:
+        """The file itself. No lock keeps out a user who can write, so what was read may prove worthless."""
+        try:
+            with _using(connect_immutable(self.path), _READ_ONLY) as db:
+                yield db
+        finally:
+            if fingerprint(self.path)[:4] != mark[:4]:  # its log does not matter
+                raise BusyError(f"another run wrote to {self.path.parent} meanwhile; try again when it ends")
 
     @contextmanager
     def _explaining(self, writing: bool) -> Iterator[None]:
@@ -146,12 +146,21 @@ class DatabaseFile:
                 raise Damaged(self.path, " ".join(str(error).split())) from error
             if writing and _code(error) in _NO_WRITING:
                 fault = self.write_fault()
-                # SQLite says "full" also of a database at its largest, and has by now given back its log.
-                if _code(error) == sqlite3.SQLITE_FULL and shutil.disk_usage(self.path).free < _MOST_BYTES:
+                if _code(error) == sqlite3.SQLITE_FULL:  # it has by now given back its log's space
                     fault = fault or errno.ENOSPC
                 if fault:
                     raise UnwritableError.at(self.path.parent, fault) from error
             raise PhotolodeError(f"cannot use {self.path}: {error}") from error
+
+
+@contextmanager
+def _using(connection: sqlite3.Connection, settings: str = "") -> Iterator[Database]:
+    try:
+        with closing(connection):
+            connection.executescript(settings)
+            yield Database(connection, execute_plugins=False)
+    finally:
+        close_unneeded()
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -1,19 +1,49 @@
 """The steps from the database of format 1, which `schema.sql` declares, to today's.
 
-A new database takes them too, so that it is the same as one that has grown old. Each step is one
-transaction of plain SQL, since a collection that cannot be written takes it in memory.
+A step is a function under `@step(N)`, where N is the format that it reaches. It is one transaction of plain
+SQL, since a collection that cannot be written takes it in a temporary copy. A new database takes the steps
+too, so that it is the same as one that has grown old.
+
+Add one, if need be an empty one, for any new setting, kind of file or array too. A writer removes the files
+that it does not know, and rebuilds those that it cannot read, so an older one must refuse the collection.
 """
 
-from sqlite_utils import Database, Migrations
+import sqlite3
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
+from importlib.resources import files
 
-# Raise it for any new setting, kind of file or array, too. A writer removes the files that it does not know,
-# and rebuilds those that it cannot read, so an older one must refuse the whole collection.
-FORMAT = 2
-MIGRATIONS = Migrations("photolode")
+from sqlite_utils import Database
+
+Step = Callable[[Database], None]
+STEPS: dict[int, Step] = {}
 
 
-@MIGRATIONS()
-def format_2(db: Database) -> None:
+def step(number: int) -> Callable[[Step], Step]:
+    return lambda function: STEPS.setdefault(number, function)
+
+
+def migrate(start: int, transaction: Callable[[], AbstractContextManager[Database]]) -> None:
+    """Take a database from the format `start` to today's, each step in a `transaction` of its own."""
+    for number in range(start + 1, FORMAT + 1):
+        with transaction() as db:
+            STEPS[number](db)
+            db.execute(f"PRAGMA user_version = {number}")
+
+
+def new_database() -> bytearray:
+    """The file of an empty collection."""
+    schema = (files(__package__) / "schema.sql").read_text("utf-8")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(f"PRAGMA page_size = 4096; {schema}")
+        migrate(1, Database(connection, execute_plugins=False).atomic)
+        pages = bytearray(connection.serialize())
+    pages[18:20] = b"\2\2"  # WAL mode, as SQLite's file format spells it
+    return pages
+
+
+@step(2)
+def keep_named_photos(db: Database) -> None:
     """A name gets its own list of photos, which outlasts their rows; and the files are looked at again."""
     db.execute(
         """CREATE TABLE named_photos (
@@ -48,4 +78,6 @@ def format_2(db: Database) -> None:
     )
     db.execute("INSERT INTO unchecked_photos SELECT id, 1 FROM photos")
     db.execute("UPDATE files SET mtime_ns = NULL WHERE photo IS NULL")
-    db.execute("PRAGMA user_version = 2")
+
+
+FORMAT = max(STEPS)

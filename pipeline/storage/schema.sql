@@ -6,7 +6,7 @@ CREATE TABLE settings (
     value TEXT NOT NULL  -- JSON
 );
 
--- One row. Each commit draws a new `own`, and notes that of collection.copy.
+-- One row. Each commit draws a new `own`, and notes that of collection.copy. safecopy.py says why.
 CREATE TABLE stamps (
     own TEXT NOT NULL,
     copied TEXT

@@ -6,12 +6,10 @@ live, and only then are the old ones removed. A reader takes the file list from 
 
 import json
 import os
-import sqlite3
 import uuid
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,10 +30,10 @@ from photolode.core.errors import (
 )
 from photolode.core.types import Array, StrPath
 from photolode.pipeline.media.scan import DATABASE
-from photolode.pipeline.storage import privacy, safecopy
-from photolode.pipeline.storage.database import PAGE_BYTES, Damaged, DatabaseFile, format_of, require_sqlite
-from photolode.pipeline.storage.frozen import Frozen, pages_of
-from photolode.pipeline.storage.migrations import FORMAT, MIGRATIONS
+from photolode.pipeline.storage import checking, privacy, safecopy
+from photolode.pipeline.storage.database import Damaged, DatabaseFile, format_of, require_sqlite
+from photolode.pipeline.storage.frozen import Frozen
+from photolode.pipeline.storage.migrations import FORMAT, migrate, new_database
 from photolode.pipeline.storage.safecopy import Standing
 
 _LOCK = ".lock"
@@ -75,13 +73,13 @@ class Store:
 
     @classmethod
     def open(cls, folder: StrPath, create: bool = False) -> Self:
-        """One of an older format is migrated: on disk, or in memory while it cannot be written."""
+        """One of an older format is migrated: on disk, or in a draft while it cannot be written."""
         store = cls(folder)
         if create and not store.exists():
             store._create()
         store.require()
         store.check()
-        if store._is_outdated():
+        if store._format() < FORMAT:
             with suppress(PhotolodeError, OSError), store._locked(0), store.revising():
                 pass
         return store
@@ -113,21 +111,9 @@ class Store:
     def check(self, thorough: bool = False) -> Standing:
         """Raise unless the database is of a known format, and whole as far as its copy tells.
 
-        `thorough` has SQLite check one that the copy does not vouch for.
+        It reads little of a database that nobody has touched; `thorough` reads all of it in any case.
         """
-        while True:
-            copy = safecopy.read(self.folder)
-            with self._file.for_reading() as db, db.atomic():
-                self._check_format(db, copy)
-                standing = safecopy.compare(db, copy)
-                if standing is Standing.TOUCHED or (thorough and standing is not Standing.SAME):
-                    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-                    if verdict != "ok":
-                        raise Damaged(self.database, " ".join(verdict.split()))
-            if standing is not Standing.UNLIKE:
-                return standing
-            if (now := safecopy.read(self.folder)) and copy and now.checksum == copy.checksum:
-                raise Damaged(self.database, standing.value)  # else writers ended meanwhile: look again
+        return checking.check(self._file, thorough)
 
     def version(self) -> str:
         """The stamp of the last commit. Each commit draws a new one."""
@@ -179,10 +165,10 @@ class Store:
         """A commit of rows that no run keeps in memory, such as names. It may pass a writer at work."""
         with ExitStack() as held:
             try:
-                held.enter_context(self._locked(_PATIENCE if self._is_outdated() else 0))
+                held.enter_context(self._locked(_PATIENCE if self._format() < FORMAT else 0))
                 held.enter_context(self.revising())
             except BusyError:
-                if self._is_outdated():  # that writer may be an older Photolode, which must not see it change
+                if self._format() < FORMAT:  # that writer may be an older Photolode, which cannot read ours
                     raise
                 self.check(thorough=True)
             yield held.enter_context(self.commit())
@@ -193,15 +179,15 @@ class Store:
         self.check(thorough=True)
         self._sweep()
         try:
-            if self._is_outdated():
-                with self.commit() as db:
-                    MIGRATIONS.apply(db)
+            if self._format() < FORMAT:
+                migrate(self._format(), self.commit)
                 self.renew_copy()
             yield
-        except BaseException:
-            with suppress(PhotolodeError, OSError):  # a full disk gets its space back
-                self._sweep()
-                self.renew_copy()
+        except BaseException as error:
+            if not (isinstance(error, Damaged) and error.path == self.database):
+                with suppress(PhotolodeError, OSError):  # a full disk gets its space back
+                    self._sweep()
+                    self.renew_copy()
             raise
         self.renew_copy()
         self._sweep()
@@ -237,8 +223,7 @@ class Store:
     @contextmanager
     def commit(self, change: Change = Change()) -> Iterator[Database]:
         """Change the live files, and whatever the block changes, in one transaction."""
-        with self._file.for_writing() as db, db.atomic():
-            safecopy.stamp(db, self.folder)
+        with self._file.for_writing() as db, db.atomic(), safecopy.stamping(db, self.database):
             db.conn.executemany(
                 "DELETE FROM arrays WHERE name = ?", [(file.name,) for file in change.removed]
             )
@@ -269,8 +254,8 @@ class Store:
             raise FormatError(
                 f"{self.database} and its copy are both damaged; index the photos into a new collection"
             )
-        if (version := safecopy.format_of(copy)) > FORMAT:
-            raise FormatError(f"{self.folder} has format {version}; upgrade Photolode to repair it")
+        if copy.format > FORMAT:
+            raise FormatError(f"{self.folder} has format {copy.format}; upgrade Photolode to repair it")
         safecopy.restore(copy, self.database)
 
     def renew_copy(self, verify: bool = False) -> None:
@@ -278,8 +263,10 @@ class Store:
         copy = safecopy.read(self.folder, verify)
         with self._file.for_writing() as db:
             db.conn.execute("BEGIN IMMEDIATE")  # keeps `amending` out; closing rolls it back
-            if not copy or copy.meta["stamp"] != safecopy.stamps(db)[0]:
+            if not copy or copy.stamp != safecopy.stamps(db)[0]:
                 safecopy.write(self.database, db, [stored.name for stored in live_files(db)])
+        with suppress(PhotolodeError):
+            self.check()  # which seals it, so that the next reader need not compare the two
 
     def _create(self) -> None:
         require_sqlite()
@@ -293,14 +280,9 @@ class Store:
         with self.locked():
             if self.exists():
                 return
-            with closing(sqlite3.connect(":memory:")) as new, replacing(self.database) as partial:
-                schema = (files(__package__) / "schema.sql").read_text("utf-8")
-                new.executescript(f"PRAGMA page_size = {PAGE_BYTES}; {schema} PRAGMA user_version = 1;")
-                MIGRATIONS.apply(Database(new, execute_plugins=False))
-                pages = bytearray(new.serialize())
-                pages[18:20] = b"\2\2"  # WAL mode, as SQLite's file format spells it
+            with replacing(self.database) as partial:
                 privacy.make_private(self.folder, [partial])
-                partial.write_bytes(pages)
+                partial.write_bytes(new_database())
             self.renew_copy()
         if privacy.is_open(self.database):
             warn(f"the disk of {self.folder} keeps no permissions, so other users can read the collection")
@@ -331,34 +313,22 @@ class Store:
 
     @contextmanager
     def _drafting(self, stored: Database) -> Iterator[Database]:
-        draft = Frozen(pages_of(stored))
+        draft = Frozen.like(stored.conn)
         stamps = safecopy.stamps(draft)
+        migrate(format_of(draft), draft.atomic)
         with draft.atomic():
-            MIGRATIONS.apply(draft)
             yield draft
         self._draft = stamps, draft.freeze()
 
-    def _is_outdated(self) -> bool:
+    def _format(self) -> int:
         with self._file.for_reading() as db:
-            return format_of(db) < FORMAT
-
-    def _check_format(self, db: Database, copy: arrayfile.ArrayFile | None) -> None:
-        if (version := format_of(db)) < 1:
-            raise Damaged(self.database, "it is empty, or is no collection's database")
-        if copy and version != safecopy.format_of(copy) <= FORMAT:
-            with suppress(sqlite3.DatabaseError):
-                if safecopy.stamps(db)[0] == copy.meta["stamp"]:
-                    raise Damaged(self.database, f"it has format {version}, though nothing has migrated it")
-        if version > FORMAT:
-            raise FormatError(
-                f"{self.folder} has format {version} and this Photolode reads {FORMAT}; upgrade Photolode"
-            )
+            return format_of(db)
 
     def _sweep(self) -> None:
         """Remove the files that neither the database nor its copy lists."""
         copy = safecopy.read(self.folder)
         with self._file.for_reading() as db:
-            kept = {stored.name for stored in live_files(db)} | set(copy.meta["files"] if copy else ())
+            kept = {stored.name for stored in live_files(db)} | set(copy.files if copy else ())
         patterns = [f"{place}/{name}" for place in (ARRAYS, CACHE) for name in ("*.bin", ".*.partial")]
         for path in [path for pattern in (*patterns, ".*.partial") for path in self.folder.glob(pattern)]:
             if path.relative_to(self.folder).as_posix() not in kept:

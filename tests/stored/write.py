@@ -57,7 +57,8 @@ def write_collection(out, name, **choices):
         db.execute("VACUUM")
     with store.writing(), store.commit():
         pass
-    (out / name / ".lock").unlink(missing_ok=True)
+    for passing in (".lock", "collection.seal"):
+        (out / name / passing).unlink(missing_ok=True)
     shutil.rmtree(out / name / "cache")  # half of its bytes, and made again from the photos
     return [[hit.id, hit.path.name] for hit in hits if hit.verified]
 

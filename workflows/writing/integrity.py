@@ -9,13 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from photolode.core import arrayfile
-from photolode.core.errors import BusyError, FormatError, NotFoundError, UnwritableError, warn
+from photolode.core.errors import BusyError, UnwritableError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.media.scan import as_found, failure
-from photolode.pipeline.storage import catalog, safecopy
+from photolode.pipeline.storage import catalog, checking, safecopy
 from photolode.pipeline.storage.safecopy import Standing
 from photolode.pipeline.storage.store import CACHE, Damaged, Store, Stored, live_files
 from photolode.workflows.results import Damage, VerifyReport
@@ -45,9 +44,9 @@ def verify_collection(
 def _without_lock(store: Store, photos: bool, progress: Progress) -> VerifyReport:
     """Where this user cannot write, another still may, and remove a file that was listed."""
 
-    def state() -> object:
-        with suppress(Damaged), store.transaction() as db:
-            return safecopy.stamps(db)
+    def state() -> str | None:
+        with suppress(Damaged):
+            return store.version()
         return None
 
     before, report = state(), _verify(store, False, photos, progress)
@@ -88,12 +87,8 @@ def _database_damage(store: Store) -> list[Damage]:
             found.append(Damage(path=store.database, reason=standing.value))
         elif standing is Standing.AHEAD and not copy.exists():  # the first run was stopped
             return []
-    try:
-        arrayfile.read(copy, safecopy.KIND)
-    except NotFoundError:
-        found.append(Damage(path=copy, reason="it is missing"))
-    except FormatError as error:
-        found.append(Damage(path=copy, reason=arrayfile.cause_of(error, copy)))
+    if reason := safecopy.damage(store.folder):
+        found.append(Damage(path=copy, reason=reason))
     return found
 
 
@@ -113,7 +108,7 @@ def _mismatch(store: Store, files: list[Stored]) -> Iterator[tuple[Stored, Damag
         ids = np.concatenate([store.read(file, verify=False).arrays["postings/ids"] for file in segments])
         live = store.read(summary).arrays["live"]
         with store.transaction() as db:
-            listed = [n for (n,) in db.execute("SELECT DISTINCT photo FROM files WHERE photo ORDER BY 1")]
+            listed = checking.listed_photos(db)
         if len(live) != len(ids) or sorted(ids[live].tolist()) != listed:
             yield (
                 summary,
@@ -134,7 +129,7 @@ def _rebuild(store: Store, damaged: list[Stored], progress: Progress) -> None:
 def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
     """Files that are gone, offline or edited are the business of `index`."""
     with store.transaction() as db:
-        entries, digests = catalog.entries(db), dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
+        entries, digests = catalog.entries(db), checking.photo_digests(db)
     paths = [p for p, e in sorted(entries.items()) if e.photo and os.path.isfile(p) and as_found(p, e) == e]
     if unread := sum(entry.photo is not None for entry in entries.values()) - len(paths):
         warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files")
@@ -142,7 +137,7 @@ def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
     def fault(path: str) -> str | None:
         try:
             with open(path, "rb") as file:
-                same = hashlib.file_digest(file, "sha256").hexdigest() == digests[entries[path].photo]
+                same = hashlib.file_digest(file, "sha256").hexdigest() == digests[entries[path].photo or 0]
         except OSError as error:
             return failure(error)
         return None if same else "its content has changed, though its size and time have not"

@@ -8,10 +8,11 @@ from contextlib import closing
 
 import pytest
 from hardship import FORMAT_1, PHOTOLODE
+from paths import STORED
 
 from photolode.core import BusyError
-from photolode.pipeline.storage import safecopy
-from photolode.pipeline.storage.migrations import FORMAT, MIGRATIONS
+from photolode.pipeline.storage import migrations, safecopy
+from photolode.pipeline.storage.migrations import FORMAT, STEPS, migrate
 from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection, verify_collection
 
@@ -28,7 +29,7 @@ def ask(folder, query):
 
 def formats(folder):
     """The database's, and its copy's."""
-    return ask(folder, "PRAGMA user_version")[0][0], safecopy.format_of(safecopy.read(folder))
+    return ask(folder, "PRAGMA user_version")[0][0], safecopy.read(folder).format
 
 
 def is_whole(folder):
@@ -37,24 +38,29 @@ def is_whole(folder):
         return (photos.status().photos, found.name) == (4, "First wall")
 
 
-def test_opening_migrates_it_to_what_a_new_one_is(old, photos):
-    assert not verify_collection(old).damaged and formats(old) == (1, 1)
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_each_format_has_a_fixture_that_becomes_what_a_new_one_is(number, photos, tmp_path):
+    fixture = STORED / f"format-{number}/collection"
+    assert fixture.is_dir(), "tests/stored/write.py makes it"
+    old = shutil.copytree(fixture, tmp_path / "old.lode")
+    assert not verify_collection(old).damaged and formats(old) == (number, number)
     assert is_whole(old) and formats(old) == (FORMAT, FORMAT)
-    assert Store(old).check() is safecopy.Standing.SAME
-    schema = "SELECT type, name FROM sqlite_master ORDER BY name"
+    assert Store(old).check(thorough=True) is safecopy.Standing.SAME
+    schema = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
     assert ask(old, schema) == ask(photos.status().collection, schema)
 
 
-def test_a_migration_that_is_stopped_at_its_end_leaves_nothing(old, monkeypatch):
-    def stopped(db, apply=MIGRATIONS.apply):
-        apply(db)
+def test_a_step_that_is_stopped_at_its_end_leaves_nothing_and_the_earlier_ones_stay(old, photos, monkeypatch):
+    def stopped(db):
+        db.execute("DROP TABLE named_photos")
         raise KeyboardInterrupt
 
-    before = ask(old, "SELECT * FROM sqlite_master")
-    monkeypatch.setattr(MIGRATIONS, "apply", stopped)
-    with pytest.raises(KeyboardInterrupt):
+    schema = "SELECT sql FROM sqlite_master ORDER BY name"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setitem(STEPS, FORMAT + 1, stopped)
+        patch.setattr(migrations, "FORMAT", FORMAT + 1)
         Collection.open(old)
-    assert formats(old) == (1, 1) and ask(old, "SELECT * FROM sqlite_master") == before
+    assert formats(old) == (FORMAT, FORMAT) and ask(old, schema) == ask(photos.status().collection, schema)
 
 
 def test_it_is_read_but_not_migrated_under_another_writer(old):
@@ -81,8 +87,7 @@ def test_many_open_it_at_once(old):
 @pytest.mark.parametrize("migrated", [False, True])
 def test_a_repair_with_the_old_copy(old, name, migrated):
     if migrated:  # and killed before the copy was renewed
-        with Store(old).commit() as db:
-            MIGRATIONS.apply(db)
+        migrate(1, Store(old).commit)
     os.truncate(old / name, 5000)
     assert [(d.path.name, d.repaired) for d in verify_collection(old, repair=True).damaged] == [(name, True)]
     assert formats(old) == (FORMAT, FORMAT) and is_whole(old) and not verify_collection(old).damaged

@@ -53,12 +53,12 @@ def make_a_thumbnail(photos):
 
 
 @pytest.mark.parametrize("exists", [False, True])
-def test_a_new_collection_and_its_caches(tmp_path, album, query_photo, tiny_model, exists):
+def test_a_new_collection_and_its_caches(tmp_path, query_photo, tiny_model, exists):
     path = tmp_path / "c.lode"
     if exists:
         path.mkdir()
     with Collection.open(path, create=True) as photos, Store(path).reading():
-        photos.index(album, model=tiny_model, quality="fast")
+        photos.index(FORMAT_1 / "photos", model=tiny_model, quality="fast")
         photos.query(query_photo)
         make_a_thumbnail(photos)
         assert all(any(path.glob(p)) for p in ("*-wal", "cache/features/*/*", "cache/thumbnails/*/*"))
@@ -103,7 +103,7 @@ def test_another_users_open_collection_is_read_and_left_open(tmp_path):
     assert {own: own.stat().st_mode for own in everything(path)} == before
 
 
-def test_a_disk_without_modes_works_and_is_mentioned(tmp_path, album, monkeypatch):
+def test_a_disk_without_modes_works_and_is_mentioned(tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.EPERM, os.strerror(errno.EPERM))
 
@@ -113,7 +113,7 @@ def test_a_disk_without_modes_works_and_is_mentioned(tmp_path, album, monkeypatc
     with pytest.warns(UserWarning, match="keeps no permissions"):
         Store.open(path, create=True)
     with Collection.open(path) as photos:
-        assert photos.index(album, model="none").photos == 20
+        assert photos.index(FORMAT_1 / "photos", model="none").photos == 4
 
 
 @pytest.mark.parametrize("kept", [0o600, 0o640, 0o444, 0o666])

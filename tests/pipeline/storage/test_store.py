@@ -8,6 +8,7 @@ import threading
 
 import pytest
 from conftest import VIEWS, scene, verified
+from hardship import FORMAT_1
 from paths import ROOT
 from sample import write_photos
 
@@ -19,7 +20,7 @@ from photolode.workflows import Collection
 # `photolode`, with a decoder that never returns from the photos of scene 1.
 HANGING = """
 import time
-from photolode.pipeline import describe
+from photolode.pipeline.models import describe
 from photolode.workflows.cli.main import main
 
 def call(self, path, real=describe.Describer.begin):
@@ -34,10 +35,11 @@ main()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
-def test_a_share_of_the_fault_runs():
-    script = ROOT / "benchmarks" / "faults.py"
-    done = subprocess.run([sys.executable, script, "--every=45", "--kills=1"], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("survived") == 12, done.stderr
+@pytest.mark.parametrize("jobs", [["mine", "migration"], pytest.param([], marks=pytest.mark.full)])
+def test_a_share_of_the_fault_runs(jobs):
+    command = [sys.executable, ROOT / "benchmarks" / "faults.py", *jobs, "--every=45", "--kills=1"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count("survived") == 2 * (len(jobs) or 6), done.stderr
 
 
 @pytest.mark.parametrize("changes_model", [False, True])
@@ -54,18 +56,10 @@ def test_ctrl_c_keeps_what_was_described(photos, album, tiny_model, changes_mode
     assert report.described == sum(VIEWS) - (0 if changes_model else 7)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [pytest.param(signal.SIGINT, marks=pytest.mark.full), signal.SIGTERM])
 def test_a_signal_does_not_wait_for_a_decoder_that_hangs(photos, album, stop):
-    command = [
-        sys.executable,
-        "-c",
-        HANGING,
-        "index",
-        album,
-        "--model=none",
-        "-c",
-        photos.status().collection,
-    ]
+    path = photos.status().collection
+    command = [sys.executable, "-c", HANGING, "index", album, "--model=none", "-c", path]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -80,14 +74,14 @@ def test_a_signal_does_not_wait_for_a_decoder_that_hangs(photos, album, stop):
     assert report.photos == sum(VIEWS) > report.described and not report.skipped
 
 
-def test_descriptions_are_stored_as_the_run_goes(photos, album, monkeypatch):
+def test_descriptions_are_stored_as_the_run_goes(photos, monkeypatch):
     def count(stage, done, total):
         if stage == "Describing":
             with Store(photos.status().collection).transaction() as db:
                 assert db.table("photos").count == done
 
     monkeypatch.setattr(ingest, "CHECKPOINT_SECONDS", -1)
-    assert photos.index(album, model="none", progress=count).photos == sum(VIEWS)
+    assert photos.index(FORMAT_1 / "photos/wall0", model="none", progress=count).photos == 3
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(indexed, query_photo):
@@ -98,24 +92,25 @@ def test_a_second_writer_is_refused_while_readers_go_on(indexed, query_photo):
         assert photos.query(query_photo)
 
 
-def test_queries_while_another_process_indexes(photos, folder, query_photo):
-    path = photos.index(folder, model="none").collection
+@pytest.mark.parametrize("counts", [[2], pytest.param([1, 2, 22, 3], marks=pytest.mark.full)])
+def test_queries_while_another_process_indexes(filled, folder, query_photo, counts):
+    path = filled.status().collection
     script = (
         "import sys; from pathlib import Path; from photolode.workflows import Collection\n"
         "with Collection.open(sys.argv[1]) as photos:\n"
         "    for new in sorted(Path(sys.argv[2]).iterdir()):\n"
         "        photos.index(new); photos.mine(); photos.prune(forget=new)"
     )
-    for n, count in enumerate([1, 2, 22, 3]):  # the third makes it retrain
+    for n, count in enumerate(counts):  # 22 make it retrain
         write_photos(folder.parent / "new" / str(n), [count], first_scene=10 + n)
     with subprocess.Popen([sys.executable, "-c", script, path, folder.parent / "new"]) as writer:
         while writer.poll() is None:
             with Collection.open(path) as fresh:
-                assert verified(fresh, query_photo) == verified(photos, query_photo) == scene(1)
+                assert verified(fresh, query_photo) == verified(filled, query_photo) == scene(1)
     assert writer.returncode == 0
 
 
-def test_two_threads_cannot_both_write(photos, album):
+def test_two_threads_cannot_both_write(photos):
     refusals = []
 
     def second():
@@ -128,7 +123,7 @@ def test_two_threads_cannot_both_write(photos, album):
             (thread := threading.Thread(target=second)).start()
             thread.join()
 
-    assert photos.index(album, model="none", progress=meanwhile).photos == sum(VIEWS) and refusals
+    assert photos.index(FORMAT_1 / "photos", model="none", progress=meanwhile).photos == 4 and refusals
 
 
 def test_opening_what_is_no_collection(tmp_path):

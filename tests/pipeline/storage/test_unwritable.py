@@ -8,16 +8,17 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import hardship
 import pytest
-from conftest import names, scene
-from hardship import FORMAT_1, run
+from conftest import names, photolode, scene
+from hardship import FORMAT_1
 
-from photolode.core import PhotolodeError
-from photolode.pipeline.storage import frozen
+from photolode.core import BusyError, PhotolodeError
+from photolode.pipeline.storage import database, frozen
 from photolode.pipeline.storage.database import DatabaseFile
+from photolode.pipeline.storage.pages import Pages
 from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection
 
@@ -68,12 +69,19 @@ def trouble(request, tmp_path):
         yield tmp_path / "disk", *found
 
 
+def run(prefix, *arguments):
+    return hardship.run(prefix, *arguments) if prefix else photolode(*arguments)
+
+
 def answer(prefix, *arguments):
     done = run(prefix, *arguments, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
+@pytest.mark.parametrize(
+    "trouble", [c if "disk" in c else pytest.param(c, marks=pytest.mark.full) for c in CAUSES], indirect=True
+)
 def test_all_can_be_read_and_a_write_says_why_not(trouble, indexed, query_photo, tmp_path):
     disk, unwritable, cause = trouble
     c = "-c", shutil.copytree(indexed, disk / "c.lode")
@@ -120,8 +128,8 @@ def test_format_1_answers_unmigrated(trouble):
 
 def test_damage_is_still_found(indexed, tmp_path):
     path = shutil.copytree(indexed, tmp_path / "c.lode")
-    database = path / "collection.db"
-    database.write_bytes(database.read_bytes().replace(b"wall1-view1", b"wall1-viewX"))
+    file = path / "collection.db"
+    file.write_bytes(file.read_bytes().replace(b"wall1-view1", b"wall1-viewX"))
     with hardship.no_permission(path) as prefix:
         assert "collection.db is damaged" in run(prefix, "status", "-c", path).stderr
         assert "1 damaged" in run(prefix, "verify", "-c", path).stdout
@@ -161,6 +169,27 @@ def test_no_torn_state_is_read_beside_a_writer(unconnectable, tmp_path):
             writer.kill()
 
 
+@pytest.mark.parametrize("in_log", [False, True])
+def test_a_large_one_is_read_in_place_or_else_from_a_temporary_copy(
+    unconnectable, monkeypatch, tmp_path, in_log
+):
+    monkeypatch.setattr(database, "SMALL", 0)
+    monkeypatch.setattr(frozen, "SMALL", 0)
+    monkeypatch.setattr(frozen, "_MOST_IN_MEMORY", 0)
+    file = DatabaseFile(tmp_path / "t.db")
+    with closing(sqlite3.connect(file.path, isolation_level=None)) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 1")
+        if not in_log:
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with (
+            nullcontext() if in_log else pytest.raises(BusyError, match="wrote to"),
+            file.for_reading() as db,
+        ):
+            found = db.execute("SELECT * FROM t").fetchall()
+            writer.executescript("INSERT INTO t VALUES (zeroblob(9000)); PRAGMA wal_checkpoint")
+    assert found == [(1,)]
+
+
 def test_the_log_is_played_as_sqlite_plays_it(tmp_path):
     """Logs that grow and shrink the database and begin anew, each cut off or flipped somewhere."""
     rng, copy = random.Random(0), tmp_path / "copy.db"
@@ -177,7 +206,7 @@ def test_the_log_is_played_as_sqlite_plays_it(tmp_path):
                 log[rng.randrange(len(log))] ^= 1
             shutil.copy(live, copy)
             copy.with_name("copy.db-wal").write_bytes(log)
-            ours = frozen.last_commit(copy)
+            ours = b"".join(Pages.of(copy))
             with closing(sqlite3.connect(copy)) as reference:
                 assert ours == reference.serialize()
 
