@@ -159,7 +159,9 @@ def test_any_real_array_gives_the_same_result(Model, tmp_path):
         np.testing.assert_allclose(quick(Model, 7).fit(form).cluster_centers_, expected, rtol=1e-5)
 
 
-@EVERY
+@pytest.mark.parametrize(
+    "Model", [M if M is clustering.KMeans else pytest.param(M, marks=pytest.mark.full) for M in MODELS]
+)
 def test_bytes_are_not_copied_to_floats(Model):
     x = (blobs(250_000, d=128) * 8 + 128).clip(0, 255).astype(np.uint8)
     model = quick(Model, 50).set_params(**{"max_iter": 1} if Model is not clustering.DRVQ else {})

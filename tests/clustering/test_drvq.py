@@ -4,6 +4,7 @@ from vector_data import squared
 
 from photolode.clustering import DRVQ, drvq_nodes
 from photolode.clustering.propagation import Codebook, propagate
+from photolode.clustering.sweep import sweep
 from photolode.core import InputError
 
 SIZES = (16, 32, 64, 128)
@@ -53,6 +54,14 @@ def test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids(d, wave
         model.cluster_centers_.T, np.split(model._tree.values, model._tree.first_centroid[1:d]), strict=True
     ):
         assert np.isin(column, leaf).all()
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(1, 1, 1), (130, 70, 600), (5, 129, 9)])
+def test_sweeping_a_product_grid(rows, columns, k):
+    rng = np.random.default_rng(0)
+    left, right, centers = (np.float32(rng.integers(0, 8, s)) for s in ((rows, 3), (columns, 4), (k, 7)))
+    table = squared(left, centers[:, :3])[:, None] + squared(right, centers[:, 3:])
+    np.testing.assert_array_equal(sweep(left, right, (centers[:, :3], centers[:, 3:])), table.argmin(axis=2))
 
 
 def test_lookup_gets_cruder_with_the_dimension():

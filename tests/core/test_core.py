@@ -147,7 +147,7 @@ def test_work_beside_a_busy_pool_is_done_by_its_caller(two_threads):
         done.set()
 
 
-def test_a_shelf_takes_rows_from_its_parts_also_after_pickling():
+def test_a_segmented_array_takes_rows_from_its_parts_also_after_pickling():
     whole = np.arange(60, dtype=np.float32).reshape(20, 3)
     parts, rows = np.split(whole, [7, 7, 8]), np.array([19, 0, 7, 8, 6, 7])
     parts[0].setflags(write=False)

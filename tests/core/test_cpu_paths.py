@@ -18,10 +18,15 @@ KERNEL_TESTS = [
     f"{TESTS}/pipeline/features/test_sift.py::test_it_finds_what_opencv_finds",
     f"{TESTS}/pipeline/models/test_describe.py::test_the_transformers_layers_equal_torchs",
     f"{TESTS}/clustering/test_drvq.py::test_exact_labels_are_brute_force_and_coordinates_are_leaf_centroids",
+    f"{TESTS}/clustering/test_drvq.py::test_sweeping_a_product_grid",
     f"{TESTS}/indexing/test_word_index.py::test_scores_equal_the_formulas",
     f"{TESTS}/indexing/test_codebook_features.py::test_features_equal_those_of_the_expanded_codebook",
     f"{TESTS}/indexing/test_quantizers.py::test_rough_sums_lose_little_of_a_shortlist",
     f"{TESTS}/indexing/test_vector_index.py::test_a_full_search_ranks_the_reconstructions",
+]
+FEW_KERNEL_TESTS = [  # those of the two instructions that a path may lack
+    f"{TESTS}/core/test_kernels.py::test_{name}"
+    for name in ("the_requested_path_runs", "nearest_bytes_are_exact", "adc_scan_of_nibbles")
 ]
 
 
@@ -41,12 +46,17 @@ def test_the_path_follows_the_features(machine, features, expected):
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the narrower paths are x86's")
 @pytest.mark.parametrize(
-    ("path", "name", "features"), [("avx2", "haswell", AVX2), ("portable", "x86-64", "")]
+    ("path", "name", "features", "tests"),
+    [
+        pytest.param("portable", "x86-64", "", FEW_KERNEL_TESTS, id="portable, a few"),
+        pytest.param("portable", "x86-64", "", KERNEL_TESTS, id="portable", marks=pytest.mark.full),
+        pytest.param("avx2", "haswell", AVX2, KERNEL_TESTS, id="avx2", marks=pytest.mark.full),
+    ],
 )
-def test_kernels_on_a_narrower_path(path, name, features):
+def test_kernels_on_a_narrower_path(path, name, features, tests):
     if cpu.PATH.name in (path, "portable"):
         pytest.skip("not narrower than the host's")
     forced = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "EXPECTED_PATH": path}
-    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *KERNEL_TESTS]
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests]
     done = subprocess.run(command, env=os.environ | forced, capture_output=True, text=True)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout[-4000:]

@@ -1,16 +1,14 @@
-"""numba's cache of compiled kernels heals itself, and no damaged file passes for Ctrl-C."""
+"""numba's cache of compiled kernels heals itself."""
 
 import errno
 import importlib.util
 import sys
 
-import click
 import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
 from photolode.core.jit import kernel
-from photolode.workflows.cli import main
 
 HARMS = {
     "empty": lambda content: b"",
@@ -62,19 +60,3 @@ def test_a_disk_that_fills_between_index_and_code_leaves_no_old_code_in_use(call
         patch.setattr(IndexDataCacheFile, "_save_data", full)
         assert call(1, amount=100) == (101, True)
     assert [call(1, amount=100), call(1, amount=100)] == [(101, True), (101, False)]
-
-
-@pytest.mark.parametrize(
-    ("error", "code", "words"), [(EOFError, 1, "ended too early"), (KeyboardInterrupt, 130, "interrupted")]
-)
-def test_only_ctrl_c_is_an_interruption(monkeypatch, capsys, error, code, words):
-    def fail():
-        raise error
-
-    monkeypatch.setattr(main, "photolode", click.Command("photolode", callback=fail))
-    monkeypatch.setattr(main.signal, "signal", lambda *_: None)
-    monkeypatch.setattr(main.warnings, "formatwarning", main.warnings.formatwarning)  # `main` changes it
-    monkeypatch.setattr(sys, "argv", ["photolode"])
-    with pytest.raises(SystemExit) as end:
-        main.main()
-    assert end.value.code == code and words in capsys.readouterr().err

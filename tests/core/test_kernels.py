@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from vector_data import squared
 
-from photolode.clustering.sweep import sweep
 from photolode.core import adc, cpu, fastscan, hamming
 from photolode.core.assign import Centers, assign, nearest
 from photolode.core.bytesearch import ByteCenters
@@ -144,13 +143,6 @@ def test_kd_forest_with_a_full_budget_is_exact(n, k, d):
     x, points = small_integers(0, n, d), small_integers(1, k, d)
     forest = KDForest(points, 3, np.random.default_rng(0))
     assert_exact_top(forest.search(x, 4, checks=10**6), squared(x, points), 4)
-
-
-@pytest.mark.parametrize(("rows", "columns", "k"), [(1, 1, 1), (130, 70, 600), (5, 129, 9)])
-def test_sweeping_a_product_grid(rows, columns, k):
-    left, right, centers = small_integers(0, rows, 3), small_integers(1, columns, 4), small_integers(2, k, 7)
-    table = squared(left, centers[:, :3])[:, None] + squared(right, centers[:, 3:])
-    np.testing.assert_array_equal(sweep(left, right, (centers[:, :3], centers[:, 3:])), table.argmin(axis=2))
 
 
 def test_distances_to_bytes():

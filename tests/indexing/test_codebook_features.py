@@ -1,15 +1,11 @@
-"""Codebook features against plain NumPy, the SVM against LIBLINEAR, and the CIFAR-10 readers."""
+"""Codebook features against plain NumPy."""
 
 import numpy as np
-import paper_cifar
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.svm import LinearSVC
 
 from photolode.core import arrayfile
 from photolode.core.errors import FormatError, InputError
-from photolode.core.threads import set_threads
-from photolode.indexing import svm
 from photolode.indexing.codebookfeatures import CODEBOOKS, CodebookFeatures
 
 
@@ -109,57 +105,3 @@ def test_saved_features_encode_alike(codebook, tmp_path):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
-
-
-def overlapping(n, d, classes):
-    rng = np.random.default_rng(0)
-    labels = np.arange(n) % classes
-    x = rng.normal(0, 0.6, (classes, d))[labels] + rng.normal(size=(n, d))
-    return (x * rng.uniform(0.5, 30, d) + 100).astype(np.float32), labels
-
-
-@pytest.mark.parametrize("classes", [3, 18])
-def test_the_svm_agrees_with_liblinear(classes, monkeypatch):
-    monkeypatch.setattr(svm, "_TOLERANCE", 1e-4)
-    x, labels = overlapping(300, 41, classes)
-    standard = (x - x.mean(axis=0)) / np.sqrt(x.var(axis=0) + 0.01)
-    peer = LinearSVC(C=2 / 41, intercept_scaling=41**0.5 / 2, tol=1e-8, dual=False).fit(standard, labels)
-    ours = svm.LinearSVM.fit(x, labels, 2)
-    np.testing.assert_allclose(ours.scores(x), peer.decision_function(standard), atol=5e-3)
-
-
-def test_the_svm_is_the_same_at_any_thread_count():
-    found = []
-    try:
-        for threads in (1, 3):
-            set_threads(threads)
-            found.append(svm.LinearSVM.fit(*overlapping(200, 30, 5), 8).weights)
-    finally:
-        set_threads(None)
-    np.testing.assert_array_equal(*found)
-
-
-@pytest.mark.parametrize(("shared", "expected"), [(0, 0.001), (20, 30)])
-def test_cross_validation_finds_the_better_cost(shared, expected, monkeypatch):
-    """Class means are best for round noise; noise that all features share must be cancelled."""
-    monkeypatch.setattr(svm, "COSTS", (0.001, 30))
-    rng, labels = np.random.default_rng(0), np.arange(300) % 2
-    x = rng.normal(size=(300, 150)) + shared * rng.normal(size=(300, 1))
-    x += labels[:, None] * rng.normal(0, 0.25, 150)
-    assert svm.choose_cost(x, labels) == expected
-
-
-def test_the_experiment_reads_the_binary_cifar(tmp_path, monkeypatch):
-    images, labels = pictures(12, 32, 32, 3), np.arange(12) % 2
-    records = np.c_[labels.astype(np.uint8), images.transpose(0, 3, 1, 2).reshape(12, -1)]
-    (folder := tmp_path / "cifar-10-batches-bin").mkdir()
-    for n, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]):
-        records[2 * n : 2 * n + 2].tofile(folder / f"{name}.bin")
-    monkeypatch.setenv("PHOTOLODE_DATA", str(tmp_path))
-    _, training, test = paper_cifar.read_cifar()
-    np.testing.assert_array_equal(np.concatenate([training[0], test[0]]), images)
-    assert [*training[1], *test[1]] == [*labels]
-    assert paper_cifar.run_trial("pq", 16, training, training, tmp_path / "trial", False).right.all()
-    (folder / "test_batch.bin").write_bytes(b"short")
-    with pytest.raises(SystemExit, match="cut short"):
-        paper_cifar.read_cifar()

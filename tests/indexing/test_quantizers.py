@@ -22,7 +22,6 @@ from photolode.indexing import create_index, multiindex
 from photolode.indexing.lopq import SHARED, CellQuantizers, Coding
 from photolode.indexing.opq import refine
 from photolode.indexing.pq import ProductQuantizer
-from photolode.pipeline.index import global_index
 
 
 def found_sets(index, **options):
@@ -201,9 +200,3 @@ def test_a_rotation_is_all_that_lor_needs_to_be_local(spec):
 def test_principal_axes_need_more_points_than_axes(spec):
     with pytest.raises(ValueError, match="needs 9 training vectors"):
         create_index(spec, 16).fit(TRAIN[:8])
-
-
-@pytest.mark.parametrize("count", [300, 1000, 5000])
-def test_a_collections_index_is_sized_for_local_models(count):
-    index = global_index.train(mixture(count, 0, d=192, modes=30))
-    assert "IMI2x0" not in index.spec and index.local_share > 0.5

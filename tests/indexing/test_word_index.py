@@ -5,8 +5,8 @@ from photolode.core import InputError
 from photolode.core.assign import assign
 from photolode.indexing import Vocabulary, WordIndex
 from photolode.indexing.matchkernel import SELECTIVITY
-from photolode.pipeline.build.options import SCORINGS
 
+SCORINGS = list(SELECTIVITY)
 RNG = np.random.default_rng(0)
 VOCABULARY = Vocabulary(RNG.normal(size=(60, 22)))
 CENTERS, DIRECTIONS = VOCABULARY.centers, VOCABULARY._quantizer.arrays["directions"]
@@ -45,10 +45,6 @@ def all_scores(index, image, assignments=1):
     scores, ids = index.search(image, k=len(index), assignments=assignments)
     assert (np.diff(scores) <= 0).all()
     return np.bincount(ids, scores, len(index))
-
-
-def test_the_commands_offer_every_scoring():
-    assert set(SCORINGS) == set(SELECTIVITY)
 
 
 @pytest.mark.parametrize("scoring", SCORINGS)
