@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,11 @@ from filelock import FileLock
 from sample import photo, write_photos
 from serving import serving
 from threadpoolctl import threadpool_limits
+from warm_decoders import warm_decoders
 from web_album import ids_of, write_web_album
 
+from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media.decode import decode
 from photolode.workflows import Collection
 
 VIEWS = [6, 5, 4, 3, 1, 1]
@@ -46,6 +50,12 @@ def state_folder(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
         patch.delenv("PHOTOLODE_TOKEN", raising=False)
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_decoders():
+    with warm_decoders():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -116,6 +126,23 @@ def filled(album, indexed, folder, tmp_path):
     with Collection.open(shutil.copytree(indexed, tmp_path / "filled.lode")) as collection:
         collection.relocate(album, folder)
         yield collection
+
+
+@pytest.fixture
+def decoder():
+    with closing(Decoder()) as own:
+        yield own
+
+
+@pytest.fixture
+def decoded(decoder, tmp_path):
+    """`decoded(data)` is the picture in a file of these bytes."""
+
+    def run(data, side=800, box=None):
+        (tmp_path / "no extension").write_bytes(data)
+        return decoder.run(decode, str(tmp_path / "no extension"), side, box)
+
+    return run
 
 
 @pytest.fixture(scope="session")

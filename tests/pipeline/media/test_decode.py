@@ -2,60 +2,32 @@
 
 import os
 import struct
-import sys
-import time
 import zlib
 
 import numpy as np
 import pytest
+from pictures import CLEAN, GREY, SYDNEY, assert_shows, tagged
 from PIL import Image
-from PIL.ExifTags import GPS, IFD, Base
-from sample import photo
+from PIL.ExifTags import GPS, Base
 from variants import STORED, dng, encoded, oriented, tiff
 
 from photolode.core import InputError
-from photolode.pipeline.compute import decoder as workers
-from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.media.decode import UnreadablePhoto, decode, fingerprint
+from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.media.metadata import Metadata
-
-CLEAN = photo(0, 0)
-GREY = np.asarray(CLEAN.convert("L"))
-
-
-@pytest.fixture(scope="module")
-def decoder():
-    yield (own := Decoder())
-    own.close()
-
-
-@pytest.fixture
-def read(decoder, tmp_path):
-    def run(data, side=800, box=None):
-        (tmp_path / "no extension").write_bytes(data)
-        return decoder.run(decode, str(tmp_path / "no extension"), side, box)
-
-    return run
-
-
-def assert_shows(picture, expected, tolerance=5):
-    expected = np.asarray(expected, float)
-    assert picture.pixels.dtype == np.uint8 and picture.pixels.shape == (*expected.shape[:2], 3)
-    assert np.abs(picture.pixels - np.atleast_3d(expected)).mean() <= tolerance
 
 
 @pytest.mark.parametrize("orientation", STORED)
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
-def test_orientations_with_a_box_in_displayed_pixels(read, kind, orientation):
-    picture = read(oriented(CLEAN, kind, orientation), box=(250, 20, 390, 120))
+def test_orientations_with_a_box_in_displayed_pixels(decoded, kind, orientation):
+    picture = decoded(oriented(CLEAN, kind, orientation), box=(250, 20, 390, 120))
     assert (picture.width, picture.height) == CLEAN.size
     assert_shows(picture, CLEAN.crop((250, 20, 390, 120)))
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])
 @pytest.mark.parametrize("side", [800, 70])
-def test_raw_is_developed_upright(read, orientation, side):
-    picture = read(dng(CLEAN, orientation), side, (250, 20, 390, 120))
+def test_raw_is_developed_upright(decoded, orientation, side):
+    picture = decoded(dng(CLEAN, orientation), side, (250, 20, 390, 120))
     assert (picture.width, picture.height, picture.metadata.camera) == (*CLEAN.size, "Maker Raw One")
     expected = CLEAN.crop((250, 20, 390, 120)).resize(picture.pixels.shape[1::-1])
     assert np.corrcoef(picture.pixels.ravel(), np.ravel(expected))[0, 1] > 0.95  # LibRaw picks the exposure
@@ -65,8 +37,8 @@ def test_raw_is_developed_upright(read, orientation, side):
     ("mode", "kind"),
     [("CMYK", "JPEG"), ("CMYK", "TIFF"), ("LAB", "TIFF"), ("RGBA", "PNG"), ("RGB", "GIF"), ("RGB", "BMP")],
 )
-def test_colour_modes(read, mode, kind):
-    assert_shows(read(encoded(CLEAN.convert(mode), kind)), CLEAN, tolerance=7)
+def test_colour_modes(decoded, mode, kind):
+    assert_shows(decoded(encoded(CLEAN.convert(mode), kind)), CLEAN, tolerance=7)
 
 
 @pytest.mark.parametrize(
@@ -79,66 +51,55 @@ def test_colour_modes(read, mode, kind):
         (GREY / np.float32(255), "TIFF"),
     ],
 )
-def test_grey_of_any_depth(read, values, kind):
-    assert_shows(read(encoded(Image.fromarray(values), kind)), GREY, tolerance=1)
+def test_grey_of_any_depth(decoded, values, kind):
+    assert_shows(decoded(encoded(Image.fromarray(values), kind)), GREY, tolerance=1)
 
 
 @pytest.mark.parametrize("step", [257, 64, 16, 4])
 @pytest.mark.parametrize("options", [{}, {"byteorder": ">"}, {"compression": "zlib"}, {"tile": (64, 64)}])
-def test_colour_of_any_depth_in_16_bits(read, step, options):
-    assert_shows(read(tiff(np.asarray(CLEAN) * np.uint16(step), **options)), CLEAN, tolerance=1)
+def test_colour_of_any_depth_in_16_bits(decoded, step, options):
+    assert_shows(decoded(tiff(np.asarray(CLEAN) * np.uint16(step), **options)), CLEAN, tolerance=1)
 
 
-def test_black_on_transparent_stays_visible(read):
+def test_black_on_transparent_stays_visible(decoded):
     drawing = np.zeros((*GREY.shape, 4), np.uint8)
     drawing[..., 3] = 255 - GREY
-    assert_shows(read(encoded(Image.fromarray(drawing), "PNG")), GREY, tolerance=1)
+    assert_shows(decoded(encoded(Image.fromarray(drawing), "PNG")), GREY, tolerance=1)
 
 
-def test_a_large_photo_is_reduced_and_its_box_keeps_detail(read):
+def test_a_large_photo_is_reduced_and_its_box_keeps_detail(decoded):
     data = encoded(CLEAN.resize((4000, 3000)), "JPEG")
-    picture = read(data, side=400)
+    picture = decoded(data, side=400)
     assert (picture.width, picture.height) == (4000, 3000)
     assert_shows(picture, CLEAN)
     assert_shows(
-        read(data, 400, (1000, 1000, 1400, 1200)), CLEAN.resize((4000, 3000)).crop((1000, 1000, 1400, 1200))
+        decoded(data, 400, (1000, 1000, 1400, 1200)),
+        CLEAN.resize((4000, 3000)).crop((1000, 1000, 1400, 1200)),
     )
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])
-def test_a_large_photo_is_converted_in_strips(read, mode):
+def test_a_large_photo_is_converted_in_strips(decoded, mode):
     large = CLEAN.convert("L").resize((3601, 2701))
     stored = Image.fromarray(np.asarray(large) * np.uint16(257)) if mode == "I;16" else large.convert(mode)
-    assert_shows(read(encoded(stored, "TIFF"), side=400), GREY, tolerance=3)
+    assert_shows(decoded(encoded(stored, "TIFF"), side=400), GREY, tolerance=3)
 
 
-def test_a_jpeg_without_its_end_and_one_with_broken_exif(read):
-    assert_shows(read(encoded(CLEAN, "JPEG", quality=95)[:-2]), CLEAN)
-    assert_shows(read(encoded(CLEAN, "JPEG", quality=95, exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk")), CLEAN)
-
-
-def tagged(main=(), details=(), place=()):
-    exif = Image.Exif()
-    exif.update(dict(main) | {IFD.Exif: dict(details), IFD.GPSInfo: dict(place)})
-    return exif.tobytes()
-
-
-SYDNEY = {
-    GPS.GPSLatitudeRef: "S",
-    GPS.GPSLatitude: (33, 51, 36),
-    GPS.GPSLongitudeRef: "E",
-    GPS.GPSLongitude: (151, 12.75, 0),
-}
+def test_a_jpeg_without_its_end_and_one_with_broken_exif(decoded):
+    assert_shows(decoded(encoded(CLEAN, "JPEG", quality=95)[:-2]), CLEAN)
+    assert_shows(
+        decoded(encoded(CLEAN, "JPEG", quality=95, exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk")), CLEAN
+    )
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
-def test_date_camera_and_place(read, kind):
+def test_date_camera_and_place(decoded, kind):
     exif = tagged(
         {Base.Make: "NIKON CORPORATION", Base.Model: "NIKON D90  ", Base.DateTime: "2020:01:01 00:00:00"},
         {Base.DateTimeOriginal: "2009:07:04 18:30:05", Base.OffsetTimeOriginal: "+10:00"},
         SYDNEY,
     )
-    assert read(encoded(CLEAN, kind, exif=exif)).metadata == Metadata(
+    assert decoded(encoded(CLEAN, kind, exif=exif)).metadata == Metadata(
         "2009-07-04T18:30:05+10:00", "NIKON D90", pytest.approx(-33.86), pytest.approx(151.2125)
     )
 
@@ -154,9 +115,9 @@ def test_date_camera_and_place(read, kind):
         ("2009:02:30 10:00:00", None),
     ],
 )
-def test_dates_as_cameras_spell_them(read, typed, taken):
+def test_dates_as_cameras_spell_them(decoded, typed, taken):
     exif = tagged({Base.Make: "Canon"}, {Base.DateTimeOriginal: typed})
-    assert read(encoded(CLEAN, "JPEG", exif=exif)).metadata == Metadata(taken, "Canon")
+    assert decoded(encoded(CLEAN, "JPEG", exif=exif)).metadata == Metadata(taken, "Canon")
 
 
 @pytest.mark.parametrize(
@@ -167,17 +128,17 @@ def test_dates_as_cameras_spell_them(read, typed, taken):
         {GPS.GPSLatitude: (95, 0, 0)},
     ],
 )
-def test_a_receiver_without_a_fix_gives_no_place(read, fault):
-    assert read(encoded(CLEAN, "JPEG", exif=tagged(place=SYDNEY | fault))).metadata == Metadata()
+def test_a_receiver_without_a_fix_gives_no_place(decoded, fault):
+    assert decoded(encoded(CLEAN, "JPEG", exif=tagged(place=SYDNEY | fault))).metadata == Metadata()
 
 
-def test_no_damage_to_exif_costs_the_photo(read):
+def test_no_damage_to_exif_costs_the_photo(decoded):
     exif = tagged({Base.Make: "Canon"}, {Base.DateTimeOriginal: "2009:07:04 18:30:05"}, SYDNEY)
     small = CLEAN.reduce(8)
     data = encoded(small, "JPEG", exif=exif, quality=100, subsampling=0)
     for place in range(data.index(exif) + 6, data.index(exif) + len(exif)):
         for byte in (b"\0", b"\5", b"\xff"):
-            assert_shows(read(data[:place] + byte + data[place + 1 :]), small)
+            assert_shows(decoded(data[:place] + byte + data[place + 1 :]), small)
 
 
 def png_claiming(width, height):
@@ -199,9 +160,9 @@ def png_claiming(width, height):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_no_photo_has_a_reason(read, data, reason):
+def test_what_is_no_photo_has_a_reason(decoded, data, reason):
     with pytest.raises(UnreadablePhoto, match=reason):
-        read(data)
+        decoded(data)
 
 
 def test_200_megapixels_are_within_the_limit(decoder, tmp_path):
@@ -217,39 +178,10 @@ def test_a_file_above_the_limit_is_not_read(decoder, tmp_path):
 
 
 @pytest.mark.parametrize("box", [(500, 0, 600, 50), (0, 0, 450, 300), (-20, 0, 50, 50), (400, 0, 401, 9)])
-def test_a_box_outside_the_photo(read, box):
+def test_a_box_outside_the_photo(decoded, box):
     with pytest.raises(InputError, match="outside the photo, which is 400 x 300"):
-        read(encoded(CLEAN, "PNG"), box=box)
+        decoded(encoded(CLEAN, "PNG"), box=box)
 
 
-def test_a_box_that_overshoots_by_rounding(read):
-    assert_shows(read(encoded(CLEAN, "PNG"), box=(-0.5, 0, 400.5, 301)), CLEAN, tolerance=0)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_child_starts_its_own_worker(decoder):
-    ours = decoder.run(os.getpid)
-    if not (child := os.fork()):
-        os._exit(decoder.run(os.getpid) == ours)
-    assert os.waitpid(child, 0)[1] == 0
-
-
-def test_a_hang_costs_one_call(decoder, monkeypatch):
-    monkeypatch.setattr(workers, "MOST_SECONDS", 0.2)
-    with pytest.raises(ChildProcessError, match="hung"):
-        decoder.run(time.sleep, 100)
-    monkeypatch.undo()
-    assert decoder.run(abs, -1) == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
-def test_a_workers_memory_is_capped(decoder):
-    with pytest.raises(MemoryError):
-        decoder.run(bytearray, workers.MOST_MEMORY)
-
-
-def test_a_crash_costs_one_call(decoder):
-    with pytest.raises(ChildProcessError, match="crashed"):
-        decoder.run(os._exit, 1)
-    assert decoder.run(os.getpid) != os.getpid()
+def test_a_box_that_overshoots_by_rounding(decoded):
+    assert_shows(decoded(encoded(CLEAN, "PNG"), box=(-0.5, 0, 400.5, 301)), CLEAN, tolerance=0)

@@ -5,12 +5,11 @@ import io
 import imagecodecs
 import numpy as np
 import pytest
-import test_decode
 import tifffile
+from pictures import CLEAN, GREY, SYDNEY, assert_shows, tagged
 from PIL import Image
 from PIL.ExifTags import Base
 from PIL.PngImagePlugin import PngInfo
-from test_decode import CLEAN, GREY, SYDNEY, assert_shows, tagged
 from variants import (
     STORED,
     box,
@@ -25,8 +24,6 @@ from variants import (
 )
 
 from photolode.pipeline.media.decode import UnreadablePhoto
-
-decoder, read = test_decode.decoder, test_decode.read  # its fixtures
 
 RGB = np.asarray(CLEAN)
 DEEP, DEEP_GREY, UNIT = RGB * np.uint16(257), GREY * np.uint16(257), RGB / np.float32(255)
@@ -148,9 +145,9 @@ TIFFS = {
 
 
 @pytest.mark.parametrize("name", TIFFS)
-def test_tiff_layouts(read, name):
+def test_tiff_layouts(decoded, name):
     write, expected = TIFFS[name]
-    picture = read(write())
+    picture = decoded(write())
     assert_shows(picture, expected, tolerance=2)
     assert not picture.is_cut_short and not picture.is_first_of_several
 
@@ -163,22 +160,22 @@ def test_tiff_layouts(read, name):
         ({"Compression": 32909}, "PIXARLOG"),
     ],
 )
-def test_a_tiff_that_cannot_be_decoded_is_not_called_damaged(read, tags, reason):
+def test_a_tiff_that_cannot_be_decoded_is_not_called_damaged(decoded, tags, reason):
     file = io.BytesIO(tiff(UNIT, photometric="rgb", compression="zlib", predictor=True))
     with tifffile.TiffFile(file) as written:
         for name, value in tags.items():
             written.pages.first.tags[name].overwrite(value)
     with pytest.raises(UnreadablePhoto, match=f"^a kind of TIFF that is not supported: .*{reason}"):
-        read(file.getvalue())
+        decoded(file.getvalue())
 
 
 @pytest.mark.parametrize("orientation", STORED)
 @pytest.mark.parametrize("values", [RGB, DEEP], ids=["8", "16"])
-def test_a_tiff_is_turned_by_its_tag_or_else_by_xmp(read, values, orientation):
+def test_a_tiff_is_turned_by_its_tag_or_else_by_xmp(decoded, values, orientation):
     packet, stored = xmp(6), STORED[orientation](values)
     both = tiff(stored, extratags=[(274, "H", 1, orientation), (700, "B", len(packet), packet)])
     for data in (tiff_turned_by_xmp(values, orientation), both):
-        picture = read(data, box=BOX)
+        picture = decoded(data, box=BOX)
         assert (picture.width, picture.height) == CLEAN.size
         assert_shows(picture, CLEAN.crop(BOX), tolerance=0)
 
@@ -188,23 +185,23 @@ def test_a_tiff_is_turned_by_its_tag_or_else_by_xmp(read, values, orientation):
     "spelling",
     ['<a tiff:Orientation="{}"/>', "<a tiff:Orientation='{}'/>", "<tiff:Orientation>{}</tiff:Orientation>"],
 )
-def test_orientation_in_xmp_alone(read, kind, spelling):
+def test_orientation_in_xmp_alone(decoded, kind, spelling):
     (text := PngInfo()).add_itxt("XML:com.adobe.xmp", (packet := xmp(6, spelling)).decode())
     options = {"PNG": {"pnginfo": text}, "TIFF": {"tiffinfo": {700: packet}}}
     data = encoded(Image.fromarray(STORED[6](RGB)), kind, **options.get(kind, {"xmp": packet, "quality": 95}))
-    assert_shows(read(data), CLEAN)
+    assert_shows(decoded(data), CLEAN)
 
 
-def test_a_deep_tiff_keeps_its_tags(read):
+def test_a_deep_tiff_keeps_its_tags(decoded):
     tags = [(Base.Model, "s", 0, "Scanner"), (Base.DateTime, "s", 0, "2001:02:03 04:05:06")]
     for options in ({}, {"bigtiff": True}, {"byteorder": ">"}):
-        found = read(tiff(DEEP, extratags=tags, **options)).metadata
+        found = decoded(tiff(DEEP, extratags=tags, **options)).metadata
         assert (found.camera, found.taken) == ("Scanner", "2001-02-03T04:05:06")
 
 
 @pytest.mark.parametrize("step", [257, 16])
-def test_16_bit_colour_in_png(read, step):
-    assert_shows(read(imagecodecs.png_encode(RGB * np.uint16(step))), CLEAN, tolerance=1)
+def test_16_bit_colour_in_png(decoded, step):
+    assert_shows(decoded(imagecodecs.png_encode(RGB * np.uint16(step))), CLEAN, tolerance=1)
 
 
 @pytest.mark.parametrize(
@@ -220,26 +217,26 @@ def test_16_bit_colour_in_png(read, step):
     ],
     ids=["lossless", "lossy", "grey", "linear", "alpha", "grey and alpha", "frames"],
 )
-def test_jpeg_xl(read, values, options, expected):
-    picture = read(jxl(values, **options))
+def test_jpeg_xl(decoded, values, options, expected):
+    picture = decoded(jxl(values, **options))
     assert_shows(picture, expected, tolerance=3)
     assert picture.is_first_of_several == (values.ndim == 4)
 
 
 @pytest.mark.parametrize("orientation", STORED)
-def test_jpeg_xl_is_turned_once(read, orientation):
+def test_jpeg_xl_is_turned_once(decoded, orientation):
     """libjxl copies a JPEG's orientation into the codestream, and keeps it in EXIF too."""
-    picture = read(imagecodecs.jpegxl_encode_jpeg(oriented(CLEAN, "JPEG", orientation)), box=BOX)
+    picture = decoded(imagecodecs.jpegxl_encode_jpeg(oriented(CLEAN, "JPEG", orientation)), box=BOX)
     assert (picture.width, picture.height) == CLEAN.size
     assert_shows(picture, CLEAN.crop(BOX))
 
 
-def test_jpeg_xl_has_exif_plain_or_compressed(read):
+def test_jpeg_xl_has_exif_plain_or_compressed(decoded):
     exif = bytes(4) + tagged({Base.Make: "Canon"}, place=SYDNEY)[6:]
     for tags in (box(b"Exif", exif), box(b"brob", b"Exif" + imagecodecs.brotli_encode(exif))):
-        found = read(jxl(RGB, tags)).metadata
+        found = decoded(jxl(RGB, tags)).metadata
         assert (found.camera, found.latitude) == ("Canon", pytest.approx(-33.86))
-    assert_shows(read(jxl(RGB, box(b"brob", b"Exif and junk"))), RGB)
+    assert_shows(decoded(jxl(RGB, box(b"brob", b"Exif and junk"))), RGB)
 
 
 def deep_jxl(signal, curve, bits=16):
@@ -256,12 +253,12 @@ def deep_jxl(signal, curve, bits=16):
 
 
 @pytest.mark.parametrize("bits", [10, 16])
-def test_deep_jpeg_xl(read, bits):
-    assert_shows(read(deep_jxl(UNIT, "sRGB", bits)), RGB, tolerance=0.1)
+def test_deep_jpeg_xl(decoded, bits):
+    assert_shows(decoded(deep_jxl(UNIT, "sRGB", bits)), RGB, tolerance=0.1)
 
 
 @pytest.mark.parametrize("name", ["PQ", "HLG"])
-def test_hdr_jpeg_xl_looks_like_the_ordinary_photo(read, name):
+def test_hdr_jpeg_xl_looks_like_the_ordinary_photo(decoded, name):
     if name == "PQ":
         root = (LINEAR * 0.0203) ** 0.1593017578125
         signal = ((0.8359375 + 18.8515625 * root) / (1 + 18.6875 * root)) ** 78.84375
@@ -269,68 +266,68 @@ def test_hdr_jpeg_xl_looks_like_the_ordinary_photo(read, name):
         scene = LINEAR ** (1 / 1.2) * 0.265
         bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-6)) + 0.55991073
         signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
-    assert_shows(read(deep_jxl(signal, name)), RGB, tolerance=3)
+    assert_shows(decoded(deep_jxl(signal, name)), RGB, tolerance=3)
 
 
-def test_the_size_of_a_jpeg_xl_is_checked_before_it_is_decoded(read):
+def test_the_size_of_a_jpeg_xl_is_checked_before_it_is_decoded(decoded):
     header = (0 | 3 << 1 | 49_999 << 3 | 1 << 33 | 1 << 36).to_bytes(5, "little")
     with pytest.raises(UnreadablePhoto, match="50000 x 50000 pixels, above the limit"):
-        read(b"\xff\x0a" + header + bytes(100))
+        decoded(b"\xff\x0a" + header + bytes(100))
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])
-def test_a_raw_that_cannot_be_developed_shows_its_largest_preview(read, orientation):
+def test_a_raw_that_cannot_be_developed_shows_its_largest_preview(decoded, orientation):
     shot = CLEAN if orientation < 5 else CLEAN.transpose(Image.Transpose.TRANSPOSE)
-    picture = read(nef_beyond_libraw(shot, orientation))
+    picture = decoded(nef_beyond_libraw(shot, orientation))
     assert (picture.width, picture.height, picture.metadata.camera) == (*shot.size, "NIKON Z 99")
     assert_shows(picture, shot)
 
 
-def test_a_raw_whose_data_are_cut_short_needs_a_preview(read):
+def test_a_raw_whose_data_are_cut_short_needs_a_preview(decoded):
     cut = dng(CLEAN)[:50_000]
-    assert_shows(read(cut + encoded(CLEAN, "JPEG", quality=95)), CLEAN)
+    assert_shows(decoded(cut + encoded(CLEAN, "JPEG", quality=95)), CLEAN)
     with pytest.raises(UnreadablePhoto, match="damaged image"):
-        read(cut)
+        decoded(cut)
 
 
 @pytest.mark.parametrize("share", [0.3, 0.9, 0.999])
 @pytest.mark.parametrize("kind", ["HEIF", "open-ended HEIF", "AVIF", "JXL", "JXL in boxes", "TIFF"])
-def test_a_file_that_is_cut_short_is_damaged(read, kind, share):
+def test_a_file_that_is_cut_short_is_damaged(decoded, kind, share):
     others = {"JXL": lambda: jxl(RGB), "JXL in boxes": lambda: jxl(RGB, b""), "TIFF": lambda: planar(DEEP)}
     data = others.get(kind, lambda: encoded(CLEAN, kind[-4:], quality=90))()
     if kind == "open-ended HEIF":  # a box of length 0 runs to the end of the file
         data = data[: data.index(b"mdat") - 4] + bytes(4) + data[data.index(b"mdat") :]
-    assert_shows(read(data), CLEAN)
+    assert_shows(decoded(data), CLEAN)
     with pytest.raises(UnreadablePhoto, match="damaged image: it is cut short"):
-        read(data[: int(share * len(data))])
+        decoded(data[: int(share * len(data))])
 
 
 @pytest.mark.parametrize("share", [0.3, 0.9, 0.99])
 @pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
-def test_a_download_that_ends_in_zeros_is_damaged(read, kind, share):
+def test_a_download_that_ends_in_zeros_is_damaged(decoded, kind, share):
     data = encoded(CLEAN, kind, quality=90)
     with pytest.raises(UnreadablePhoto, match="damaged image: it is cut short, and filled up with zeros"):
-        read(data[: int(share * len(data))].ljust(len(data), b"\0"))
+        decoded(data[: int(share * len(data))].ljust(len(data), b"\0"))
 
 
 @pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
 @pytest.mark.parametrize("image", [CLEAN, Image.new("RGB", CLEAN.size)], ids=["photo", "black"])
-def test_padding_is_no_damage(read, kind, image):
+def test_padding_is_no_damage(decoded, kind, image):
     data = encoded(image, kind, quality=90, exif=tagged({Base.Make: "Canon"}) + bytes(500))
-    assert_shows(read(data + box(b"free", bytes(1000))), image)
+    assert_shows(decoded(data + box(b"free", bytes(1000))), image)
 
 
-def test_what_a_phone_appends_to_a_heic_may_be_anything(read):
+def test_what_a_phone_appends_to_a_heic_may_be_anything(decoded):
     for tail in (box(b"mpvd", bytes(1000))[:500], b"SEFH and no box at all"):
-        assert_shows(read(encoded(CLEAN, "HEIF", quality=90) + tail), CLEAN)
+        assert_shows(decoded(encoded(CLEAN, "HEIF", quality=90) + tail), CLEAN)
 
 
-def test_a_jpeg_that_is_cut_short_is_read_and_says_so(read):
+def test_a_jpeg_that_is_cut_short_is_read_and_says_so(decoded):
     data = encoded(CLEAN, "JPEG")
-    assert (read(data).is_cut_short, read(data[: len(data) // 2]).is_cut_short) == (False, True)
+    assert (decoded(data).is_cut_short, decoded(data[: len(data) // 2]).is_cut_short) == (False, True)
 
 
-def test_bits_are_those_of_the_file(read):
+def test_bits_are_those_of_the_file(decoded):
     for data, bits in [
         (encoded(CLEAN, "JPEG"), 8),
         (encoded(CLEAN, "PNG"), 8),
@@ -347,4 +344,4 @@ def test_bits_are_those_of_the_file(read):
         (jxl(DEEP), 16),
         (dng(CLEAN), 12),
     ]:
-        assert read(data).bits == bits, data[:16]
+        assert decoded(data).bits == bits, data[:16]

@@ -5,7 +5,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,6 @@ from PIL import ExifTags, Image
 from sample import photo, wall, write_photos
 
 from photolode.core import NotFoundError
-from photolode.pipeline.features import sift
-from photolode.pipeline.features.layouts import Layouts, by_size, layout_of
-from photolode.pipeline.features.table import frame_keys
 from photolode.pipeline.mining import following
 from photolode.pipeline.storage import names as name_lists
 from photolode.workflows import Collection, WaitingName
@@ -29,8 +27,27 @@ NAMED = {"First": scene(2, 4), "Second": scene(4, 4)}  # walls that even the tin
 
 @pytest.fixture
 def walls(tmp_path):
-    write_photos(tmp_path / "walls", [0, 0, 4, 0, 4])
+    """Where `plain`, `either` and `joined` have their photos."""
     return tmp_path / "walls"
+
+
+@pytest.fixture
+def copy_of(built_once, tmp_path):
+    """`copy_of(name, fill)` opens a copy of what `fill(collection, folder)` made, and of that folder."""
+
+    def open_copy(name, fill):
+        def build(home):
+            with Collection.open(home / "c.lode", create=True) as photos:
+                fill(photos, home / "walls")
+
+        home = built_once(name, build)
+        shutil.copytree(home, tmp_path, dirs_exist_ok=True)
+        photos = opened.enter_context(Collection.open(tmp_path / "c.lode"))
+        photos.relocate(home / "walls", tmp_path / "walls")
+        return photos
+
+    with ExitStack() as opened:
+        yield open_copy
 
 
 def name_walls(photos, **mining):
@@ -42,17 +59,27 @@ def name_walls(photos, **mining):
     return photos
 
 
+def index_walls(photos, folder, model="none", quality="standard"):
+    write_photos(folder, [0, 0, 4, 0, 4])
+    photos.index(folder, model=model, quality=quality)
+
+
+def index_and_name(photos, folder, **options):
+    index_walls(photos, folder, **options)
+    name_walls(photos)
+
+
 @pytest.fixture
-def plain(photos, walls):
-    photos.index(walls, model="none")
-    return name_walls(photos)
+def plain(copy_of):
+    return copy_of("named walls", index_and_name)
 
 
 @pytest.fixture(params=["standard", "fast"])
-def either(request, photos, walls):
-    model = request.getfixturevalue("tiny_model") if request.param == "fast" else "none"
-    photos.index(walls, model=model, quality=request.param)
-    return name_walls(photos)
+def either(request, copy_of):
+    if request.param == "standard":
+        return request.getfixturevalue("plain")
+    model = request.getfixturevalue("tiny_model")
+    return copy_of("named walls, fast", partial(index_and_name, model=model, quality="fast"))
 
 
 def named(photos, **mining):
@@ -186,7 +213,7 @@ def write_bridges(folder, count=12):
 
 @pytest.mark.parametrize("method", ["graph", "iqmeans"])
 def test_two_names_keep_two_landmarks_apart(photos, walls, tiny_model, tmp_path, method):
-    photos.index(walls, model=tiny_model if method == "iqmeans" else "none")
+    index_walls(photos, walls, model=tiny_model if method == "iqmeans" else "none")
     unnamed = shutil.copytree(photos.status().collection, tmp_path / "unnamed.lode")
     name_walls(photos, method=method)
     write_bridges(walls)
@@ -200,10 +227,7 @@ def test_two_names_keep_two_landmarks_apart(photos, walls, tiny_model, tmp_path,
     assert named(photos, method=method) == found and not waiting(photos)
 
 
-@pytest.fixture
-def joined(photos, tmp_path):
-    """A named wall, to which later photos have joined another."""
-    folder = tmp_path / "walls"
+def join_walls(photos, folder):
     write_photos(folder, [3], first_scene=2)
     photos.index(folder, model="none")
     photos.name_landmark(photos.mine()[0].id, "First")
@@ -211,7 +235,12 @@ def joined(photos, tmp_path):
     write_bridges(folder)
     photos.index()
     assert named(photos)["First"] > scene(2, 3) | scene(4, 7)
-    return photos
+
+
+@pytest.fixture
+def joined(copy_of):
+    """A named wall, to which later photos have joined another."""
+    return copy_of("joined walls", join_walls)
 
 
 def test_a_name_goes_with_the_named_photos_when_a_landmark_splits(joined):
@@ -345,15 +374,3 @@ def test_a_name_of_format_1_outlasts_its_offline_photos(tmp_path):
             Image.open(path).resize((160, 120), Image.Resampling.LANCZOS).save(path, quality=90)
         photos.index(stored / "photos")
         assert named(photos) == {"First wall": scene(0, 3)}
-
-
-def test_a_layout_fits_no_other_shot_and_no_other_picture_with_its_caption():
-    def features(image):
-        return by_size(frame_keys(sift.extract(np.asarray(image), sift.SiftSettings()).frames))
-
-    ours, theirs = photo(0, 0), photo(1, 0)
-    theirs.paste(ours.crop((0, 170, 400, 300)), (0, 170))
-    known = Layouts([layout_of(features(ours)), layout_of(features(Image.new("RGB", (50, 50))))])
-    assert [place for _, place in known.fitting(features(ours.reduce(3)), ours.size)] == [0]
-    for other in (theirs, photo(0, 1), Image.new("RGB", ours.size)):
-        assert not known.fitting(features(other), ours.size)

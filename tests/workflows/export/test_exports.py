@@ -70,13 +70,12 @@ def test_folders_of_links_replace_only_links(named, tmp_path):
     assert len(list(folder.iterdir())) == 8 and all(path.is_file() for path in marks[0].paths)
 
 
-def test_links_spare_other_folders_and_are_not_indexed(photos, folder, tmp_path):
-    photos.index(folder, model="none")
+def test_links_spare_other_folders_and_are_not_indexed(filled, folder, tmp_path):
     (tmp_path / "albums" / "summer").mkdir(parents=True)
     with pytest.raises(InputError, match="no earlier export"):
-        photos.export_landmarks(tmp_path / "albums", overwrite=True)
-    photos.export_landmarks(folder / "landmarks")
-    assert photos.index().files == sum(VIEWS)
+        filled.export_landmarks(tmp_path / "albums", overwrite=True)
+    filled.export_landmarks(folder / "landmarks")
+    assert filled.index().files == sum(VIEWS)
 
 
 def test_vectors_with_their_names(named, tmp_path):
@@ -110,11 +109,11 @@ def test_colmap_reads_the_pairs(named, tmp_path):
     assert pairs.read_text().startswith("street")
 
 
-def test_a_name_that_a_list_of_pairs_cannot_hold(photos, folder, tmp_path):
+def test_a_name_that_a_list_of_pairs_cannot_hold(filled, folder, tmp_path):
     (folder / "wall0-view0.jpg").rename(folder / "two words.jpg")
-    photos.index(folder, model="none")
+    filled.index()
     with pytest.warns(UserWarning, match="'two words.jpg'; they are left out"):
-        photos.export_pairs(tmp_path / "pairs.txt")
+        filled.export_pairs(tmp_path / "pairs.txt")
     assert {len(line.split()) for line in (tmp_path / "pairs.txt").read_text().splitlines()} == {2}
 
 

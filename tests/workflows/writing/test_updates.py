@@ -54,21 +54,19 @@ def test_folders_inside_folders(photos, folder, tmp_path):
     assert photos.index(folder).photos == sum(VIEWS) + 1
 
 
-def test_a_renamed_folder_gives_paths_that_exist(photos, folder, query_photo):
-    photos.index(folder, model="none")
-    assert photos.index(folder.rename(folder.with_name("renamed"))).described == 0
-    found = [hit.path for hit in photos.query(query_photo)] + photos.mine()[0].paths
+def test_a_renamed_folder_gives_paths_that_exist(filled, folder, query_photo):
+    assert filled.index(folder.rename(folder.with_name("renamed"))).described == 0
+    found = [hit.path for hit in filled.query(query_photo)] + filled.mine()[0].paths
     assert {path.parent.name for path in found} == {"renamed"}
 
 
-def test_a_photo_that_returns_meets_those_added_meanwhile(photos, folder, tmp_path):
-    photos.index(folder, model="none")
+def test_a_photo_that_returns_meets_those_added_meanwhile(filled, folder, tmp_path):
     away = (folder / "wall4-view0.jpg").rename(tmp_path / "wall4-view0.jpg")
     photo(4, 1).save(folder / "wall4-view1.jpg")
-    photos.index()
+    filled.index()
     away.rename(folder / away.name)
-    photos.index()
-    assert scene(4, 2) in [names(landmark.paths) for landmark in photos.mine(min_size=2)]
+    filled.index()
+    assert scene(4, 2) in [names(landmark.paths) for landmark in filled.mine(min_size=2)]
 
 
 def test_replacing_the_photos_does_not_grow_the_collection(photos, tmp_path):
@@ -80,9 +78,9 @@ def test_replacing_the_photos_does_not_grow_the_collection(photos, tmp_path):
     assert max(sizes) < 3 * sizes[0]
 
 
-def test_a_folder_that_cannot_be_listed_keeps_its_photos(photos, folder, monkeypatch):
+def test_a_folder_that_cannot_be_listed_keeps_its_photos(filled, folder, monkeypatch):
     write_photos(folder / "locked", [2], first_scene=8)
-    photos.index(folder, model="none")
+    filled.index()
     listdir = os.listdir
 
     def refuse(path):
@@ -92,10 +90,10 @@ def test_a_folder_that_cannot_be_listed_keeps_its_photos(photos, folder, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "listdir", refuse)
-        report = photos.index()
+        report = filled.index()
     assert report.photos == sum(VIEWS) + 2
     assert [file.reason for file in report.skipped] == ["cannot list this folder: permission denied"]
-    assert photos.index().skipped == []
+    assert filled.index().skipped == []
 
 
 def test_growth_retrains_and_keeps_ids(photos, tmp_path, album, query_photo):

@@ -16,43 +16,42 @@ def delete(folder, *scenes):
 
 
 @pytest.mark.parametrize("left", [None, [], [".DS_Store", "lost+found"]])
-def test_a_missing_or_empty_root_loses_nothing(photos, folder, query_photo, left):
-    photos.index(folder, model="none")
+def test_a_missing_or_empty_root_loses_nothing(filled, folder, query_photo, left):
     away = folder.rename(folder.with_name("unplugged"))
     if left is not None:
         folder.mkdir()
         for name in left:
             (folder / name).touch()
-    for run in (photos.index, lambda: photos.index(folder), photos.prune):
+    for run in (filled.index, lambda: filled.index(folder), filled.prune):
         with pytest.warns(UserWarning, match="missing or empty"):
             report = run()
         assert (report.photos, report.offline) == (sum(VIEWS), [folder])
-    assert verified(photos, query_photo) == scene(1) and all(hit.offline for hit in photos.query(query_photo))
+    assert verified(filled, query_photo) == scene(1) and all(hit.offline for hit in filled.query(query_photo))
     shutil.rmtree(folder, ignore_errors=True)
     away.rename(folder)
-    report = photos.index()
-    assert (report.described, report.offline) == (0, []) and not photos.query(query_photo)[0].offline
+    report = filled.index()
+    assert (report.described, report.offline) == (0, []) and not filled.query(query_photo)[0].offline
 
 
 @pytest.mark.parametrize("kind", ["link", "dangling link", "mount", "mount that vanishes"])
-def test_a_disk_within_a_root_loses_nothing(photos, folder, tmp_path, monkeypatch, kind):
+def test_a_disk_within_a_root_loses_nothing(filled, folder, tmp_path, monkeypatch, kind):
     place = folder / "archive"
     disk = tmp_path / "disk" if "link" in kind else place
     write_photos(disk / "2019", [2], first_scene=8)
     if "link" in kind:
         place.symlink_to(disk)
     monkeypatch.setattr(os.path, "ismount", lambda path: path == str(place) and any(place.rglob("*.jpg")))
-    photos.index(folder, model="none")
+    filled.index()
     away = disk.rename(tmp_path / "away")
     if kind in ("link", "mount"):
         (disk / "2026").mkdir(parents=True)
-    for run in (photos.index, photos.prune):
+    for run in (filled.index, filled.prune):
         with pytest.warns(UserWarning, match="archive is missing or empty"):
             report = run()
         assert (report.photos, report.offline) == (sum(VIEWS) + 2, [place])
     with pytest.warns(UserWarning, match="not checked, .*: 2 of"):
-        assert not photos.verify(photos=True).damaged
-    report = photos.prune(forget=place)
+        assert not filled.verify(photos=True).damaged
+    report = filled.prune(forget=place)
     assert (report.photos, report.dropped, report.offline) == (sum(VIEWS), 2, []) and away.exists()
 
 
@@ -73,18 +72,17 @@ def test_a_stopped_run_waits_for_its_disk(photos, folder, tmp_path):
     assert photos.index().described == sum(VIEWS) - 12
 
 
-def test_deleting_copies_is_no_loss(photos, folder, album):
+def test_deleting_copies_is_no_loss(filled, folder, album):
     shutil.copytree(album, folder / "backup")
-    photos.index(folder, model="none")
+    filled.index()
     shutil.rmtree(folder / "backup")
-    assert photos.index().files == sum(VIEWS)
+    assert filled.index().files == sum(VIEWS)
 
 
-def test_prune_leaves_an_edited_photo_to_index(photos, folder):
-    photos.index(folder, model="none")
+def test_prune_leaves_an_edited_photo_to_index(filled, folder):
     with (folder / "wall4-view0.jpg").open("ab") as file:
         file.write(b"a new tag")
-    assert (photos.prune().photos, photos.index().described) == (sum(VIEWS), 1)
+    assert (filled.prune().photos, filled.index().described) == (sum(VIEWS), 1)
 
 
 def test_a_time_beyond_64_bits(photos, tmp_path):
@@ -136,35 +134,32 @@ def test_a_large_loss_needs_prune_which_frees_its_space(
     assert photos.prune().dropped == 0 == photos.index().described
 
 
-def test_moving_or_editing_everything_is_no_loss(photos, folder):
-    photos.index(folder, model="none")
+def test_moving_or_editing_everything_is_no_loss(filled, folder):
     (folder / "2019").mkdir()
     for path in folder.glob("*.jpg"):
         path.rename(folder / "2019" / path.name)
-    assert photos.prune(dry_run=True).dropped == 0 == photos.index().described
+    assert filled.prune(dry_run=True).dropped == 0 == filled.index().described
     for path in folder.glob("*/*.jpg"):
         path.write_bytes(path.read_bytes() + b"a new tag")
-    report = photos.index()
+    report = filled.index()
     assert report.photos == report.added == report.removed == sum(VIEWS)
 
 
-def test_a_copy_is_one_photo_with_two_paths(photos, folder):
-    photos.index(folder, model="none")
+def test_a_copy_is_one_photo_with_two_paths(filled, folder):
     copy = shutil.copy(folder / "wall4-view0.jpg", folder / "COPY.JPG")
-    report = photos.index()
+    report = filled.index()
     assert (report.described, report.photos, report.files) == (0, sum(VIEWS), sum(VIEWS) + 1)
-    assert names(photos.query(copy)[0].paths) == {"COPY.JPG", "wall4-view0.jpg"}
+    assert names(filled.query(copy)[0].paths) == {"COPY.JPG", "wall4-view0.jpg"}
 
 
-def test_a_known_photo_outlasts_a_read_error(photos, folder, monkeypatch):
+def test_a_known_photo_outlasts_a_read_error(filled, folder, monkeypatch):
     def failing(*arguments):
         raise OSError(5, "Input/output error")
 
-    photos.index(folder, model="none")
     os.utime(folder / "wall4-view0.jpg", (0, 0))
-    monkeypatch.setattr(photos._writer_decoder, "run", failing)
+    monkeypatch.setattr(filled._writer_decoder, "run", failing)
     with pytest.warns(UserWarning, match="wall4-view0.jpg: input/output error"):
-        assert photos.index().photos == sum(VIEWS)
+        assert filled.index().photos == sum(VIEWS)
 
 
 def test_relocate_follows_a_folder_above_the_roots(photos, album, tmp_path, query_photo):
@@ -187,11 +182,10 @@ def test_relocate_follows_a_folder_above_the_roots(photos, album, tmp_path, quer
     assert (report.described, report.photos) == (0, sum(VIEWS) + 1)
 
 
-def test_relocate_onto_a_root_that_was_indexed_meanwhile(photos, folder):
-    photos.index(folder, model="none")
+def test_relocate_onto_a_root_that_was_indexed_meanwhile(filled, folder):
     new = folder.rename(folder.with_name("new"))
-    photos.index(new)
-    status = photos.relocate(folder, new)
+    filled.index(new)
+    status = filled.relocate(folder, new)
     assert (status.folders, status.photos, status.files) == ([new], sum(VIEWS), sum(VIEWS))
 
 
@@ -224,21 +218,20 @@ def test_mistaken_patterns(photos, tmp_path):
         photos.index(exclude="")
 
 
-def test_a_name_waits_for_its_landmark(photos, folder):
-    photos.index(folder, model="none")
-    small = photos.mine()[3]
-    photos.name_landmark(small.id, "  Ψ <b>wall</b> ")
-    photos.index(exclude="wall3-*")
-    assert [landmark.name for landmark in photos.mine()] == [None] * 3 and photos.status().landmarks == 3
+def test_a_name_waits_for_its_landmark(filled, folder):
+    small = filled.mine()[3]
+    filled.name_landmark(small.id, "  Ψ <b>wall</b> ")
+    filled.index(exclude="wall3-*")
+    assert [landmark.name for landmark in filled.mine()] == [None] * 3 and filled.status().landmarks == 3
     photo(3, 3).save(folder / "wall3-view3.jpg")
-    photos.index(unexclude="wall3-*")
-    [back] = [landmark for landmark in photos.mine() if landmark.name]
+    filled.index(unexclude="wall3-*")
+    [back] = [landmark for landmark in filled.mine() if landmark.name]
     assert (back.id, back.name, names(back.paths)) == (small.id, "Ψ <b>wall</b>", scene(3, 4))
     for name, cause in [("x" * 501, "at most 500"), ("a\x1b[31m", "control character")]:
         with pytest.raises(InputError, match=cause):
-            photos.name_landmark(small.id, name)
-    photos.name_landmark(small.id, "")
-    assert not any(landmark.name for landmark in photos.mine())
+            filled.name_landmark(small.id, name)
+    filled.name_landmark(small.id, "")
+    assert not any(landmark.name for landmark in filled.mine())
 
 
 def test_the_photos_are_never_written_to(photos, folder):

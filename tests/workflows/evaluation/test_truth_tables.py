@@ -1,9 +1,12 @@
 """A table of any layout gives the groups of the plain one, or a message that says what to change."""
 
 import pytest
-from test_evaluate_truth import asked, read  # noqa: F401
+import truths
+from truths import asked
 
 from photolode.core.errors import InputError
+
+read = truths.read  # a fixture
 
 FILES = [f"{name}.jpg" for name in ("t1", "t2", "t3", "b1", "b2", "c1", "c2", "stray")]
 PLAIN = [{1, 2, 3}, {4, 5}, {6, 7}]
@@ -103,7 +106,7 @@ TWO_FOR_ONE = {
     [pytest.param(text, PLAIN, id=form) for form, text in ONE_EACH.items()]
     + [pytest.param(text, SHARED, id=f"two labels, {form}") for form, text in TWO_FOR_ONE.items()],
 )
-def test_every_layout_gives_the_same_groups(read, text, groups, bare):  # noqa: F811
+def test_every_layout_gives_the_same_groups(read, text, groups, bare):
     truth, left_out = read(table(text).replace(".jpg", "" if bare else ".jpg"), FILES)
     assert (truth.format, sorted(truth.groups, key=min), left_out) == ("labels", groups, {})
 
@@ -184,14 +187,14 @@ def test_every_layout_gives_the_same_groups(read, text, groups, bare):  # noqa: 
         ("photo,Tower / t1,1 / t2,1 / b1,0 / c1,0", "line 4 has '0' under 'Tower'", (",0", ",")),
     ],
 )
-def test_what_is_ambiguous_is_named_and_its_fix_works(read, text, message, fixed):  # noqa: F811
+def test_what_is_ambiguous_is_named_and_its_fix_works(read, text, message, fixed):
     with pytest.raises(InputError, match=message):
         read(table(text), FILES)
     truth, _ = read(table(text).replace(*fixed), FILES)
     assert truth.format == "labels" and any({1, 2} <= group for group in truth.groups)
 
 
-def test_two_columns_are_landmarks_if_ragged_and_pairs_if_a_query_recurs(read):  # noqa: F811
+def test_two_columns_are_landmarks_if_ragged_and_pairs_if_a_query_recurs(read):
     assert read(table("Tower,Bridge / t1,b1 / t2,b2 / t3,"), FILES)[0].groups == PLAIN[:2]
     for header in ("left,right", "Bild A,Bild B"):
         truth, _ = read(table(f"{header} / t1,t2 / t1,t3 / b1,b2"), FILES)
@@ -212,17 +215,17 @@ def test_two_columns_are_landmarks_if_ragged_and_pairs_if_a_query_recurs(read): 
         ("query,positive / t1,t2 / 〃,t3 / b1,b2", {1: {2, 3}, 4: {5}}),
     ],
 )
-def test_rows_that_show_themselves_to_be_queries(read, text, positives):  # noqa: F811
+def test_rows_that_show_themselves_to_be_queries(read, text, positives):
     truth, left_out = read(table(text), FILES)
     assert ({query: own for query, own, _ in asked(truth)}, left_out) == (positives, {})
 
 
-def test_photos_ticked_against_photos_are_refused(read):  # noqa: F811
+def test_photos_ticked_against_photos_are_refused(read):
     with pytest.raises(InputError, match=r"line 1 has the photo 't1\.jpg' above ticks; list such pairs"):
         read(table("query,t1,t2,b1 / t1,0,1,0 / t2,1,0,0 / b2,0,0,1"), FILES)
 
 
-def test_missing_and_unticked_photos_are_reported(read):  # noqa: F811
+def test_missing_and_unticked_photos_are_reported(read):
     truth, left_out = read(table("Tower,Bridge,Lost / t1,b1,gone.jpg / t2,b2 / t3,away.jpg"), FILES)
     assert truth.groups[:2] == PLAIN[:2] and set(left_out) == {"gone.jpg", "away.jpg"}
     truth, left_out = read(table(ticks(1, 0) + " / stray,0,0,0 / gone.jpg,1,0,0"), FILES)

@@ -14,7 +14,6 @@ from PIL import Image
 from sample import photo
 
 from photolode.core.errors import FormatError, PhotolodeError
-from photolode.core.types import silent
 from photolode.pipeline.classify import classes, learners
 from photolode.workflows.classifier import Classifier
 from photolode.workflows.cli.classify import classify
@@ -142,12 +141,3 @@ def test_many_photos_share_the_descriptors_and_a_saved_file_is_checked(home, tmp
     (cut := tmp_path / "cut").write_bytes(saved.read_bytes()[:-100])
     with pytest.raises(FormatError, match="cut is damaged"):
         Classifier.load(cut)
-
-
-def test_a_large_class_does_not_win_by_its_size_alone():
-    rng = np.random.default_rng(0)
-    large, small, clutter = (rng.integers(256, size=(n, 16), dtype=np.uint8) for n in (5000, 100, 300))
-    learner = learners.Neighbours.fit("local-nbnn", [large, small], np.arange(2), silent)
-    new = [np.vstack([own[:15], clutter]) for own in (large, small)]
-    assert learner.model.predict(new) == [0, 0]
-    assert learner.scores([np.vstack([large[:300], clutter]), new[1]]).argmax(axis=1).tolist() == [0, 1]

@@ -139,17 +139,17 @@ def test_a_file_that_has_gone_or_changed_is_no_backup(photos, folder):
         assert listed(photos) == []
 
 
-def test_a_file_that_rotted_under_its_old_size_and_time_is_no_backup(photos, folder):
+def test_a_file_that_rotted_under_its_old_size_and_time_is_no_backup(filled, folder):
     kept = folder / "a.jpg"
     shutil.copy(folder / "wall0-view0.jpg", kept)
-    photos.index(folder, model="none")
-    assert listed(photos) == [{"a.jpg": "best", "wall0-view0.jpg": "exact"}]
+    filled.index()
+    assert listed(filled) == [{"a.jpg": "best", "wall0-view0.jpg": "exact"}]
     data, status = bytearray(kept.read_bytes()), kept.stat()
     data[len(data) // 2] ^= 1
     kept.write_bytes(data)
     os.utime(kept, ns=(status.st_atime_ns, status.st_mtime_ns))
     with pytest.warns(UserWarning, match="unreadable: .*a.jpg"):
-        assert listed(photos) == []
+        assert listed(filled) == []
 
 
 def test_a_version_with_spare_copies_has_a_group_of_its_own(photos, tmp_path):

@@ -1,26 +1,20 @@
-"""Ground truth is read as users save it. No photo is needed: a catalog stands in for the collection."""
+"""Ground truth is read as users save it."""
 
 import json
 import unicodedata
 from pathlib import Path
 
 import pytest
+import truths
+from truths import FILES, asked, names_of
 
 from photolode.core.errors import InputError, NotFoundError
-from photolode.pipeline.media.scan import Entry
-from photolode.workflows.evaluation.photo_names import PhotoNames
 from photolode.workflows.evaluation.truth import read_naming, read_truth
 
-FILES = ["a/Café 1.jpg", "a/t2.jpg", "a/t3.JPG", "b/u1.jpg", "b/u2.png", "stray.jpg"]
+read = truths.read  # a fixture
+
 ROWS = [("Café 1.jpg", "Tür"), ("t2.jpg", "Tür"), ("t3.JPG", "Tür"), ("u1.jpg", "7"), ("u2.png", "7")]
 GROUPS = [{1, 2, 3}, {4, 5}]
-
-
-def names_of(files=FILES, base="/nowhere", root="/pics"):
-    """Photos are numbered from 1, unless `files` maps each to its number."""
-    numbers = files if isinstance(files, dict) else {file: n for n, file in enumerate(files, 1)}
-    entries = {f"{root}/{f}": Entry(root, 1, 1, n, None if n else "empty file") for f, n in numbers.items()}
-    return PhotoNames(entries, Path(base), lambda path: None)
 
 
 def lines(row="{0},{1}", header="photo,label\n", change=str):
@@ -29,20 +23,6 @@ def lines(row="{0},{1}", header="photo,label\n", change=str):
 
 def full(name):
     return next(file for file in FILES if file.endswith(name))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def run(content, files=FILES, columns=None, name="truth.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        names = names_of(files, tmp_path)
-        return read_truth(tmp_path / name, names, None, columns), {o.name: o.reason for o in names.left_out}
-
-    return run
-
-
-def asked(truth):
-    return [(q.image, set(q.positives), set(q.ignored)) for q in truth.questions]
 
 
 SAVED = {
