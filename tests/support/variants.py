@@ -20,11 +20,13 @@ STORED = {
     7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
     8: lambda a: np.rot90(a, -1),
 }
+_QUICKLY = {"AVIF": {"speed": 10}, "HEIF": {"enc_params": {"preset": "ultrafast"}}}
 
 
 def encoded(image, kind, **options):
     if kind == "HEIF":
         pillow_heif.register_heif_opener()
+    options = _QUICKLY.get(kind, {}) | options
     image.save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()
 

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from clusters import local_cluster
 from conftest import VIEWS, photolode, photolode_json, scene, verified
+from sample import write_photos
 
 from photolode.core import InputError, PhotolodeError, arrayfile
 from photolode.pipeline.build import ingest
@@ -36,7 +37,7 @@ def checksums(path):
 
 
 @pytest.mark.parametrize(
-    "choices", [{"global_index": "lopq"}, {"vocabulary": "iqmeans"}, {"quality": "fast"}], ids=str
+    "choices", [{"global_index": "lopq"}, pytest.param({"vocabulary": "iqmeans"}, marks=pytest.mark.full), pytest.param({"quality": "fast"}, marks=pytest.mark.full)], ids=str
 )
 def test_the_same_files_as_on_one_machine(cluster, album, tiny_model, tmp_path, monkeypatch, choices):
     monkeypatch.setattr(segment, "MOST_PHOTOS", 12)
@@ -49,13 +50,15 @@ def test_the_same_files_as_on_one_machine(cluster, album, tiny_model, tmp_path, 
     assert not list((tmp_path / "spread").rglob("parcel*"))
 
 
-def test_a_broken_file_is_skipped_with_its_reason(cluster, folder, tmp_path):
+def test_a_broken_file_is_skipped_with_its_reason(cluster, tmp_path):
+    write_photos(folder := tmp_path / "photos", [3])
     (folder / "broken.jpg").write_bytes(b"\xff\xd8\xff")
     arguments = "index", folder, "-c", tmp_path / "c", "--model", "none", "--scheduler", cluster.address
     report = photolode_json(*arguments)
-    assert report["photos"] == sum(VIEWS) and "damaged image" in report["skipped"][0]["reason"]
+    assert report["photos"] == 3 and "damaged image" in report["skipped"][0]["reason"]
 
 
+@pytest.mark.full
 def test_killed_workers_lose_nothing(photos, album, indexed):
     with local_cluster(3) as own:
         victims = {"Describing": own.workers[0], "Matching": own.workers[1]}
@@ -84,6 +87,7 @@ def test_a_killed_driver_resumes(cluster, album, tmp_path, query_photo):
         assert verified(photos, query_photo) == scene(1) and not list(path.rglob("parcel*"))
 
 
+@pytest.mark.full
 def test_a_lost_scheduler_is_named_and_the_work_kept(photos, album, monkeypatch):
     monkeypatch.setattr(dask_executor, "CONNECTING_SECONDS", 2)
     monkeypatch.setattr(ingest, "_DESCRIBED_TOGETHER", 1)

@@ -9,7 +9,7 @@ import pytest
 from conftest import VIEWS, photolode_json, photolode_process
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
-from sample import photo
+from sample import photo, write_photos
 from variants import dng, encoded, oriented, variants
 
 from photolode.pipeline.models.describe import Describer
@@ -32,7 +32,8 @@ def test_each_variant_is_indexed(photos, tmp_path):
     assert [len(landmark.paths) for landmark in photos.mine()] == [len(set(files.values()))]
 
 
-def test_missing_extras_are_reported_once_and_read_when_they_come(folder, tmp_path):
+def test_missing_extras_are_reported_once_and_read_when_they_come(tmp_path):
+    write_photos(folder := tmp_path / "photos", [1])
     for view in (0, 1):
         (folder / f"{view}.heic").write_bytes(oriented(photo(8, view), "HEIF", 1))
         (folder / f"{view}.dng").write_bytes(dng(photo(9, view)))
@@ -85,16 +86,17 @@ def refuse(path, decoder):
         (refuse, "permission denied"),
     ],
 )
-def test_a_mishap_costs_one_file_for_one_run(photos, folder, monkeypatch, mishap, reason):
+def test_a_mishap_costs_one_file_for_one_run(photos, tmp_path, monkeypatch, mishap, reason):
     def describe(self, path, real=Describer.begin):
         if path.endswith("wall1-view2.jpg"):
             mishap(path, self.decoder)
         return real(self, path)
 
+    write_photos(folder := tmp_path / "photos", [2, 3])
     with monkeypatch.context() as patch:
         patch.setattr(Describer, "begin", describe)
         report = photos.index(folder, model="none")
-    assert report.photos == sum(VIEWS) - 1 and [file.reason for file in report.skipped] == [reason]
+    assert report.photos == 4 and [file.reason for file in report.skipped] == [reason]
     report = photos.index()
     assert (report.described, report.skipped) == (1, [])
 

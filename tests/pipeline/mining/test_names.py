@@ -211,7 +211,7 @@ def write_bridges(folder, count=12):
         Image.fromarray(both[:, left : left + 400]).save(folder / f"both{n}.jpg", quality=90)
 
 
-@pytest.mark.parametrize("method", ["graph", "iqmeans"])
+@pytest.mark.parametrize("method", ["graph", pytest.param("iqmeans", marks=pytest.mark.full)])
 def test_two_names_keep_two_landmarks_apart(photos, walls, tiny_model, tmp_path, method):
     index_walls(photos, walls, model=tiny_model if method == "iqmeans" else "none")
     unnamed = shutil.copytree(photos.status().collection, tmp_path / "unnamed.lode")
@@ -276,8 +276,8 @@ def marked(image, mark):
 
 
 @pytest.mark.parametrize("quality", ["standard", "fast"])
-@pytest.mark.parametrize("mark", ["frame", "lattice"])
-@pytest.mark.parametrize("together", [4, 1])
+@pytest.mark.parametrize("mark", ["frame", pytest.param("lattice", marks=pytest.mark.full)])
+@pytest.mark.parametrize("together", [pytest.param(4, marks=pytest.mark.full), 1])
 def test_a_frame_or_a_watermark_passes_no_name_on(photos, tmp_path, tiny_model, quality, mark, together):
     [_, album] = write_photos(tmp_path / "walls", [4, 4], first_scene=2)
     for view, path in enumerate(album):

@@ -180,6 +180,7 @@ def test_a_sidecar_counts_by_its_content(advice):
     )
 
 
+@pytest.mark.full
 def test_the_benchmark_finds_no_original_spare(tmp_path):
     sources = [tmp_path / f"{n}.png" for n in range(2 * (2 * len(PLAIN) + len(OTHERS)))]
     for n, path in enumerate(sources):
