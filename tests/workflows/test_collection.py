@@ -6,14 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import VIEWS, names, save_tiny_dinov2, scene, verified
+from conftest import VIEWS, names, scene, verified
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 from sample import photo, write_photos
 
 from photolode.core import InputError, NotFoundError
 from photolode.pipeline.index import global_index, segment
-from photolode.pipeline.index.snapshot import Snapshot
-from photolode.pipeline.search import compare, ranking
+from photolode.pipeline.index.local_index import LocalIndex
+from photolode.pipeline.search import query, stages
 from photolode.workflows import Collection
 
 
@@ -40,8 +41,7 @@ def test_the_whole_job_through_multi_lopq(photos, folder, tiny_model, query_phot
     colours = np.random.default_rng(0).integers(256, size=(280, 3)).tolist()
     for n, colour in enumerate(colours):
         Image.new("RGB", (32, 32), tuple(colour)).save(folder / f"z{n}.png")
-    for module in (compare, ranking):
-        monkeypatch.setattr(module, "SHORTLIST", 10)
+    monkeypatch.setattr(stages, "SHORTLIST", 10)
     report = photos.index(folder, model=tiny_model, global_index="lopq")
     assert report.global_index == "PCA128,IMI2x1,LOPQ64x4" and report.local_share > 0.5
 
@@ -63,7 +63,9 @@ def test_a_growing_collection_moves_to_multi_lopq(photos, folder, tiny_model, mo
         [[path]] = write_photos(folder, [1], first_scene=number)
         assert "LOPQ" in photos.index().global_index
         snapshot = photos._reader.snapshot()
-        assert snapshot.nearest(photos._reader.describe(path, None).vector, 1) == [len(snapshot.live) - 1]
+        assert snapshot.vectors.nearest(photos._reader.describe(path, None).vector, 1) == [
+            len(snapshot.live) - 1
+        ]
 
 
 def test_several_segments_give_the_same_answers(photos, album, tiny_model, query_photo, monkeypatch):
@@ -161,7 +163,9 @@ def test_copies_and_odd_names_are_one_hit(photos, folder):
 def test_a_collection_keeps_its_weights(photos, folder, tiny_model, tmp_path, query_photo):
     first = shutil.copytree(tiny_model, tmp_path / "first")
     photos.index(folder, model=first)
-    other = save_tiny_dinov2(tmp_path / "other", seed=1)
+    other = shutil.copytree(tiny_model, tmp_path / "other")
+    tensors = load_file(other / "model.safetensors")
+    save_file({name: 2 * values for name, values in tensors.items()}, other / "model.safetensors")
     for model in ("none", other):
         with pytest.raises(InputError, match="cannot mix"):
             photos.index(folder, model=model)
@@ -203,19 +207,14 @@ def test_bad_input_loses_nothing(indexed, query_photo, call, error, message):
 
 
 def test_a_search_reads_no_more_entries_than_its_budget(photos, album, query_photo, monkeypatch):
-    spent, score = [], Snapshot.word_scores
+    spent, score = [], LocalIndex.scores
 
-    def counting(snapshot, bag):
-        spent.append(
-            sum(
-                np.diff(s.postings.offsets)[np.isin(s.postings.words, bag.words)].sum()
-                for s in snapshot.segments
-            )
-        )
-        return score(snapshot, bag)
+    def counting(index, bag):
+        spent.append(sum(np.diff(own.offsets)[np.isin(own.words, bag.words)].sum() for own in index.postings))
+        return score(index, bag)
 
-    monkeypatch.setattr(Snapshot, "word_scores", counting)
-    monkeypatch.setattr(compare, "GRAPH_ENTRIES", 600)
+    monkeypatch.setattr(LocalIndex, "scores", counting)
+    monkeypatch.setattr(query, "GRAPH_ENTRIES", 600)
     monkeypatch.setattr(segment, "MOST_PHOTOS", 2)  # so that the last segment extends the weights
     photos.index(album, model="none")
     assert 400 < max(spent) <= 600 and verified(photos, query_photo) == scene(1) and max(spent) > 2000

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -113,10 +114,11 @@ class Archive(RuleBasedStateMachine):
             assert found == {other for other in contents if other // VIEWS == content // VIEWS}
 
 
-def test_a_collection_follows_its_model(tmp_path):
+@pytest.mark.parametrize("examples", [2, pytest.param(8, marks=pytest.mark.full)])
+def test_a_collection_follows_its_model(tmp_path, examples):
     originals = [path for group in write_photos(tmp_path, [VIEWS] * SCENES) for path in group]
     quick = settings(
-        max_examples=8,
+        max_examples=examples,
         stateful_step_count=12,
         derandomize=True,
         deadline=None,

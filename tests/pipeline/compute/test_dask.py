@@ -37,7 +37,13 @@ def checksums(path):
 
 
 @pytest.mark.parametrize(
-    "choices", [{"global_index": "lopq"}, pytest.param({"vocabulary": "iqmeans"}, marks=pytest.mark.full), pytest.param({"quality": "fast"}, marks=pytest.mark.full)], ids=str
+    "choices",
+    [
+        {"global_index": "lopq"},
+        pytest.param({"vocabulary": "iqmeans"}, marks=pytest.mark.full),
+        pytest.param({"quality": "fast"}, marks=pytest.mark.full),
+    ],
+    ids=str,
 )
 def test_the_same_files_as_on_one_machine(cluster, album, tiny_model, tmp_path, monkeypatch, choices):
     monkeypatch.setattr(segment, "MOST_PHOTOS", 12)
@@ -47,7 +53,7 @@ def test_the_same_files_as_on_one_machine(cluster, album, tiny_model, tmp_path, 
                 monkeypatch.setattr(decoder, "_start", lambda: pytest.fail("decoded here"))
             assert photos.index(album, model=tiny_model, scheduler=scheduler, **choices).photos == sum(VIEWS)
     assert checksums(tmp_path / "spread") == checksums(tmp_path / "alone")
-    assert not list((tmp_path / "spread").rglob("parcel*"))
+    assert not list((tmp_path / "spread").rglob("job-*"))
 
 
 def test_a_broken_file_is_skipped_with_its_reason(cluster, tmp_path):
@@ -84,7 +90,7 @@ def test_a_killed_driver_resumes(cluster, album, tmp_path, query_photo):
     report = photolode_json(*arguments)
     assert report["described"] <= sum(VIEWS) - 2 and report["photos"] == sum(VIEWS)
     with Collection.open(path) as photos:
-        assert verified(photos, query_photo) == scene(1) and not list(path.rglob("parcel*"))
+        assert verified(photos, query_photo) == scene(1) and not list(path.rglob("job-*"))
 
 
 @pytest.mark.full
@@ -135,17 +141,19 @@ def test_a_workers_own_error_reaches_us(cluster, tmp_path):
     def time_out(item):
         raise TimeoutError("the disk did not answer")
 
-    with closing(dask_executor.DaskExecutor(cluster.address, tmp_path, "cpu", print)) as executor:
+    with closing(
+        dask_executor.DaskExecutor(cluster.address, lambda: tmp_path, None, "cpu", print)
+    ) as executor:
         with pytest.raises(TimeoutError, match="the disk"):
             list(executor.map(time_out, [1], 1))
         assert list(executor.map(abs, range(-50, 0), 3)) == list(range(50, 0, -1))
 
 
-def test_a_parcel_leaves_arrays_in_files(tmp_path):
+def test_a_pickled_job_leaves_arrays_in_files(tmp_path):
     big = np.arange(100_000).reshape(-1, 4)
     arrayfile.write(tmp_path / "stored", "test", {"big": big})
     mapped = arrayfile.read(tmp_path / "stored", "test").arrays["big"]
     job = [mapped[5000:], big[:2000], mapped[:500, 1:], Path("plain")]
-    packed = job_pickle.pack(job, path := tmp_path / "parcel")
+    packed = job_pickle.pack(job, path := tmp_path / "job")
     assert len(packed) < 1000 and path.stat().st_size < 100_000
     np.testing.assert_equal(job_pickle.unpack(packed, path), job)

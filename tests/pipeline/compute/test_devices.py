@@ -19,8 +19,8 @@ from sample import photo
 from photolode.core import InputError, PhotolodeError
 from photolode.core.assign import nearest
 from photolode.pipeline.compute import accelerator, devices
+from photolode.pipeline.models import registry
 from photolode.pipeline.models.dinov2_torch import TorchDinov2
-from photolode.pipeline.models.network import Network
 from photolode.workflows import Collection
 
 GPUS = [name for name, kind in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if kind.is_available()]
@@ -66,7 +66,7 @@ def test_a_collection_from_a_device_is_searched_and_extended_without_it(
         def vectors(collection):
             snapshot = collection._reader.snapshot()
             known = collection._reader.photos(snapshot.ids.tolist())
-            return snapshot.vectors(np.argsort([known[photo].sha256 for photo in snapshot.ids]))
+            return snapshot.vectors.take(np.argsort([known[photo].sha256 for photo in snapshot.ids]))
 
         np.testing.assert_allclose(vectors(photos), vectors(plain), atol=2e-3)
 
@@ -92,10 +92,10 @@ def test_a_batch_on_a_device_gives_the_vectors_of_the_cpu(device, model, gap, ti
     torch.manual_seed(0)
     save_file(torchvision.models.resnet18().state_dict(), tmp_path / "model.safetensors")
     folder = str(tiny_model if model == "dinov2" else tmp_path)
-    here, there = Network(folder, 128 * 128, "cpu"), Network(folder, 128 * 128, device)
+    here, there = registry.load(folder, 128 * 128, "cpu"), registry.load(folder, 128 * 128, device)
     sizes = [(300, 200), (200, 300), (300, 200), (200, 300), (400, 20)]
     pictures = [np.asarray(photo(n, 0).resize(size)) for n, size in enumerate(sizes)]
-    found = there.vectors(list(map(there.resized, pictures)))
+    found = there.embed(list(map(there.resized, pictures)))
     assert np.linalg.norm(np.subtract(found, list(map(here, pictures))), axis=1).max() < gap
 
 

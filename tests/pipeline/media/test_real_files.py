@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from conftest import VIEWS, photolode_json, photolode_process
+from conftest import photolode_json, photolode_process
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from sample import photo, write_photos

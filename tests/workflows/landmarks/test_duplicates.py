@@ -17,7 +17,7 @@ def listed(photos):
     return [{file.path.name: file.kind for file in g.copies + g.versions} for g in photos.duplicates()]
 
 
-def test_copies_are_grouped_and_other_views_are_not(photos, folder, tmp_path):
+def test_copies_are_grouped_and_other_views_are_not(filled, folder, tmp_path):
     source = folder / "wall0-view0.jpg"
     original = Image.open(source)
     shutil.copy(source, folder / "wall0-view0 (copy).jpg")
@@ -27,9 +27,9 @@ def test_copies_are_grouped_and_other_views_are_not(photos, folder, tmp_path):
     original.crop((90, 50, 330, 260)).save(folder / "part.webp")
     (folder / "link.jpg").symlink_to(source)
     os.link(folder / "wall1-view0.jpg", folder / "hard link.jpg")
-    photos.index(folder, model="none")
+    filled.index()
     before = sorted(folder.iterdir())
-    [group] = photos.duplicates()
+    [group] = filled.duplicates()
     assert [(copy.path.name, copy.kind) for copy in group.copies] == [
         ("wall0-view0.jpg", "best"),
         ("wall0-view0 (copy).jpg", "exact"),
@@ -41,7 +41,7 @@ def test_copies_are_grouped_and_other_views_are_not(photos, folder, tmp_path):
         "part.webp": "cropped",
     }
     assert group.spare_bytes == sum(copy.path.stat().st_size for copy in group.copies[1:])
-    printed = photolode("duplicates", "-c", tmp_path / "test.lode").stdout
+    printed = photolode("duplicates", "-c", tmp_path / "filled.lode").stdout
     assert f"spare  {folder}/small.png" in printed and f"keep   {folder}/part.webp" in printed
     assert "It is a crop of the best." in printed and "3 files are spare" in printed
     assert sorted(folder.iterdir()) == before

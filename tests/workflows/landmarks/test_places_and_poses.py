@@ -85,6 +85,7 @@ def test_a_reconstruction_and_a_pose_in_it(town, tmp_path):
     assert not photos.verify().damaged
 
 
+@pytest.mark.full
 def test_a_full_disk_leaves_the_earlier_model(town, tmp_path, monkeypatch):
     def held():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
@@ -109,6 +110,7 @@ def test_a_full_disk_leaves_the_earlier_model(town, tmp_path, monkeypatch):
     assert {path.stat().st_mode & 0o777 for path in replaced} == {0o600}
 
 
+@pytest.mark.full
 def test_a_pose_in_a_collection_that_cannot_be_written(town, tmp_path):
     path, landmark = shutil.copytree(town[1] / "town.lode", tmp_path / "c.lode"), town[0].mine()[0].id
     shutil.rmtree(path / "cache")
@@ -118,6 +120,7 @@ def test_a_pose_in_a_collection_that_cannot_be_written(town, tmp_path):
         assert "no permission" in hardship.run(prefix, "reconstruct", str(landmark), "-c", path).stderr
 
 
+@pytest.mark.full
 def test_a_pose_without_gps_and_the_life_of_its_model(photos, town, tmp_path):
     def models():
         return list(tmp_path.glob("test.lode/cache/reconstruction-*"))

@@ -106,17 +106,17 @@ def test_a_name_outlasts_tagging_and_a_retraining_without_its_photos(photos, tmp
     assert photos.mine()[0].name == "Wall" and not photos.verify().damaged
 
 
-def test_a_root_inside_another_is_offline_until_it_is_forgotten(photos, folder):
+def test_a_root_inside_another_is_offline_until_it_is_forgotten(filled, folder):
     write_photos(folder / "disk", [2], first_scene=8)
-    photos.index(folder / "disk", folder, model="none")
+    filled.index(folder / "disk", folder)
     shutil.rmtree(folder / "disk")
     with pytest.warns(UserWarning, match="disk is missing"):
-        assert photos.index(folder).photos == sum(VIEWS) + 2
-    report = photos.prune(forget=folder / "disk")
+        assert filled.index(folder).photos == sum(VIEWS) + 2
+    report = filled.prune(forget=folder / "disk")
     assert (report.photos, report.folders, report.dropped) == (sum(VIEWS), [folder], 2)
 
 
-@pytest.mark.parametrize("global_index", ["scan", "lopq"])
+@pytest.mark.parametrize("global_index", ["scan", pytest.param("lopq", marks=pytest.mark.full)])
 def test_a_large_loss_needs_prune_which_frees_its_space(
     photos, folder, query_photo, tiny_model, global_index
 ):
