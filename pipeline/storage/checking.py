@@ -46,16 +46,6 @@ def check(file: DatabaseFile, thorough: bool) -> Standing:
                 raise
 
 
-def listed_photos(db: Database) -> list[int]:
-    """Those that a file shows, in ascending order."""
-    return [photo for (photo,) in db.execute("SELECT DISTINCT photo FROM files WHERE photo ORDER BY 1")]
-
-
-def photo_digests(db: Database) -> dict[int, str]:
-    """Each photo's SHA-256."""
-    return dict(db.execute("SELECT id, sha256 FROM photos").fetchall())
-
-
 def _check_format(db: Database, path: Path, copy: Copy | None) -> None:
     if (version := format_of(db)) < 1:
         raise Damaged(path, "it is empty, or is no collection's database")
@@ -101,7 +91,7 @@ def _compare(db: Database, path: Path, copy: Copy) -> Standing:
     if Pages.of(path).digest() == copy.digest:
         return Standing.SAME
     # A VACUUM, or a user's own index or view, must not lock them out.
-    kept = Frozen.of(copy.pages)
+    kept, _ = Frozen.of(copy.pages)
     for (table,) in kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
         for query in (["SELECT sql FROM sqlite_master WHERE name = ?", table], [f'SELECT * FROM "{table}"']):
             if rows_digest(db, *query) != rows_digest(kept, *query):

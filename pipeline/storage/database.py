@@ -119,7 +119,7 @@ class DatabaseFile:
         pages = Pages.of(self.path)
         if pages.size > SMALL and not pages.logged:
             return self._unlocked(mark)
-        digest, db = pages.digest(), Frozen.of(pages)
+        db, digest = Frozen.of(pages)
         if Pages.of(self.path).digest() != digest:
             return None
         self._frozen = state, db.freeze()

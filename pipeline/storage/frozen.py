@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import xxhash
 from sqlite_utils import Database
 
 from photolode.core.errors import PhotolodeError
@@ -37,21 +38,22 @@ class Frozen(Database):
         return new
 
     @classmethod
-    def of(cls, pages: Pages) -> Self:
-        """The database of these bytes, kept likewise."""
+    def of(cls, pages: Pages) -> tuple[Self, str]:
+        """The database of these bytes, kept likewise, and the digest of the bytes as they came."""
         if pages.size > SMALL:
             with suppress(OSError), tempfile.TemporaryDirectory() as folder:
                 with (path := Path(folder, "pages")).open("wb") as file:
                     file.writelines(pages)
                 with closing(connect_immutable(path)) as source:
-                    return cls.like(source)
+                    return cls.like(source), Pages(path, pages.size).digest()
         if pages.size > _MOST_IN_MEMORY:
             raise PhotolodeError(f"reading {pages.path} needs room for a temporary copy; TMPDIR can name it")
-        new = cls(":memory:")
-        if whole := bytearray().join(pages):
+        new, whole = cls(":memory:"), bytearray().join(pages)
+        digest = xxhash.xxh3_64_hexdigest(whole)
+        if whole:
             whole[18:20] = b"\1\1"  # the header's journal mode: memory cannot be in WAL mode
             new.conn.deserialize(whole)
-        return new
+        return new, digest
 
     def freeze(self) -> Self:
         self.execute("PRAGMA query_only = ON")

@@ -1,7 +1,6 @@
 """`verify`: check every byte of a collection, and make again what is damaged."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -13,8 +12,9 @@ from photolode.core.errors import BusyError, UnwritableError, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.media.scan import as_found, failure
-from photolode.pipeline.storage import catalog, checking, safecopy
+from photolode.pipeline.media.scan import failure, is_as_indexed
+from photolode.pipeline.storage import catalog, safecopy
+from photolode.pipeline.storage.photos import digests, shown
 from photolode.pipeline.storage.safecopy import Standing
 from photolode.pipeline.storage.store import CACHE, Damaged, Store, Stored, live_files
 from photolode.workflows.results import Damage, VerifyReport
@@ -108,7 +108,7 @@ def _mismatch(store: Store, files: list[Stored]) -> Iterator[tuple[Stored, Damag
         ids = np.concatenate([store.read(file, verify=False).arrays["postings/ids"] for file in segments])
         live = store.read(summary).arrays["live"]
         with store.transaction() as db:
-            listed = checking.listed_photos(db)
+            listed = sorted(shown(db))
         if len(live) != len(ids) or sorted(ids[live].tolist()) != listed:
             yield (
                 summary,
@@ -129,15 +129,16 @@ def _rebuild(store: Store, damaged: list[Stored], progress: Progress) -> None:
 def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
     """Files that are gone, offline or edited are the business of `index`."""
     with store.transaction() as db:
-        entries, digests = catalog.entries(db), checking.photo_digests(db)
-    paths = [p for p, e in sorted(entries.items()) if e.photo and os.path.isfile(p) and as_found(p, e) == e]
-    if unread := sum(entry.photo is not None for entry in entries.values()) - len(paths):
+        entries, known = catalog.entries(db), digests(db)
+    wanted = {path: known[entry.photo] for path, entry in sorted(entries.items()) if entry.photo}
+    paths = [path for path in wanted if is_as_indexed(path, entries[path])]
+    if unread := len(wanted) - len(paths):
         warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files")
 
     def fault(path: str) -> str | None:
         try:
             with open(path, "rb") as file:
-                same = hashlib.file_digest(file, "sha256").hexdigest() == digests[entries[path].photo or 0]
+                same = hashlib.file_digest(file, "sha256").hexdigest() == wanted[path]
         except OSError as error:
             return failure(error)
         return None if same else "its content has changed, though its size and time have not"

@@ -77,9 +77,12 @@ def test_it_is_read_but_not_migrated_under_another_writer(old):
         assert not photos.verify().damaged
 
 
-def test_many_open_it_at_once(old):
-    runs = [subprocess.Popen([PHOTOLODE, "status", "-c", old], stdout=subprocess.DEVNULL) for _ in range(4)]
-    assert [run.wait() for run in runs] == [0] * 4
+@pytest.mark.parametrize("count", [2, pytest.param(4, marks=pytest.mark.full)])
+def test_many_open_it_at_once(old, count):
+    runs = [
+        subprocess.Popen([PHOTOLODE, "status", "-c", old], stdout=subprocess.DEVNULL) for _ in range(count)
+    ]
+    assert [run.wait() for run in runs] == [0] * count
     assert formats(old) == (FORMAT, FORMAT) and is_whole(old) and not verify_collection(old).damaged
 
 

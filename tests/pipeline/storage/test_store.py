@@ -35,7 +35,7 @@ main()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
-@pytest.mark.parametrize("jobs", [["mine", "migration"], pytest.param([], marks=pytest.mark.full)])
+@pytest.mark.parametrize("jobs", [["migration"], pytest.param([], marks=pytest.mark.full)])
 def test_a_share_of_the_fault_runs(jobs):
     command = [sys.executable, ROOT / "benchmarks" / "faults.py", *jobs, "--every=45", "--kills=1"]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -43,17 +43,18 @@ def test_a_share_of_the_fault_runs(jobs):
 
 
 @pytest.mark.parametrize("changes_model", [False, True])
-def test_ctrl_c_keeps_what_was_described(photos, album, tiny_model, changes_model):
+def test_ctrl_c_keeps_what_was_described(photos, tiny_model, changes_model):
     def interrupt(stage, done, total):
-        if (stage, done) == ("Describing", 7):
+        if (stage, done) == ("Describing", 2):
             raise KeyboardInterrupt
 
+    album = FORMAT_1 / "photos/wall0"
     with pytest.raises(KeyboardInterrupt):
         photos.index(album, model=tiny_model if changes_model else "none", progress=interrupt)
     assert photos.status().photos == 0
     report = photos.index(model="none") if changes_model else photos.index()
-    assert (report.photos, report.model) == (sum(VIEWS), "none")
-    assert report.described == sum(VIEWS) - (0 if changes_model else 7)
+    assert (report.photos, report.model) == (3, "none")
+    assert report.described == 3 - (0 if changes_model else 2)
 
 
 @pytest.mark.parametrize("stop", [pytest.param(signal.SIGINT, marks=pytest.mark.full), signal.SIGTERM])
@@ -92,8 +93,8 @@ def test_a_second_writer_is_refused_while_readers_go_on(indexed, query_photo):
         assert photos.query(query_photo)
 
 
-@pytest.mark.parametrize("counts", [[2], pytest.param([1, 2, 22, 3], marks=pytest.mark.full)])
-def test_queries_while_another_process_indexes(filled, folder, query_photo, counts):
+@pytest.mark.full
+def test_queries_while_another_process_indexes(filled, folder, query_photo):
     path = filled.status().collection
     script = (
         "import sys; from pathlib import Path; from photolode.workflows import Collection\n"
@@ -101,13 +102,21 @@ def test_queries_while_another_process_indexes(filled, folder, query_photo, coun
         "    for new in sorted(Path(sys.argv[2]).iterdir()):\n"
         "        photos.index(new); photos.mine(); photos.prune(forget=new)"
     )
-    for n, count in enumerate(counts):  # 22 make it retrain
+    for n, count in enumerate([1, 2, 22, 3]):  # the third makes it retrain
         write_photos(folder.parent / "new" / str(n), [count], first_scene=10 + n)
     with subprocess.Popen([sys.executable, "-c", script, path, folder.parent / "new"]) as writer:
         while writer.poll() is None:
             with Collection.open(path) as fresh:
                 assert verified(fresh, query_photo) == verified(filled, query_photo) == scene(1)
     assert writer.returncode == 0
+
+
+def test_a_query_at_each_step_of_a_run(filled, folder, query_photo):
+    write_photos(folder, [1], first_scene=10)
+    seen = []
+    with Collection.open(filled.status().collection) as reader:
+        filled.index(progress=lambda *_: seen.append(verified(reader, query_photo)))
+    assert seen and all(found == scene(1) for found in seen)
 
 
 def test_two_threads_cannot_both_write(photos):

@@ -73,15 +73,18 @@ def run(prefix, *arguments):
     return hardship.run(prefix, *arguments) if prefix else photolode(*arguments)
 
 
+slow_where_it_takes_processes = pytest.mark.parametrize(
+    "trouble", [c if "disk" in c else pytest.param(c, marks=pytest.mark.full) for c in CAUSES], indirect=True
+)
+
+
 def answer(prefix, *arguments):
     done = run(prefix, *arguments, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize(
-    "trouble", [c if "disk" in c else pytest.param(c, marks=pytest.mark.full) for c in CAUSES], indirect=True
-)
+@slow_where_it_takes_processes
 def test_all_can_be_read_and_a_write_says_why_not(trouble, indexed, query_photo, tmp_path):
     disk, unwritable, cause = trouble
     c = "-c", shutil.copytree(indexed, disk / "c.lode")
@@ -100,7 +103,7 @@ def test_all_can_be_read_and_a_write_says_why_not(trouble, indexed, query_photo,
     assert len(answer([], "mine", *c)) == 4 and not answer([], "verify", *c)["damaged"]
 
 
-@pytest.mark.parametrize("keeps_index", [True, False])
+@pytest.mark.parametrize("keeps_index", [pytest.param(True, marks=pytest.mark.full), False])
 def test_a_commit_that_a_kill_left_in_the_log_is_seen(trouble, indexed, keeps_index):
     disk, unwritable, _ = trouble
     path = shutil.copytree(indexed, disk / "c.lode")
@@ -114,12 +117,11 @@ def test_a_commit_that_a_kill_left_in_the_log_is_seen(trouble, indexed, keeps_in
     assert answer([], "status", "-c", path)["excluded"] == ["committed"]
 
 
+@slow_where_it_takes_processes
 def test_format_1_answers_unmigrated(trouble):
     disk, unwritable, _ = trouble
-    path, query = (
-        shutil.copytree(FORMAT_1 / "collection", disk / "c"),
-        FORMAT_1 / "photos/wall0/wall0-view0.jpg",
-    )
+    path = shutil.copytree(FORMAT_1 / "collection", disk / "c")
+    query = FORMAT_1 / "photos/wall0/wall0-view0.jpg"
     with unwritable(disk) as prefix:
         assert answer(prefix, "status", "-c", path)["photos"] == 4
         assert answer(prefix, "identify", query, "-c", path)["name"] == "First wall"
