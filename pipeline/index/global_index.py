@@ -10,6 +10,7 @@ from photolode.core.threads import blocks
 from photolode.core.types import F32, I64
 from photolode.indexing.factory import create_index, restore_index, traits_of
 from photolode.indexing.lopq import points_for_local_model
+from photolode.indexing.storable import contents_of
 from photolode.indexing.vectorindex import VectorIndex
 from photolode.pipeline.storage.store import Store, Stored
 
@@ -35,7 +36,7 @@ class GlobalIndex:
     def saved(self, store: Store, kind: str, about: dict[str, Any]) -> Stored:
         """Its file, which is written unless there is one that is up to date. `about` goes into its meta."""
         if not self._file or self._file.meta | about != self._file.meta:
-            arrays, meta = self.lopq._contents()
+            arrays, meta = contents_of(self.lopq)
             meta |= about | {"trained_on": self.trained_on, "local_share": self.lopq.local_share}
             self._file = store.write(kind, arrays, meta)
         return self._file
