@@ -1,84 +1,173 @@
-"""The manual is current, its links lead somewhere, and its examples run as they are written."""
+"""The manual is current, its links lead somewhere, and its examples print what it shows."""
 
 import importlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
-import numpy as np
 import pytest
 import reference
-from conftest import VIEWS, photolode
+import tour
+import tour_photos
+from conftest import photolode, photolode_json
 from paths import ROOT
-from sample import photo
 
 from photolode.pipeline.models.weights import DEFAULT_MODEL, REPOSITORIES
 
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text("utf-8")
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 }
+FIRST_PAGES = ("README.md", "docs/tutorial.md")  # the others start where the tutorial has mined the sample
 # What installs, needs other programs or runs until it is stopped. Each has tests of its own.
-NOT_RUN = re.compile(r"^(make|pip|python3?|\.|source|dask|colmap|curl|photolode serve) |--scheduler|--url")
+NOT_RUN = re.compile(r"^(make|python3|\.|cp -r build/sample|dask|colmap|photolode serve) |--scheduler|--url")
 
 
-def blocks(page, language):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE))
+def blocks(page, languages):
+    return re.findall(rf"^```({languages})\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
 
 
-def script(page):
-    return "".join(line for line in blocks(page, "sh").splitlines(True) if not NOT_RUN.search(line))
+def examples(page):
+    """Each command with the output that is shown for it. The Python blocks come last, as one program."""
+    for language, block in blocks(page, "sh|console"):
+        if language == "console":
+            yield from re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
+        else:
+            yield from ((line, "") for line in block.splitlines() if not NOT_RUN.search(line))
+    if program := "".join(block for _, block in blocks(page, "python")):
+        yield shlex.join(["python", "-c", program]), "".join(block for _, block in blocks(page, "output"))
 
 
-@pytest.fixture(scope="module")
-def home(album, query_photo, tiny_model, tmp_path_factory):
-    """What the examples speak of. A tiny network stands where the default one would be cached."""
-    home, (repository, revision) = tmp_path_factory.mktemp("home"), REPOSITORIES[DEFAULT_MODEL]
-    shutil.copytree(tiny_model, home / f"hub/models--{repository.replace('/', '--')}/snapshots/{revision}")
-    shutil.copytree(album, home / "Pictures")
-    shutil.copy(query_photo, home / "tower.jpg")
-    labels = [f"wall{n}-view{view}.jpg,wall {n}" for n, views in enumerate(VIEWS) for view in range(views)]
-    (home / "labels.csv").write_text("\n".join(["photo,label", *labels]))
-    for folder, n, view in [
-        ("new", 0, 50),
-        *((f"examples/wall{n}", n, view) for n in range(3) for view in range(3)),
+def forms(output):
+    """The lines without what depends on the CPU or the network: numbers, widths and the order of photos."""
+    for varying, fixed in [
+        (r"\b[0-9a-f]{32}\b", "NAME"),
+        (r"(uploads/)?[a-z]+-(photo|view\d|small)\.jpg( \(\+1 copy\))?", "PHOTO"),
+        (r"-?\d[\d,.]*|-+", "#"),
+        ("\N{BYTE ORDER MARK}", ""),
     ]:
-        (home / folder).mkdir(parents=True, exist_ok=True)
-        photo(n, view).save(home / folder / f"{view}.jpg")
-    vectors = np.random.default_rng(0).normal(size=(20_000, 64)).astype(np.float32)
-    np.save(home / "base.npy", vectors)
-    np.save(home / "queries.npy", vectors[:20] + 0.1)
-    run(["bash", "-ec", "photolode index ~/Pictures; photolode mine"], home)
-    shutil.copytree(home, pristine := tmp_path_factory.mktemp("pristine") / "home")
-    return home, pristine
+        output = re.sub(varying, fixed, output)
+    return {" ".join(line.split()) for line in output.splitlines()} - {"", "..."}
 
 
-def run(command, home):
+def run(command, home, cwd=".", fails=False):
     places = {"HOME": home, "XDG_DATA_HOME": home / "data", "HF_HUB_CACHE": home / "hub", "HF_HUB_OFFLINE": 1}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {name: str(value) for name, value in places.items()} | {"PATH": path}
-    done = subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    done = subprocess.run(
+        ["bash", "-ec", command], cwd=home / cwd, env=env, capture_output=True, text=True, timeout=900
+    )
+    assert done.returncode == int(fails), f"{command}\n{done.stderr}"
+    return (done.stderr + done.stdout).replace(str(home), "/home/me")
+
+
+@pytest.fixture
+def home(tiny_model, tmp_path):
+    """What the examples speak of. A tiny network stands where the default one would be cached."""
+    repository, revision = REPOSITORIES[DEFAULT_MODEL]
+    shutil.copytree(
+        tiny_model, tmp_path / f"hub/models--{repository.replace('/', '--')}/snapshots/{revision}"
+    )
+    assert len(tour_photos.write_sample(tmp_path / "sample")) == len(tour_photos.SOURCES)
+    (tmp_path / "Pictures").mkdir()
+    for photo in tmp_path.glob("sample/photos/tower-view[234].jpg"):
+        shutil.copy(photo, tmp_path / "Pictures")
+    return tmp_path
 
 
 @pytest.mark.parametrize(
-    ("page", "language"),
-    [(page, "sh") for page in sorted(PAGES) if script(page).strip()]
-    + [(page, "python") for page in sorted(PAGES) if blocks(page, "python")],
+    "page",
+    [
+        pytest.param(page, marks=() if page in FIRST_PAGES else pytest.mark.full)
+        for page in sorted(PAGES)
+        if any(examples(page))
+    ],
 )
-def test_the_examples_run(page, language, home):
-    folder, pristine = home
-    shutil.rmtree(folder)
-    shutil.copytree(pristine, folder)
-    (folder / "example").write_text(script(page) if language == "sh" else blocks(page, language))
-    printed = run(["bash", "-ex", "example"] if language == "sh" else [sys.executable, "example"], folder)
-    assert "tower.jpg" not in (folder / "example").read_text() or "wall1" in printed
+def test_the_examples_print_what_is_shown(page, home):
+    if page not in FIRST_PAGES and "sample.lode" in PAGES[page]:
+        run("photolode index photos -c sample.lode; photolode mine -c sample.lode", home, "sample")
+    for command, shown in examples(page):
+        printed = run(command, home, "sample", fails=shown.startswith("Error: "))
+        assert forms(shown) <= forms(printed), f"{command}\n{printed}"
+        if "query tower.jpg" in command and "verified  " in shown:
+            assert all("tower-" in line for line in printed.splitlines() if " verified " in line)
+
+
+def test_the_form_of_an_output_keeps_its_words():
+    shown = "  #  score  photo\n---  -----  -----\n  1  0.898  tower-view5.jpg\n...\n"
+    assert forms(shown) == forms("#  score photo\n- -- -\n12 1.0 cup-photo.jpg")
+    assert not forms(shown) <= forms(shown.replace("score", "grade"))
+
+
+@pytest.fixture
+def take_tour(tmp_path, monkeypatch, capsys):
+    """`make run MODEL=none` where only these packages have photos, with its commands run in-process."""
+
+    def call(command):
+        print(photolode(*command[1:], check=True).stdout)
+
+    def take(*packages):
+        monkeypatch.chdir(tmp_path)
+        for name, value in {"PHOTOS": "", "QUERY": "", "COLLECTION": "", "MODEL": "none"}.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(tour.subprocess, "call", call)
+        monkeypatch.setattr(tour_photos, "find_spec", lambda name: name in packages and find_spec(name))
+        tour.main()
+        return capsys.readouterr().out
+
+    return take
+
+
+@pytest.mark.parametrize(
+    ("packages", "things"),
+    [
+        (("sklearn", "skimage"), ["tower", "rocket", "cup", "flower"]),
+        pytest.param(("sklearn",), ["tower", "flower"], marks=pytest.mark.full),
+    ],
+)
+def test_the_tour_of_real_photos(packages, things, take_tour):
+    printed = take_tour(*packages)
+    assert "real photos" in printed and "derived" in printed and "made up" in printed
+    assert re.findall(r" verified .*/([a-z]+)-\w+\.jpg", printed) == ["tower"] * 7
+    assert re.findall(r"^spare .*/uploads/(.*)", printed, re.M) == ["tower-view1-copy.jpg", "tower-small.jpg"]
+    command, *words, collection = shlex.split(printed.splitlines()[-1])
+    assert Path(command).is_file() and words == ["serve", "--open", "-c"]
+    landmarks = photolode_json("mine", "-c", collection)
+    shown = [{Path(path).name.split("-")[0] for path in landmark["paths"]} for landmark in landmarks]
+    assert shown == [{thing} for thing in things]
+
+
+def test_the_tour_draws_photos_if_no_package_has_any(take_tour):
+    printed = take_tour()
+    assert "synthetic" in printed and re.findall(r" verified .*/(wall\d)-", printed) == ["wall1"] * 5
+
+
+@pytest.mark.full
+def test_the_tour_of_a_folder_of_ones_own(album, tmp_path):
+    script = shlex.quote(str(ROOT / "benchmarks/tour.py"))
+    printed = run(f"PHOTOS={shlex.quote(str(album))} QUERY= COLLECTION= MODEL=none python {script}", tmp_path)
+    assert re.findall(r" verified .*/(wall\d)-", printed) == ["wall0"] * 6
+    assert "sample" not in printed and "serve --open" in printed.splitlines()[-1]
+
+
+def test_every_photo_of_the_sample_is_credited():
+    assert all(f"`{Path(source.file).name}`" in PAGES["docs/credits.md"] for source in tour_photos.SOURCES)
+
+
+def test_every_page_is_listed():
+    """The experiments are listed by the benchmarks' page."""
+    for page in PAGES.keys() - {"docs/README.md"}:
+        if page.startswith("docs/"):
+            name = page.removeprefix("docs/")
+            lists = ["docs/benchmarks.md"] if "experiments/" in page else ["README.md", "docs/README.md"]
+            assert all(f"{name})" in PAGES[listing] for listing in lists), page
 
 
 def test_the_reference_is_current():
@@ -116,10 +205,10 @@ def test_the_version():
     ("typed", "offered"),
     [
         ("photolode qu", ["query"]),
-        ("photolode export v", ["vectors", "vocabulary"]),
-        ("photolode index --sco", ["--scoring"]),
-        ("photolode index --model f", ["fisher"]),
-        ("photolode index --model ./", ["-o default"]),
+        pytest.param("photolode export v", ["vectors", "vocabulary"], marks=pytest.mark.full),
+        pytest.param("photolode index --sco", ["--scoring"], marks=pytest.mark.full),
+        pytest.param("photolode index --model f", ["fisher"], marks=pytest.mark.full),
+        pytest.param("photolode index --model ./", ["-o default"], marks=pytest.mark.full),
         ("photolode query to", ["-o default"]),
     ],
 )
@@ -132,7 +221,7 @@ def test_bash_completes(typed, offered, tmp_path):
         _photolode_completion photolode
         printf '%s\\n' "${{COMPREPLY[@]}}"
     """
-    assert run(["bash", "-ec", lines], tmp_path).splitlines() == offered
+    assert run(lines, tmp_path).splitlines() == offered
 
 
 def test_every_path_completes_as_one():
