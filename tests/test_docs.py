@@ -19,7 +19,7 @@ import tour_photos
 from conftest import photolode, photolode_json
 from paths import ROOT
 
-from photolode.pipeline.models.weights import DEFAULT_MODEL, REPOSITORIES
+from photolode.pipeline.models.registry import DEFAULT_MODEL, MODELS
 
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text("utf-8")
@@ -58,23 +58,26 @@ def forms(output):
 
 
 def run(command, home, cwd=".", fails=False):
+    """A plain `photolode` command runs in this process, and all else in bash."""
     places = {"HOME": home, "XDG_DATA_HOME": home / "data", "HF_HUB_CACHE": home / "hub", "HF_HUB_OFFLINE": 1}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {name: str(value) for name, value in places.items()} | {"PATH": path}
-    done = subprocess.run(
-        ["bash", "-ec", command], cwd=home / cwd, env=env, capture_output=True, text=True, timeout=900
-    )
+    if re.fullmatch(r"photolode [\w .,/~'-]*", command):
+        done = photolode(*shlex.split(command)[1:], cwd=home / cwd, env=env)
+    else:
+        bash = ["bash", "-ec", command]
+        done = subprocess.run(bash, cwd=home / cwd, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == int(fails), f"{command}\n{done.stderr}"
     return (done.stderr + done.stdout).replace(str(home), "/home/me")
 
 
 @pytest.fixture
-def home(tiny_model, tmp_path):
+def home(tiny_model, tmp_path, monkeypatch):
     """What the examples speak of. A tiny network stands where the default one would be cached."""
-    repository, revision = REPOSITORIES[DEFAULT_MODEL]
-    shutil.copytree(
-        tiny_model, tmp_path / f"hub/models--{repository.replace('/', '--')}/snapshots/{revision}"
-    )
+    model, hub = MODELS[DEFAULT_MODEL], tmp_path / "hub"
+    cached = hub / f"models--{model.repository.replace('/', '--')}/snapshots/{model.revision}"
+    shutil.copytree(tiny_model, cached)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub))
     assert len(tour_photos.write_sample(tmp_path / "sample")) == len(tour_photos.SOURCES)
     (tmp_path / "Pictures").mkdir()
     for photo in tmp_path.glob("sample/photos/tower-view[234].jpg"):
@@ -92,7 +95,8 @@ def home(tiny_model, tmp_path):
 )
 def test_the_examples_print_what_is_shown(page, home):
     if page not in FIRST_PAGES and "sample.lode" in PAGES[page]:
-        run("photolode index photos -c sample.lode; photolode mine -c sample.lode", home, "sample")
+        run("photolode index photos -c sample.lode", home, "sample")
+        run("photolode mine -c sample.lode", home, "sample")
     for command, shown in examples(page):
         printed = run(command, home, "sample", fails=shown.startswith("Error: "))
         assert forms(shown) <= forms(printed), f"{command}\n{printed}"
