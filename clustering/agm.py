@@ -7,6 +7,7 @@ neighbours and its old list. A round costs at most 2m distances a point.
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering.clusterer import Seed
 from photolode.clustering.egm import EGM, Steps
@@ -17,8 +18,8 @@ from photolode.core.jit import kernel
 from photolode.core.kdforest import KDForest
 from photolode.core.simd import prefetch
 from photolode.core.threads import blocks, for_blocks, share
-from photolode.core.topk import EMPTY, index_of, offer, pack
-from photolode.core.types import Array
+from photolode.core.topk import EMPTY, Nearest, index_of, offer, pack
+from photolode.core.types import F32, F64, I32, I64, Bools, Direct, Reals
 
 _LABEL_CHECKS = 4096
 
@@ -29,8 +30,11 @@ class AGM(EGM):
     It holds 16 m bytes for each point, and by default a float32 copy of the data.
 
     Args:
+        n_clusters, threshold, expansion, sigma, init, max_iter, random_state: as for `EGM`.
         n_neighbors: m, the components that a point keeps and that a component may be purged by.
-        checks: the means measured to find them; m by default, as in the paper.
+        n_trees: the trees of the kd-forest that finds them.
+        checks: the means measured to find them; m by default, as in the paper. That leaves too many
+            clusters, so take about 1,000 where their number matters.
     """
 
     def __init__(
@@ -43,7 +47,7 @@ class AGM(EGM):
         threshold: float = 0.55,
         expansion: float = 0.2,
         sigma: float | None = None,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 15,
         random_state: Seed = None,
     ) -> None:
@@ -69,13 +73,13 @@ class AGM(EGM):
 class _ListSteps(Steps):
     def __init__(self, m: int, trees: int, checks: int, rng: np.random.Generator) -> None:
         self._m, self._trees, self._checks, self._rng = m, trees, checks, rng
-        self._lists: Array | None = None  # (n, m) components, the most responsible in front; -1 for none
+        self._lists: I32 | None = None  # (n, m) components, the most responsible in front; -1 for none
         self._renumbered = np.empty(0, np.int32)  # what has become of the components that the lists name
 
-    def nearest(self, x: Array, means: Array, k: int) -> tuple[Array, Array]:
+    def nearest(self, x: F32, means: F32, k: int) -> Nearest:
         return KDForest(means, self._trees, self._rng).search(x, k, self._checks)
 
-    def expect(self, x: Array, mixture: Mixture) -> tuple[Array, Array]:
+    def expect(self, x: Reals, mixture: Mixture) -> tuple[F32, F64]:
         k, (a, b) = len(mixture.means), mixture.log_terms()
         if self._lists is None:
             self._lists = np.full((len(x), min(self._m, k)), -1, np.int32)
@@ -83,9 +87,9 @@ class _ListSteps(Steps):
         squared, shares = np.empty(lists.shape, np.float32), np.empty(lists.shape)
 
         def merge(rows: slice) -> None:
-            found = forest.search(x[rows], lists.shape[1], self._checks)
+            gaps, found = forest.search(x[rows], lists.shape[1], self._checks)
             model = self._renumbered, mixture.means, a, b
-            _merge(direct(x[rows]), *found, *model, lists[rows], squared[rows], shares[rows])
+            _merge(direct(x[rows]), gaps, found, *model, lists[rows], squared[rows], shares[rows])
 
         for_blocks(merge, len(x), min(share(len(x), 64), 32_768))
         self._renumbered = np.arange(k, dtype=np.int32)
@@ -103,33 +107,33 @@ class _ListSteps(Steps):
         for_blocks(gather, k, min(share(k, 1), 131_072))
         return means, sums
 
-    def survivors(self, mixture: Mixture, threshold: float) -> Array:
+    def survivors(self, mixture: Mixture, threshold: float) -> Bools:
         forest = KDForest(mixture.means, self._trees, self._rng)
         neighbours = np.empty((len(mixture.means), min(self._m, len(mixture.means))), np.int32)
         for rows in blocks(len(neighbours), 131_072):
             neighbours[rows] = forest.search(mixture.means[rows], neighbours.shape[1], self._checks)[1]
         return purge(mixture, threshold, neighbours)
 
-    def keep(self, kept: Array) -> None:
+    def keep(self, kept: Bools) -> None:
         numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
         self._renumbered = numbers[self._renumbered]
 
-    def label(self, x: Array, means: Array) -> Array:
+    def label(self, x: Reals, means: F32) -> I32:
         return KDForest(means, self._trees, self._rng, leaf_size=256).assign(x, _LABEL_CHECKS)[0]
 
 
 @kernel
 def _merge(
-    x: Array,
-    found_squared: Array,
-    found: Array,
-    renumbered: Array,
-    means: Array,
-    a: Array,
-    b: Array,
-    out_lists: Array,
-    out_squared: Array,
-    out_shares: Array,
+    x: Direct,
+    found_squared: F32,
+    found: I64,
+    renumbered: I32,
+    means: F32,
+    a: F64,
+    b: F64,
+    out_lists: I32,
+    out_squared: F32,
+    out_shares: F64,
 ) -> None:
     """The E-step: renew each row's list, and give its members' squared distances and responsibilities."""
     m, d = out_lists.shape[1], x.shape[1]
@@ -174,7 +178,7 @@ def _merge(
 
 @kernel
 def _gather(
-    x: Array, lists: Array, squared: Array, shares: Array, first: int, out_totals: Array, out_sums: Array
+    x: Direct, lists: I32, squared: F32, shares: F64, first: int, out_totals: F64, out_sums: F64
 ) -> None:
     for row in range(len(x)):
         point = x[row]

@@ -10,12 +10,12 @@ from photolode.core.assign import nearest
 from photolode.core.jit import kernel
 from photolode.core.threads import blocks, imap, share
 from photolode.core.topk import EMPTY, distance_of, index_of, pack
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64
 
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 7, 20  # of a centre in dynamic IQ-means, itself included
 
 
-def windows(grid: Grid, centers: Array, window: int) -> tuple[Array, Array]:
+def windows(grid: Grid, centers: F32, window: int) -> tuple[I64, I64]:
     """For each half, the sorted `topk` keys of every centre's nearest codewords."""
     found = (
         nearest(half, words, window) for half, words in zip(grid.halves(centers), grid.codewords, strict=True)
@@ -24,15 +24,13 @@ def windows(grid: Grid, centers: Array, window: int) -> tuple[Array, Array]:
     return rows, columns
 
 
-def claim(
-    grid: Grid, keys: tuple[Array, Array], target: float, residents: Array | None = None
-) -> tuple[Array, Array]:
+def claim(grid: Grid, keys: tuple[I64, I64], target: float, residents: I32 | None = None) -> tuple[I32, I32]:
     """Each cell's owner, or -1; and, given each cell's resident centre, those that every centre met."""
     k = len(keys[0])
     neighbours = np.full((k, 0 if residents is None else _MOST_NEIGHBOURS), -1, np.int32)
     registry = np.empty(0, np.int32) if residents is None else residents
 
-    def search(own: slice) -> Array:
+    def search(own: slice) -> I64:
         claims = np.full(len(grid.counts), EMPTY)
         _search(
             keys[0][own],
@@ -53,15 +51,15 @@ def claim(
 
 @kernel
 def _search(
-    rows: Array,
-    columns: Array,
+    rows: I64,
+    columns: I64,
     first: int,
-    slots: Array,
-    counts: Array,
+    slots: I32,
+    counts: F64,
     target: float,
-    residents: Array,
-    out_claims: Array,
-    out_neighbours: Array,
+    residents: I32,
+    out_claims: I64,
+    out_neighbours: I32,
 ) -> None:
     done, queue = np.empty(rows.shape[1], np.int64), np.empty(rows.shape[1], np.int64)
     dynamic = len(residents) > 0

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,7 @@ from photolode.core.assign import assign
 from photolode.core.checks import as_count, as_vectors, floats
 from photolode.core.distance import distances_to
 from photolode.core.errors import FormatError, InputError
-from photolode.core.types import Array, Progress, StrPath, silent
+from photolode.core.types import F32, I32, Progress, Reals, StrPath, silent
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 _SEEDINGS = {"random": lloyd.random_seeds, "k-means++": lloyd.plus_plus_seeds}
@@ -24,8 +25,16 @@ _SEEDINGS = {"random": lloyd.random_seeds, "k-means++": lloyd.plus_plus_seeds}
 class Clusterer(ClusterMixin, BaseEstimator, ABC):
     """The base of all clustering methods: a scikit-learn estimator that can be saved.
 
-    It works in float32, on data of any real type, in memory or memory-mapped. One `random_state` gives one
-    result at any thread count. It serves to annotate and to `load` any method, not to derive new ones.
+    It works in float32, on data of any real type, in memory or memory-mapped. It serves to annotate and to
+    `load` any method, not to derive new ones. Each method describes its own parameters; these are shared.
+
+    Args:
+        n_clusters: k, the centres to start from. At most the number of rows.
+        init: "random" for distinct rows of the data; "k-means++", which finds small, far clusters but takes
+            a pass over the data for each centre; or the (k, d) first centres.
+        max_iter: the most rounds. Each further round lowers the inertia less.
+        random_state: a number, a NumPy generator, or None for another result each time. One number gives
+            one result at any thread count.
 
     Attributes:
         cluster_centers_: (k, d) float32.
@@ -35,12 +44,21 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
     """
 
     random_state: Seed
-    cluster_centers_: Array
-    labels_: Array
+    cluster_centers_: F32
+    labels_: I32
     n_features_in_: int
 
-    def fit(self, X: Any, y: Any = None, *, progress: Progress = silent) -> Self:
-        """Cluster the rows of `X`, calling `progress(stage, done, total)` along the way."""
+    def fit(self, X: ArrayLike, y: Any = None, *, progress: Progress = silent) -> Self:
+        """Cluster the rows of `X`, and return this model.
+
+        Args:
+            X: (n, d) real numbers. It is not changed.
+            y: ignored; scikit-learn's pipelines pass it.
+            progress: called as `progress(stage, done, total)` along the way.
+
+        Raises:
+            InputError: `X` is no matrix of finite numbers or has too few rows, or a parameter is not valid.
+        """
         x, seed = as_vectors(X, name="X"), self.random_state
         if not len(x):
             raise InputError("X has no rows to cluster")
@@ -52,45 +70,62 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         self.inertia_, self.n_iter_, self.n_features_in_ = result.inertia, result.rounds, x.shape[1]
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Each row's cluster, as int32: the nearest centre, unless the method's own text says otherwise."""
+    def predict(self, X: ArrayLike) -> I32:
+        """The cluster of each row of the (n, d) `X`.
+
+        Returns:
+            (n,) int32: the nearest centre, unless the method's own text says otherwise.
+
+        Raises:
+            InputError: `X` is no matrix of finite numbers with the columns that `fit` saw.
+            sklearn.exceptions.NotFittedError: the model has yet to be fitted.
+        """
         return self._predict(self._checked(X))
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Minus the sum of squared distances to the nearest centres, found exactly."""
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centres, found exactly. Higher is better.
+
+        `X` and the errors are as for `predict`; `y` is ignored.
+        """
         return -float(assign(self._checked(X), self.cluster_centers_)[1].sum(dtype=np.float64))
 
     def save(self, path: StrPath) -> None:
-        """Write the parameters and all that was learnt to one file, without pickle.
+        """Write the parameters and all that was learnt to the file `path`, atomically and without pickle.
 
         A `random_state` that is not a number is left out, and so is what a subclass of yours adds.
+
+        Raises:
+            NotFoundError: the folder of `path` is not there.
+            sklearn.exceptions.NotFittedError: the model has yet to be fitted.
         """
         arrayfile.write(path, FILE_KIND, *clusterer_contents(self))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Check and open what `save` wrote, memory-mapped. `Clusterer.load` opens that of any method."""
+        """Check the file that `save` wrote to `path`, and return its model, memory-mapped.
+
+        `Clusterer.load` opens that of any method.
+
+        Raises:
+            NotFoundError: there is no such file.
+            FormatError: it is damaged, holds another method, or comes from a newer version.
+        """
         return restore_clusterer(cls, Stored(arrayfile.read(path, FILE_KIND)))
 
-    def _learnt(self) -> dict[str, Array]:
+    def _learnt(self) -> dict[str, Reals]:
         """What a method stores beside its centres and labels. Stored: these names never change."""
         return {}
 
     def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
         """Check and take up what `_learnt` gave, for `k` centres of `d` dimensions."""
 
-    def _learn_centers(self, *args: Any) -> Array:  # TRANSITIONAL
-        from photolode.clustering.sharded import learn_centers
-
-        return learn_centers(self, *args)
-
     @abstractmethod
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering: ...
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering: ...
 
-    def _predict(self, x: Array) -> Array:
+    def _predict(self, x: Reals) -> I32:
         return assign(x, self.cluster_centers_)[0]
 
-    def _checked(self, X: Any) -> Array:
+    def _checked(self, X: ArrayLike) -> Reals:
         check_is_fitted(self)
         return as_vectors(X, self.n_features_in_, "X")
 
@@ -103,11 +138,11 @@ def _method(cls: type[Clusterer]) -> type[Clusterer]:
     return next(base for base in cls.__mro__ if base.__module__.startswith(f"{clustering.__name__}."))
 
 
-def clusterer_contents(model: Clusterer) -> tuple[dict[str, Array], dict[str, Any]]:
+def clusterer_contents(model: Clusterer) -> tuple[dict[str, Reals], dict[str, Any]]:
     """The arrays and header that `stored` describes. A file may hold more beside them."""
     check_is_fitted(model)
     method = _method(type(model))
-    arrays = {"centers": model.cluster_centers_, "labels": model.labels_, **model._learnt()}
+    arrays: dict[str, Reals] = {"centers": model.cluster_centers_, "labels": model.labels_, **model._learnt()}
     params = {name: getattr(model, name) for name in method().get_params()}
     if not isinstance(params.get("init", ""), str):
         arrays["init"] = floats(params.pop("init"))
@@ -145,14 +180,14 @@ def restore_clusterer(cls: type[C], stored: Stored) -> C:
     return model
 
 
-def cluster_count(n_clusters: Any, x: Array) -> int:
+def cluster_count(n_clusters: Any, x: Reals) -> int:
     k = as_count(n_clusters, "n_clusters")
     if k > len(x):
         raise InputError(f"n_clusters={k} needs at least as many rows, got n_samples={len(x)}")
     return k
 
 
-def seeds(init: Any, n_clusters: Any, x: Array, rng: np.random.Generator) -> Array:
+def seeds(init: Any, n_clusters: Any, x: Reals, rng: np.random.Generator) -> F32:
     """The first centres, as the parameter `init` asks."""
     k = cluster_count(n_clusters, x)
     if isinstance(init, str):
@@ -165,7 +200,7 @@ def seeds(init: Any, n_clusters: Any, x: Array, rng: np.random.Generator) -> Arr
     return floats(given).copy()
 
 
-def labelled(x: Array, centers: Array, labels: Array, rounds: int) -> lloyd.Clustering:
+def labelled(x: Reals, centers: F32, labels: I32, rounds: int) -> lloyd.Clustering:
     """A result whose inertia is yet to be measured."""
     centers, labels = floats(centers), labels.astype(np.int32, copy=False)
     return lloyd.Clustering(

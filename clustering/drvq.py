@@ -18,7 +18,7 @@ from photolode.clustering.stored import Stored
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress
+from photolode.core.types import F64, I32, Ints, Progress, Reals
 
 MAX_INNER_SIZE = 4096  # a node's grid takes some 20 bytes for each pair of its children's centroids
 _BINS_PER_CENTROID = 64
@@ -31,8 +31,9 @@ class DRVQ(Clusterer):
     byte for each coordinate of the data.
 
     Args:
+        n_clusters, random_state: see `Clusterer`.
         sizes: the centroids of the nodes over 1, 2, up to 4, up to 8, ... dimensions; the last holds for
-            all wider ones below the root.
+            all wider ones below the root. Larger ones, up to 4,096, are finer and slower.
         assignment: how `predict` and `labels_` label. "exact" finds the nearest centre, in one addition for
             each centroid of each node. "lookup" takes 2d - 1 table look-ups, whatever k is, and is crude.
     """
@@ -50,7 +51,7 @@ class DRVQ(Clusterer):
         self.assignment = assignment
         self.random_state = random_state
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         k, d = cluster_count(self.n_clusters, x), x.shape[1]
         sizes = [as_count(size, "each of sizes") for size in np.atleast_1d(self.sizes).tolist()]
         if not sizes or max(sizes) > MAX_INNER_SIZE:
@@ -83,7 +84,7 @@ class DRVQ(Clusterer):
             )
         )
 
-        def grow(job: tuple[range, np.random.Generator]) -> tuple[Node, Array]:
+        def grow(job: tuple[range, np.random.Generator]) -> tuple[Node, Ints]:
             span, own = job
             left, right = (nodes[child].codebook for child in _children(span))
             first, second = (labels.pop(child) for child in _children(span))
@@ -106,22 +107,22 @@ class DRVQ(Clusterer):
         self._tree = _flatten(nodes, *edges[:2])
         return labelled(x, nodes[spans[-1]].codebook.centers, self._predict(x), nodes[spans[-1]].rounds)
 
-    def _predict(self, x: Array) -> Array:
+    def _predict(self, x: Reals) -> I32:
         return self._labeller()(x, self._tree)
 
-    def _learnt(self) -> dict[str, Array]:
+    def _learnt(self) -> dict[str, Reals]:
         return self._tree._asdict()
 
     def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
         self._tree = _restored(stored, k, d)
 
-    def _labeller(self) -> Callable[[Array, drvq_labels.Tree], Array]:
+    def _labeller(self) -> Callable[[Reals, drvq_labels.Tree], I32]:
         if self.assignment not in ("exact", "lookup"):
             raise InputError(f"assignment must be 'exact' or 'lookup', got {self.assignment!r}")
         return drvq_labels.exact if self.assignment == "exact" else drvq_labels.lookup
 
 
-def _flatten(nodes: dict[range, Node], low: Array, width: Array) -> drvq_labels.Tree:
+def _flatten(nodes: dict[range, Node], low: F64, width: F64) -> drvq_labels.Tree:
     number, d = {span: n for n, span in enumerate(nodes)}, len(low)
     children = np.array(
         [[number[child] for child in _children(span)] for span in list(nodes)[d:]], int
@@ -176,7 +177,7 @@ def _spans(span: range) -> Iterator[range]:
             yield from _spans(child)
 
 
-def _bin_edges(x: Array, bins: int) -> tuple[Array, Array, int]:
+def _bin_edges(x: Reals, bins: int) -> tuple[F64, F64, int]:
     """Each dimension's least value and bin width."""
     low, high = x.min(axis=0).astype(np.float64), x.max(axis=0).astype(np.float64)
     return low, np.maximum(high - low, 1e-30) / bins, bins

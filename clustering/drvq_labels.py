@@ -8,7 +8,7 @@ from photolode.core.checks import floats
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, load, select, splat, store
 from photolode.core.threads import for_blocks
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64, Ints, Reals
 
 _LANES = 16
 
@@ -19,23 +19,23 @@ class Tree(NamedTuple):
     Stored: the fields' names and types are those of a saved DRVQ, and never change.
     """
 
-    low: Array  # (d,) where each leaf's bins start
-    width: Array  # (d,) of a bin
-    children: Array  # (d - 1, 2) of the nodes from d on
-    first_centroid: Array  # (2d,) of each node, and then their number
-    values: Array  # float32: the leaves' centroids
-    parts: Array  # (inner centroids, 2) int32: each as a centroid of either child
-    first_entry: Array  # (2d,) of each node's table, and then their number
-    tables: Array  # int32
+    low: F64  # (d,) where each leaf's bins start
+    width: F64  # (d,) of a bin
+    children: I64  # (d - 1, 2) of the nodes from d on
+    first_centroid: I64  # (2d,) of each node, and then their number
+    values: F32  # the leaves' centroids
+    parts: I32  # (inner centroids, 2) each as a centroid of either child
+    first_entry: I64  # (2d,) of each node's table, and then their number
+    tables: I32
 
 
-def histograms(x: Array, low: Array, width: Array, bins: int) -> Array:
+def histograms(x: Reals, low: F64, width: F64, bins: int) -> I64:
     """(d, bins)."""
     cells = _bins(x, low, width, bins) + bins * np.arange(x.shape[1])
     return np.bincount(cells.ravel(), minlength=bins * x.shape[1]).reshape(-1, bins)
 
 
-def leaf_labels(x: Array, low: Array, width: Array, bins: int, tables: Array) -> Array:
+def leaf_labels(x: Reals, low: F64, width: F64, bins: int, tables: I64) -> Ints:
     """(d, n), from (d, bins) `tables`."""
     tables = tables.astype(np.min_scalar_type(tables.max()))
     labels = np.empty(x.shape[::-1], tables.dtype)
@@ -47,35 +47,35 @@ def leaf_labels(x: Array, low: Array, width: Array, bins: int, tables: Array) ->
     return labels
 
 
-def lookup(x: Array, tree: Tree) -> Array:
+def lookup(x: Reals, tree: Tree) -> I32:
     labels = np.empty(len(x), np.int32)
     for_blocks(lambda rows: _lookup(floats(x[rows]), *tree, labels[rows]), len(x), 4096)
     return labels
 
 
-def exact(x: Array, tree: Tree) -> Array:
+def exact(x: Reals, tree: Tree) -> I32:
     labels = np.empty(len(x), np.int32)
     centroids = tree.first_centroid, tree.values, tree.parts
     for_blocks(lambda rows: _exact(floats(x[rows]), *centroids, labels[rows]), len(x), 4096)
     return labels
 
 
-def _bins(x: Array, low: Array, width: Array, bins: int) -> Array:
+def _bins(x: Reals, low: F64, width: F64, bins: int) -> I64:
     return ((x - low) / width).clip(0, bins - 1).astype(np.int64)
 
 
 @kernel
 def _lookup(
-    x: Array,
-    low: Array,
-    width: Array,
-    children: Array,
-    first_centroid: Array,
-    values: Array,
-    parts: Array,
-    first_entry: Array,
-    tables: Array,
-    out: Array,
+    x: F32,
+    low: F64,
+    width: F64,
+    children: I64,
+    first_centroid: I64,
+    values: F32,
+    parts: I32,
+    first_entry: I64,
+    tables: I32,
+    out: I32,
 ) -> None:
     """Node by node, so that one table at a time is in the cache."""
     n, d = x.shape
@@ -97,13 +97,13 @@ def _lookup(
 
 
 @subroutine
-def _sum_of_parts(distances: Array, parts: Array, inner: int) -> Vector:
+def _sum_of_parts(distances: F32, parts: I32, inner: int) -> Vector:
     left, right = np.int64(at(parts, 2 * inner)), np.int64(at(parts, 2 * inner + 1))
     return load(distances, left * _LANES, _LANES) + load(distances, right * _LANES, _LANES)
 
 
 @kernel
-def _exact(x: Array, first_centroid: Array, values: Array, parts: Array, out: Array) -> None:
+def _exact(x: F32, first_centroid: I64, values: F32, parts: I32, out: I32) -> None:
     """A lane is a point. The root's distances are compared as they come, and never stored."""
     n, d = x.shape
     root, leaves = first_centroid[-2], len(values)
@@ -128,10 +128,8 @@ def _exact(x: Array, first_centroid: Array, values: Array, parts: Array, out: Ar
                 else load(distances, centroid * _LANES, _LANES)
             )
             wins = found < least
-            least, best = (
-                select(wins, found, least),
-                select(wins, splat(np.int32(centroid - root), _LANES), best),
-            )
+            least = select(wins, found, least)
+            best = select(wins, splat(np.int32(centroid - root), _LANES), best)
         store(winners, 0, best)
         for lane in range(min(_LANES, n - top)):
             out[top + lane] = winners[lane]

@@ -10,7 +10,7 @@ from photolode.clustering.propagation import Codebook, adjacency, propagate
 from photolode.clustering.sweep import sweep
 from photolode.core.assign import assign
 from photolode.core.checks import floats
-from photolode.core.types import Array
+from photolode.core.types import F32, I32, I64, Bools, Ints
 
 _THETA = 5  # round t is the last if fewer than θ (t / 100)² of the cells change owner
 _EDGE_LIMIT = 0.35
@@ -22,23 +22,23 @@ _MOST_WAVE_CELLS = 1 << 20
 @dataclass(frozen=True)
 class Node:
     codebook: Codebook
-    table: Array  # to a label: from a leaf's bin, or from a pair of the children's labels
-    parts: Array  # (K, 2) each centroid as a pair of the children's; empty for a leaf
+    table: Ints  # to a label: from a leaf's bin, or from a pair of the children's labels
+    parts: Ints  # (K, 2) each centroid as a pair of the children's; empty for a leaf
     rounds: int
 
 
-def _draw(counts: Array, size: int, rng: np.random.Generator) -> Array:
+def _draw(counts: I64, size: int, rng: np.random.Generator) -> I64:
     """Up to `size` distinct places with a count, each as likely as its count."""
     filled = np.flatnonzero(counts)
     return filled[np.argsort(rng.exponential(size=len(filled)) / counts[filled])[:size]]
 
 
-def _settled(before: Array, after: Array, round: int) -> bool:
+def _settled(before: Ints, after: Ints, round: int) -> bool:
     changed = np.mean(before != after)
     return bool(changed == 0 or changed < _THETA * (round / 100) ** 2)
 
 
-def fit_leaf(counts: Array, low: float, width: float, size: int, rng: np.random.Generator) -> Node:
+def fit_leaf(counts: I64, low: float, width: float, size: int, rng: np.random.Generator) -> Node:
     middles = low + width * (np.arange(len(counts)) + 0.5)
     centers, table = middles[np.sort(_draw(counts, size, rng))], np.full(len(counts), -1)
     for round in itertools.count():
@@ -56,17 +56,17 @@ def fit_leaf(counts: Array, low: float, width: float, size: int, rng: np.random.
 
 
 def fit_node(
-    left: Codebook, right: Codebook, counts: Array, size: int, rng: np.random.Generator, graph: bool
+    left: Codebook, right: Codebook, counts: I64, size: int, rng: np.random.Generator, graph: bool
 ) -> Node:
     """k-means on the cells, weighted by `counts`. The root needs no `graph`."""
     filled, width = np.flatnonzero(counts), counts.shape[1]
     weights = counts.ravel()[filled]
     waves = counts.size <= _MOST_WAVE_CELLS and len(left.offsets) > 0 and len(right.offsets) > 0
 
-    def halves_of(cells: Array) -> tuple[Array, Array]:
+    def halves_of(cells: I64) -> tuple[F32, F32]:
         return left.centers[cells // width], right.centers[cells % width]
 
-    def settle(halves: tuple[Array, Array], empty: Array) -> Array:
+    def settle(halves: tuple[F32, F32], empty: Bools) -> I64:
         """Each centroid's own cell. One that is `empty`, or whose cell is taken, is drawn anew."""
         homes = (
             assign(halves[0], left.centers)[0].astype(np.int64) * width + assign(halves[1], right.centers)[0]
@@ -79,7 +79,7 @@ def fit_node(
             halves[0][lost], halves[1][lost] = halves_of(homes[lost])
         return homes
 
-    def owners_of(halves: tuple[Array, Array], homes: Array, wanted: Array) -> Array:
+    def owners_of(halves: tuple[F32, F32], homes: I64, wanted: Bools) -> I32:
         if not waves:
             return sweep(left.centers, right.centers, halves).ravel()
         owners = propagate(left, right, halves, homes, wanted)[0]

@@ -7,6 +7,7 @@ finds their number. σ ends up wider than the clusters by design, and the likeli
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from photolode.clustering import lloyd
@@ -14,9 +15,10 @@ from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
 from photolode.clustering.mixture import INNER_MASS, OUTER_MASS, Mixture, expanded_variances, purge
 from photolode.clustering.stored import Stored
 from photolode.core.assign import assign, nearest
-from photolode.core.checks import LARGEST_VALUE, as_count, as_number, floats
+from photolode.core.checks import LARGEST_VALUE, as_count, as_number, as_vectors, floats
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest
+from photolode.core.types import F32, F64, I32, Bools, Progress, Reals
 
 _LEAST_MASS = 1e-9  # of one point; a component with less is dropped
 
@@ -25,21 +27,21 @@ class Steps(ABC):
     """How one fit finds responsibilities and neighbours."""
 
     @abstractmethod
-    def nearest(self, x: Array, means: Array, k: int) -> tuple[Array, Array]: ...
+    def nearest(self, x: F32, means: F32, k: int) -> Nearest: ...
 
     @abstractmethod
-    def expect(self, x: Array, mixture: Mixture) -> tuple[Array, Array]:
+    def expect(self, x: Reals, mixture: Mixture) -> tuple[F32, F64]:
         """Each component's responsibility-weighted mean of the points, and its (k, 4) sums."""
 
     @abstractmethod
-    def survivors(self, mixture: Mixture, threshold: float) -> Array: ...
+    def survivors(self, mixture: Mixture, threshold: float) -> Bools: ...
 
     @abstractmethod
-    def keep(self, kept: Array) -> None:
+    def keep(self, kept: Bools) -> None:
         """Only the components in this mask go on."""
 
     @abstractmethod
-    def label(self, x: Array, means: Array) -> Array: ...
+    def label(self, x: Reals, means: F32) -> I32: ...
 
 
 class EGM(Clusterer):
@@ -49,14 +51,15 @@ class EGM(Clusterer):
 
     Args:
         n_clusters: the components to start from. By default every point, in a float32 copy of the data.
-        threshold: τ. A larger one purges more.
-        expansion: λ. Above 0.2 components grow too fast.
+        init, max_iter, random_state: see `Clusterer`.
+        threshold: τ, from 0 to 1. A larger one purges more.
+        expansion: λ, how fast components grow; 0 is plain EM. Above 0.2 they grow too fast.
         sigma: the first σ. By default each component's distance to its nearest neighbour, which suits
             many dimensions. In two or three, start from few components and a small `sigma`. Few
             components on data without distinct modes, such as SIFT, also need one: else most are purged.
 
     Attributes:
-        weights_, variances_: π and σ² of each cluster.
+        weights_, variances_: (k,) float64, π and σ² of each cluster.
     """
 
     def __init__(
@@ -66,7 +69,7 @@ class EGM(Clusterer):
         threshold: float = 0.55,
         expansion: float = 0.2,
         sigma: float | None = None,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 15,
         random_state: Seed = None,
     ) -> None:
@@ -78,7 +81,7 @@ class EGM(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _learnt(self) -> dict[str, Array]:
+    def _learnt(self) -> dict[str, Reals]:
         return {"weights": self.weights_, "variances": self.variances_}
 
     def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
@@ -88,12 +91,10 @@ class EGM(Clusterer):
     def _steps(self, rng: np.random.Generator) -> Steps:
         return _ExactSteps()
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         rounds, steps = as_count(self.max_iter, "max_iter"), self._steps(rng)
-        threshold, expansion = (
-            as_number(self.threshold, "threshold", 1),
-            as_number(self.expansion, "expansion", 1),
-        )
+        threshold = as_number(self.threshold, "threshold", 1)
+        expansion = as_number(self.expansion, "expansion", 1)
         progress("Clustering", 0, rounds + 1)
         floor = max(1e-9 * float(x[:: len(x) // 4096 + 1].var(axis=0, dtype=np.float64).mean()), 1e-30)
         mixture = self._start(x, rng, steps, floor)
@@ -111,12 +112,10 @@ class EGM(Clusterer):
         progress("Clustering", rounds + 1, rounds + 1)
         return result
 
-    def _start(self, x: Array, rng: np.random.Generator, steps: Steps, floor: float) -> Mixture:
-        size = (
-            len(x if isinstance(self.init, str) else self.init)
-            if self.n_clusters is None
-            else self.n_clusters
-        )
+    def _start(self, x: Reals, rng: np.random.Generator, steps: Steps, floor: float) -> Mixture:
+        size = self.n_clusters
+        if size is None:
+            size = len(x if isinstance(self.init, str) else as_vectors(self.init, x.shape[1], "init"))
         means = seeds(self.init, size, x, rng) + np.float32(0)  # which makes -0.0 equal 0.0 byte for byte
         # Duplicates would have σ = 0: one component stands for them all, and is narrower for each.
         _, first, copies = np.unique(means.view(f"V{means[0].nbytes}"), return_index=True, return_counts=True)
@@ -131,10 +130,10 @@ class EGM(Clusterer):
 
 
 class _ExactSteps(Steps):
-    def nearest(self, x: Array, means: Array, k: int) -> tuple[Array, Array]:
+    def nearest(self, x: F32, means: F32, k: int) -> Nearest:
         return nearest(x, means, k)
 
-    def expect(self, x: Array, mixture: Mixture) -> tuple[Array, Array]:
+    def expect(self, x: Reals, mixture: Mixture) -> tuple[F32, F64]:
         origin = mixture.means.mean(axis=0, dtype=np.float64)
         means, (a, b) = mixture.means - origin, mixture.log_terms()
         totals, sums = np.zeros(means.shape), np.zeros((len(means), 4))
@@ -154,11 +153,11 @@ class _ExactSteps(Steps):
             origin + totals / np.maximum(sums[:, [INNER_MASS]] + sums[:, [OUTER_MASS]], 1e-300)
         ), sums
 
-    def survivors(self, mixture: Mixture, threshold: float) -> Array:
+    def survivors(self, mixture: Mixture, threshold: float) -> Bools:
         return purge(mixture, threshold)
 
-    def keep(self, kept: Array) -> None:
+    def keep(self, kept: Bools) -> None:
         """Nothing here outlasts a round."""
 
-    def label(self, x: Array, means: Array) -> Array:
+    def label(self, x: Reals, means: F32) -> I32:
         return assign(x, means)[0]

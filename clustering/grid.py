@@ -14,7 +14,7 @@ from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.pca import allocate_eigenvalues, fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, F64, I32, Progress, Reals, silent
 
 MAX_SIDE = 16_384
 _SAMPLES_PER_CODEWORD = 64
@@ -22,23 +22,23 @@ _SAMPLES_PER_CODEWORD = 64
 
 @dataclass(frozen=True)
 class Grid:
-    origin: Array  # (d,)
+    origin: F32  # (d,)
     # (d, 2h): the first h columns give one half, the others the second; an odd d adds a column of zeros
-    rotation: Array
-    codewords: Array  # (2, side, h)
-    slots: Array  # (side, side) int32: each cell's place in the arrays below, or -1 if it is empty
-    counts: Array  # (cells,)
-    means: Array  # (cells, d), of the cells' actual points, unrotated
+    rotation: F32
+    codewords: F32  # (2, side, h)
+    slots: I32  # (side, side) each cell's place in the arrays below, or -1 if it is empty
+    counts: F64  # (cells,)
+    means: F32  # (cells, d), of the cells' actual points, unrotated
 
     @classmethod
     def encode(
         cls,
-        x: Array,
+        x: Reals,
         side: int,
         rng: np.random.Generator,
         progress: Progress,
         spread: lloyd.Spread | None = None,
-    ) -> tuple[Self, Array]:
+    ) -> tuple[Self, I32]:
         """The grid, and each row's slot. With `spread`, each shard sends its cells' sums."""
         size = min(len(x), max(_SAMPLES_PER_CODEWORD * side, 4096))
         sample = lloyd.random_seeds(x, size, rng)
@@ -49,18 +49,18 @@ class Grid:
         codewords = np.stack([lloyd.kmeans(floats(half), side, rng, rounds=10).centers for half in halves])
         first, second = map(Centers, codewords)
 
-        def locate(points: Array) -> Array:
+        def locate(points: Reals) -> I32:
             left, right = _halves(points, pca.mean, rotation)
             return first.assign(left)[0] * side + second.assign(right)[0]
 
-        def cells_of(points: Array, progress: Progress) -> Array:
+        def cells_of(points: Reals, progress: Progress) -> I32:
             cells, parts = np.empty(len(points), np.int32), blocks(len(points), 8192)
             for rows, found in zip(parts, imap(locate, (points[rows] for rows in parts)), strict=True):
                 cells[rows] = found
                 progress("Encoding", rows.stop, len(points))
             return cells
 
-        def survey(rows: slice) -> tuple[Array, lloyd.Sums]:
+        def survey(rows: slice) -> tuple[I32, lloyd.Sums]:
             return (cells := cells_of(x[rows], silent)), lloyd.Sums.of(x[rows], cells)
 
         shards = list(spread(survey, len(x))) if spread else []
@@ -74,10 +74,10 @@ class Grid:
         means, counts = (total.means, total.counts) if total else lloyd.means(x, cells, int(filled.sum()))
         return cls(pca.mean, rotation, codewords, slots.reshape(side, side), counts, means), cells
 
-    def halves(self, x: Array) -> list[Array]:
+    def halves(self, x: F32) -> list[F32]:
         return _halves(x, self.origin, self.rotation)
 
-    def cell_codewords(self) -> Array:
+    def cell_codewords(self) -> F32:
         """(cells, d), unrotated."""
         rows, columns = np.nonzero(self.slots >= 0)
         return (
@@ -86,5 +86,5 @@ class Grid:
         )
 
 
-def _halves(x: Array, origin: Array, rotation: Array) -> list[Array]:
+def _halves(x: Reals, origin: F32, rotation: F32) -> list[F32]:
     return np.split(matmul(np.subtract(x, origin, dtype=np.float32), rotation), 2, axis=1)

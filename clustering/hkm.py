@@ -4,9 +4,8 @@ k-means with b branches, again in each branch, down to b^L leaves. For any other
 a node shares its quota evenly among its branches, as far as their points go.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, cluster_count, labelled
@@ -15,7 +14,7 @@ from photolode.core.checks import as_count, direct
 from photolode.core.distance import squared_distance
 from photolode.core.jit import kernel
 from photolode.core.threads import for_blocks, imap
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, I32, I64, Direct, Progress, Reals
 
 
 class HKM(Clusterer):
@@ -25,11 +24,12 @@ class HKM(Clusterer):
 
     Args:
         n_clusters: the leaves; fewer where the points are not distinct enough.
-        branching: b, the branches of a node.
+        branching: b, the branches of a node. A wider tree is slower, and misses less often.
         max_iter: the most rounds of each node's k-means.
+        random_state: see `Clusterer`.
 
     Attributes:
-        node_centers_: (nodes, d), level by level, as `decision_path` numbers them; node 0 is the root.
+        node_centers_: (nodes, d) float32, level by level, as `decision_path` numbers them; 0 is the root.
     """
 
     def __init__(
@@ -40,15 +40,19 @@ class HKM(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def decision_path(self, X: Any) -> Array:
-        """(n, depth): the nodes below the root that each row passes, then -1 once it is at a leaf."""
+    def decision_path(self, X: ArrayLike) -> I32:
+        """The way of each row down the tree. `X` and the errors are as for `predict`.
+
+        Returns:
+            (n, depth) int32: the nodes below the root that each row passes, then -1 once it is at a leaf.
+        """
         return self._descend(self._checked(X))
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         k, rounds = cluster_count(self.n_clusters, x), as_count(self.max_iter, "max_iter")
         branching = as_count(self.branching, "branching", least=2)
 
-        def split(job: tuple[tuple[Array, int], np.random.Generator]) -> list[tuple[Array, Array, int]]:
+        def split(job: tuple[tuple[I64, int], np.random.Generator]) -> list[tuple[F32, I64, int]]:
             """Each child's centre, rows and quota."""
             (rows, quota), own = job
             if quota == 1:
@@ -80,7 +84,7 @@ class HKM(Clusterer):
         self._plant(np.array(centers, np.float32), np.cumsum([1, *counts], dtype=np.int64))
         return labelled(x, self.node_centers_[self._leaves], labels, self._depth)
 
-    def _plant(self, centers: Array, children: Array) -> None:
+    def _plant(self, centers: F32, children: I64) -> None:
         """Node i has the children `children[i]:children[i + 1]`."""
         self.node_centers_, self._children = centers, children
         self._leaves = np.flatnonzero(np.diff(children) == 0)  # the node of each cluster
@@ -88,7 +92,7 @@ class HKM(Clusterer):
         while first < len(centers):
             self._depth, first = self._depth + 1, children[first]
 
-    def _learnt(self) -> dict[str, Array]:
+    def _learnt(self) -> dict[str, Reals]:
         return {"node_centers": self.node_centers_, "children": self._children}
 
     def _take_learnt(self, stored: Stored, k: int, d: int) -> None:
@@ -101,10 +105,10 @@ class HKM(Clusterer):
         )
         self._plant(centers, children)
 
-    def _predict(self, x: Array) -> Array:
+    def _predict(self, x: Reals) -> I32:
         return np.searchsorted(self._leaves, self._descend(x).max(axis=1, initial=0)).astype(np.int32)
 
-    def _descend(self, x: Array) -> Array:
+    def _descend(self, x: Reals) -> I32:
         paths = np.full((len(x), self._depth), -1, np.int32)
         for_blocks(
             lambda rows: _descend(direct(x[rows]), self.node_centers_, self._children, paths[rows]),
@@ -114,7 +118,7 @@ class HKM(Clusterer):
         return paths
 
 
-def _share_out(quota: int, sizes: Array) -> Array:
+def _share_out(quota: int, sizes: I64) -> I64:
     """As evenly as can be, giving none more than its size."""
     quotas = np.zeros(len(sizes), int)
     for done, branch in enumerate(np.argsort(sizes, kind="stable")):
@@ -123,7 +127,7 @@ def _share_out(quota: int, sizes: Array) -> Array:
 
 
 @kernel
-def _descend(x: Array, centers: Array, children: Array, out: Array) -> None:
+def _descend(x: Direct, centers: F32, children: I64, out: I32) -> None:
     for row in range(len(x)):
         node, level = 0, 0
         while children[node] < children[node + 1]:

@@ -8,6 +8,7 @@ update averages the cells' actual means. Where the paper and its released code d
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering import lloyd
 from photolode.clustering.cellsearch import claim, windows
@@ -19,7 +20,7 @@ from photolode.core.checks import as_count, as_number
 from photolode.core.distance import distances_to
 from photolode.core.errors import InputError
 from photolode.core.topk import MAX_INDEX
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, F64, Progress, Reals
 
 
 class IQMeans(Clusterer):
@@ -29,10 +30,11 @@ class IQMeans(Clusterer):
     A training row's label is its cell's owner, or for a cell without one the centre nearest to its mean.
 
     Args:
+        n_clusters, init, max_iter, random_state: see `Clusterer`.
         grid_size: s, the codewords of each half. By default s² is a quarter of the rows up to s = 512,
-            and at least 32 cells for each centre.
+            and at least 32 cells for each centre. A larger grid is slower, and lowers the inertia.
         window: w. A centre searches the w × w cells of its nearest codewords. By default s / 32, at least 16.
-        reach: t. A centre stops once it has seen t · n / k points.
+        reach: t. A centre stops once it has seen t · n / k points. Raise it to leave fewer cells out.
     """
 
     def __init__(
@@ -42,7 +44,7 @@ class IQMeans(Clusterer):
         grid_size: int | None = None,
         window: int | None = None,
         reach: float = 5.0,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 20,
         random_state: Seed = None,
     ) -> None:
@@ -55,7 +57,7 @@ class IQMeans(Clusterer):
         self.random_state = random_state
 
     def _fit(
-        self, x: Array, rng: np.random.Generator, progress: Progress, spread: lloyd.Spread | None = None
+        self, x: Reals, rng: np.random.Generator, progress: Progress, spread: lloyd.Spread | None = None
     ) -> lloyd.Clustering:
         centers, rounds = seeds(self.init, self.n_clusters, x, rng), as_count(self.max_iter, "max_iter")
         side, reach = _side(self.grid_size, len(x), len(centers)), as_number(self.reach, "reach")
@@ -73,8 +75,8 @@ class IQMeans(Clusterer):
         return labelled(x, centers, owners[slots], rounds)
 
     def _round(
-        self, grid: Grid, centers: Array, populations: Array, window: int, target: float
-    ) -> tuple[Array, Array]:
+        self, grid: Grid, centers: F32, populations: F64, window: int, target: float
+    ) -> tuple[F32, F64]:
         """The new centres, and the points of each."""
         owners = claim(grid, windows(grid, centers, window), target)[0]
         means, populations = lloyd.means(grid.means, owners, len(centers), grid.counts)
@@ -91,7 +93,9 @@ class DynamicIQMeans(IQMeans):
     It starts from `n_clusters` centres and purges those that overlap, as `EGM` does.
 
     Args:
-        threshold: τ. A larger one purges more.
+        n_clusters, grid_size, window, reach, init, max_iter, random_state: as for `IQMeans`.
+        threshold: τ, from 0 to 1. A larger one purges more. A centre meets only those in its window, so
+            `window` against `grid_size` matters more.
     """
 
     def __init__(
@@ -102,7 +106,7 @@ class DynamicIQMeans(IQMeans):
         grid_size: int | None = None,
         window: int | None = None,
         reach: float = 5.0,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 20,
         random_state: Seed = None,
     ) -> None:
@@ -118,8 +122,8 @@ class DynamicIQMeans(IQMeans):
         self.threshold = threshold
 
     def _round(
-        self, grid: Grid, centers: Array, populations: Array, window: int, target: float
-    ) -> tuple[Array, Array]:
+        self, grid: Grid, centers: F32, populations: F64, window: int, target: float
+    ) -> tuple[F32, F64]:
         threshold, keys = as_number(self.threshold, "threshold", 1), windows(grid, centers, window)
         # A centre registers in its nearest cell. Of several there, only the most populated survives.
         homes = (keys[0][:, 0] & MAX_INDEX) * len(grid.slots) + (keys[1][:, 0] & MAX_INDEX)
@@ -148,6 +152,9 @@ class CellKMeans(Clusterer):
     """Cell-KM, a baseline of Avrithis et al. 2015: unweighted k-means on each non-empty cell's codeword.
 
     There are at most as many clusters as such cells.
+
+    Args:
+        n_clusters, grid_size, max_iter, random_state: as for `IQMeans`.
     """
 
     def __init__(
@@ -163,7 +170,7 @@ class CellKMeans(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         k, rounds = cluster_count(self.n_clusters, x), as_count(self.max_iter, "max_iter")
         grid, slots = Grid.encode(x, _side(self.grid_size, len(x), k), rng, progress)
         cells = grid.cell_codewords()

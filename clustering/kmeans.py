@@ -1,28 +1,28 @@
 """Exact k-means."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, seeds
 from photolode.core.assign import Centers
 from photolode.core.checks import as_count, as_number
-from photolode.core.types import Array, Progress
+from photolode.core.types import Direct, Progress, Reals
 
 
 class KMeans(Clusterer):
     """Lloyd's k-means. A cluster that runs empty restarts at the point that is served worst.
 
     Args:
-        init: "random" for distinct rows of the data, "k-means++", or an (n_clusters, d) array.
-        max_iter: the most rounds.
-        tol: stop once a round changes the inertia by no more than this share of it.
+        n_clusters, init, max_iter, random_state: see `Clusterer`.
+        tol: stop once a round changes the inertia by no more than this share of it; 0 runs until it stays.
     """
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 25,
         tol: float = 1e-4,
         random_state: Seed = None,
@@ -33,7 +33,7 @@ class KMeans(Clusterer):
         self.tol = tol
         self.random_state = random_state
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         rounds, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
         assignment = self._assignment(rng)
         return lloyd.iterate(x, seeds(self.init, self.n_clusters, x, rng), rounds, tol, assignment, progress)
@@ -41,5 +41,5 @@ class KMeans(Clusterer):
     def _assignment(self, rng: np.random.Generator) -> lloyd.Assignment:
         return lambda x, centers: self._finder(centers, rng)(x)
 
-    def _finder(self, centers: Array, rng: np.random.Generator) -> lloyd.Finder:
+    def _finder(self, centers: Direct, rng: np.random.Generator) -> lloyd.Finder:
         return Centers(centers).assign

@@ -12,12 +12,12 @@ from photolode.core.checks import direct, floats
 from photolode.core.jit import kernel
 from photolode.core.threads import blocks, for_blocks, share
 from photolode.core.topk import largest
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, F64, I32, I64, U8, U32, Direct, Progress, Reals, silent
 
-Assignment: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+Assignment: TypeAlias = Callable[[Reals, F32], tuple[I32, F32]]
 """`(x, centers)` to each row's int32 label and its float32 squared distance."""
 
-Finder: TypeAlias = Callable[[Array], tuple[Array, Array]]
+Finder: TypeAlias = Callable[[Reals], tuple[I32, F32]]
 """An `Assignment` whose centres are already given."""
 
 Spread: TypeAlias = Callable[[Callable[[slice], Any], int], Iterable[Any]]
@@ -28,8 +28,8 @@ _MOST_SUMS = 1 << 25  # float64 values in one thread; more clusters take more pa
 
 @dataclass(frozen=True)
 class Clustering:
-    centers: Array
-    labels: Array  # the assignment to these centres
+    centers: F32
+    labels: I32  # the assignment to these centres
     inertia: float  # its sum of squared distances
     rounds: int
 
@@ -38,12 +38,12 @@ class Clustering:
 class Sums:
     """All that a mean needs of some rows of bytes. It is exact, however the rows are split."""
 
-    labels: Array  # those that occur, ascending
-    counts: Array
-    sums: Array  # uint32, which holds those of 16 million rows
+    labels: I32  # those that occur, ascending
+    counts: F64
+    sums: U32  # uint32, which holds those of 16 million rows
 
     @classmethod
-    def of(cls, x: Array, labels: Array) -> Self:
+    def of(cls, x: Reals, labels: I32) -> Self:
         present, places = np.unique(labels, return_inverse=True)
         _add_bytes(direct(x), places, sums := np.zeros((len(present), x.shape[1]), np.uint32))
         return cls(present, np.bincount(places).astype(float), sums)
@@ -59,15 +59,15 @@ class Sums:
         return cls(present, counts, sums)
 
     @property
-    def means(self) -> Array:
+    def means(self) -> F32:
         return np.divide(self.sums, self.counts[:, None], out=np.empty(self.sums.shape, np.float32))
 
 
-def random_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
+def random_seeds(x: Reals, k: int, rng: np.random.Generator) -> F32:
     return floats(x[np.sort(rng.choice(len(x), k, replace=False))])
 
 
-def plus_plus_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
+def plus_plus_seeds(x: Reals, k: int, rng: np.random.Generator) -> F32:
     """k-means++ (Arthur & Vassilvitskii 2007): draw each seed by its squared distance to the earlier ones."""
     chosen = [int(rng.integers(len(x)))]
     gaps = np.full(len(x), np.inf, np.float32)
@@ -78,7 +78,7 @@ def plus_plus_seeds(x: Array, k: int, rng: np.random.Generator) -> Array:
     return floats(x[chosen])
 
 
-def means(x: Array, labels: Array, k: int, weights: Array | None = None) -> tuple[Array, Array]:
+def means(x: Reals, labels: I32, k: int, weights: F64 | None = None) -> tuple[F32, F64]:
     """Each cluster's float32 mean, and its count or summed `weights`. Rows labelled -1 are left out."""
     centers, mass = np.empty((k, x.shape[1]), np.float32), np.zeros(k)
 
@@ -94,7 +94,7 @@ def means(x: Array, labels: Array, k: int, weights: Array | None = None) -> tupl
     return centers, mass
 
 
-def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
+def update(x: Reals, labels: I32, distances: F32, k: int) -> F32:
     """The mean of each cluster. Empty ones restart at the points that are served worst."""
     centers, counts = means(x, labels, k)
     empty = np.flatnonzero(counts == 0)
@@ -102,15 +102,15 @@ def update(x: Array, labels: Array, distances: Array, k: int) -> Array:
     return centers
 
 
-def _worst(distances: Array, count: int) -> Array:
+def _worst(distances: F32, count: int) -> I64:
     worst = largest(distances, 64 * count) if count else np.empty(0, int)
     # Copies of a point lie equally far off, and one of them is enough.
     return np.concatenate([worst[np.diff(distances[worst], prepend=-1) != 0], worst])[:count]
 
 
 def iterate(
-    x: Array,
-    centers: Array,
+    x: Reals,
+    centers: F32,
     rounds: int,
     tol: float,
     assignment: Assignment = assign,
@@ -133,13 +133,8 @@ def iterate(
 
 
 def iterate_shards(
-    x: Array,
-    centers: Array,
-    rounds: int,
-    finder: Callable[[Array], Finder],
-    spread: Spread,
-    progress: Progress,
-) -> Array:
+    x: U8, centers: F32, rounds: int, finder: Callable[[F32], Finder], spread: Spread, progress: Progress
+) -> F32:
     """`iterate`'s centres, from each shard's sums and its rows' distances."""
     for done in range(rounds):
         progress("Clustering", done, rounds)
@@ -151,20 +146,20 @@ def iterate_shards(
     return centers
 
 
-def _survey(x: Array, find: Finder, rows: slice) -> tuple[Sums, Array]:
+def _survey(x: U8, find: Finder, rows: slice) -> tuple[Sums, F32]:
     labels, distances = find(x[rows])
     return Sums.of(x[rows], labels), distances
 
 
 def kmeans(
-    x: Array, k: int, rng: np.random.Generator, rounds: int = 25, progress: Progress = silent
+    x: Reals, k: int, rng: np.random.Generator, rounds: int = 25, progress: Progress = silent
 ) -> Clustering:
     """Plain k-means, as the quantizers use it."""
     return iterate(x, random_seeds(x, k, rng), rounds, 1e-4, progress=progress)
 
 
 @kernel
-def _add_bytes(x: Array, labels: Array, out: Array) -> None:
+def _add_bytes(x: Direct, labels: I64, out: U32) -> None:
     for row in range(len(x)):
         sums, point = out[labels[row]], x[row]
         for column in range(len(sums)):
@@ -172,9 +167,7 @@ def _add_bytes(x: Array, labels: Array, out: Array) -> None:
 
 
 @kernel
-def _accumulate(
-    x: Array, labels: Array, weights: Array, first: int, out_sums: Array, out_mass: Array
-) -> None:
+def _accumulate(x: Direct, labels: I32, weights: F64, first: int, out_sums: F64, out_mass: F64) -> None:
     for row in range(len(x)):
         cluster = labels[row] - first
         if 0 <= cluster < len(out_sums):

@@ -11,7 +11,7 @@ import numpy as np
 
 from photolode.core.distance import squared_distance
 from photolode.core.jit import kernel, subroutine
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I64, Bools, Ints
 
 # The columns of the sums that an E-step gathers for each component. A point is *inner* to the
 # component most responsible for it and *outer* to the others.
@@ -20,21 +20,21 @@ INNER_MASS, INNER_SPREAD, OUTER_MASS, OUTER_SPREAD = range(4)
 
 @dataclass(frozen=True)
 class Mixture:
-    weights: Array  # (k,) π
-    means: Array  # (k, d) float32
-    variances: Array  # (k,) σ²
+    weights: F64  # (k,) π
+    means: F32  # (k, d)
+    variances: F64  # (k,) σ²
 
-    def subset(self, kept: Array) -> Self:
+    def subset(self, kept: Bools) -> Self:
         return type(self)(
             self.weights[kept] / self.weights[kept].sum(), self.means[kept], self.variances[kept]
         )
 
-    def log_terms(self) -> tuple[Array, Array]:
+    def log_terms(self) -> tuple[F64, F64]:
         """(a, b) such that ln p_k(x) = a_k - b_k · |x - μ_k|², up to a constant."""
         return np.log(self.weights) - self.means.shape[1] / 2 * np.log(self.variances), 0.5 / self.variances
 
 
-def expanded_variances(sums: Array, dim: int, expansion: float) -> Array:
+def expanded_variances(sums: F64, dim: int, expansion: float) -> F64:
     """σ², with the outer points' share raised by `expansion`. At 0 this is EM's estimate."""
     inner, outer = sums[:, INNER_MASS], sums[:, OUTER_MASS]
     w = np.where(outer > 0, (1 - expansion) * inner / (inner + outer), 1)
@@ -43,7 +43,7 @@ def expanded_variances(sums: Array, dim: int, expansion: float) -> Array:
     return (w * inner_spread + (1 - w) * outer_spread) / dim
 
 
-def purge(mixture: Mixture, threshold: float, neighbours: Array | None = None) -> Array:
+def purge(mixture: Mixture, threshold: float, neighbours: Ints | None = None) -> Bools:
     """Which components to keep. By descending π, each must hold `threshold` of its overlap with those kept.
 
     `neighbours`, (k, m) with -1 for none, limits that sum to each component's own list.
@@ -56,7 +56,7 @@ def purge(mixture: Mixture, threshold: float, neighbours: Array | None = None) -
 
 
 @subroutine
-def log_overlap_ratio(log_weights: Array, means: Array, variances: Array, i: int, j: int) -> float:
+def log_overlap_ratio(log_weights: F64, means: F32, variances: F64, i: int, j: int) -> float:
     """ln(<p_i, p_j> / <p_i, p_i>), where <p_i, p_j> = π_i π_j N(μ_i | μ_j, (σ_i² + σ_j²) I)."""
     both = variances[i] + variances[j]
     widths = means.shape[1] / 2 * math.log(2 * variances[i] / both)
@@ -65,13 +65,7 @@ def log_overlap_ratio(log_weights: Array, means: Array, variances: Array, i: int
 
 @kernel
 def _purge(
-    log_weights: Array,
-    means: Array,
-    variances: Array,
-    lists: Array,
-    order: Array,
-    threshold: float,
-    out: Array,
+    log_weights: F64, means: F32, variances: F64, lists: Ints, order: I64, threshold: float, out: Bools
 ) -> None:
     for i in order:
         others = 0.0

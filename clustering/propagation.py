@@ -13,21 +13,23 @@ import numpy as np
 from photolode.core.distance import squared_distance
 from photolode.core.jit import kernel, subroutine
 from photolode.core.topk import distance_of, index_of, pack, pop, push
-from photolode.core.types import Array, Float32
+from photolode.core.types import F32, I32, I64, Bools, Float32
+
+_Side = tuple[F32, F32, I64, I32]  # a codebook's centres, the centroids' half there, and its graph
 
 
 @dataclass(frozen=True)
 class Codebook:
     """Centroids, and a graph over them: centroid i is adjacent to `edges[offsets[i]:offsets[i + 1]]`."""
 
-    centers: Array  # (J, d) float32
-    offsets: Array  # empty where there is no graph
-    edges: Array  # int32
+    centers: F32  # (J, d)
+    offsets: I64  # empty where there is no graph
+    edges: I32
 
 
 def propagate(
-    left: Codebook, right: Codebook, halves: tuple[Array, Array], homes: Array, wanted: Array
-) -> tuple[Array, Array]:
+    left: Codebook, right: Codebook, halves: tuple[F32, F32], homes: I64, wanted: Bools
+) -> tuple[I32, F32]:
     """Every cell's owner (-1 if the wave did not reach it) and its squared distance, both (J, J').
 
     halves: the centroids' two parts. homes: the distinct flat cell that each starts from.
@@ -42,9 +44,7 @@ def propagate(
     return np.where(keys <= 0, owners, -1), -keys
 
 
-def adjacency(
-    left: Codebook, right: Codebook, halves: tuple[Array, Array], owners: Array, most: float
-) -> Array:
+def adjacency(left: Codebook, right: Codebook, halves: tuple[F32, F32], owners: I32, most: float) -> Bools:
     """(K, K) bool: centroids whose regions touch at a cell that is near enough to both.
 
     Near is (δ(c, z) + δ(c', z)) / max(F_c, F_c') < `most`, with F_c the mean distance from c to the grid.
@@ -67,15 +67,15 @@ def adjacency(
 
 @subroutine
 def _spread(
-    side: tuple[Array, ...],
+    side: _Side,
     owner: int,
     at: int,
     cell: int,
     step: int,
     other: float,
-    owners: Array,
-    keys: Array,
-    queue: Array,
+    owners: I32,
+    keys: F32,
+    queue: I64,
     size: int,
 ) -> int:
     """Offer `cell`'s open neighbours along one axis, on which it is at `at` and a move is `step` cells."""
@@ -92,13 +92,7 @@ def _spread(
 
 @kernel
 def _propagate(
-    left: tuple[Array, ...],
-    right: tuple[Array, ...],
-    homes: Array,
-    wanted: Array,
-    remaining: int,
-    out_owners: Array,
-    out_keys: Array,
+    left: _Side, right: _Side, homes: I64, wanted: Bools, remaining: int, out_owners: I32, out_keys: F32
 ) -> None:
     """A cell's key is negated when it is closed."""
     width = len(right[0])
@@ -120,10 +114,8 @@ def _propagate(
         if size + margin > len(queue):
             queue = np.concatenate((queue, queue))
         i, j = divmod(cell, width)
-        along, across = (
-            squared_distance(left[1], owner, left[0], i),
-            squared_distance(right[1], owner, right[0], j),
-        )
+        along = squared_distance(left[1], owner, left[0], i)
+        across = squared_distance(right[1], owner, right[0], j)
         size = _spread(left, owner, i, cell, width, across, out_owners, out_keys, queue, size)
         size = _spread(right, owner, j, cell, 1, along, out_owners, out_keys, queue, size)
     for cell in range(len(closed)):
@@ -132,9 +124,7 @@ def _propagate(
 
 
 @kernel
-def _link(
-    owners: Array, rows: Array, columns: Array, offsets: Array, edges: Array, limits: Array, out: Array
-) -> None:
+def _link(owners: I32, rows: F32, columns: F32, offsets: I64, edges: I32, limits: F32, out: Bools) -> None:
     """Across the first axis's edges. `rows` and `columns` hold each centroid's distances to the two sides."""
     for i in range(len(owners)):
         for other in edges[offsets[i] : offsets[i + 1]]:

@@ -5,6 +5,7 @@ is the dense form of Avrithis et al. 2015, on a kd-forest.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering import lloyd
 from photolode.clustering.clusterer import Clusterer, Seed, labelled, seeds
@@ -13,7 +14,7 @@ from photolode.core.assign import Centers
 from photolode.core.checks import as_count
 from photolode.core.kdforest import KDForest
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, I32, Progress, Reals
 
 
 class RankedRetrieval(Clusterer):
@@ -25,8 +26,10 @@ class RankedRetrieval(Clusterer):
     without points stays put. The forest reads uint8 or float32 data in place, and copies other types.
 
     Args:
-        n_neighbors: the points that a centre fetches; n / n_clusters by default.
-        checks: the points that it measures for that; 10 times as many by default.
+        n_clusters, init, max_iter, random_state: see `Clusterer`.
+        n_neighbors: the points that a centre fetches; n / k by default. Raise it to leave fewer out.
+        n_trees: the trees of the forest over the points. Each takes memory for all rows.
+        checks: the points that a centre measures; 10 times `n_neighbors` by default. Raise it for recall.
     """
 
     def __init__(
@@ -36,7 +39,7 @@ class RankedRetrieval(Clusterer):
         n_neighbors: int | None = None,
         n_trees: int = 10,
         checks: int | None = None,
-        init: str | Array = "random",
+        init: str | ArrayLike = "random",
         max_iter: int = 20,
         random_state: Seed = None,
     ) -> None:
@@ -48,7 +51,7 @@ class RankedRetrieval(Clusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
+    def _fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> lloyd.Clustering:
         centers, rounds = seeds(self.init, self.n_clusters, x, rng), as_count(self.max_iter, "max_iter")
         wanted = -(-len(x) // len(centers)) if self.n_neighbors is None else self.n_neighbors
         wanted = min(as_count(wanted, "n_neighbors"), len(x))
@@ -67,7 +70,7 @@ class RankedRetrieval(Clusterer):
         return labelled(x, centers, labels, rounds)
 
 
-def fetch(forest: KDForest, centers: Array, wanted: int, checks: int) -> Array:
+def fetch(forest: KDForest, centers: F32, wanted: int, checks: int) -> I32:
     """Each point's closest centre among those that fetch it, or -1."""
     distances, points = forest.search(centers, wanted, checks)
     claims = topk.keys(distances, np.arange(len(centers))[:, None])

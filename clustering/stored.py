@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from photolode.core.arrayfile import ArrayFile
 from photolode.core.errors import FormatError
-from photolode.core.types import Array
+from photolode.core.types import S
 
 FILE_KIND = "clusterer"
 
@@ -29,7 +30,7 @@ class Stored:
             raise self._damaged(f"its header has no valid {name!r}")
         return found
 
-    def array(self, name: str, dtype: type, *shape: int | None) -> Array:
+    def array(self, name: str, dtype: type[S], *shape: int | None) -> NDArray[S]:
         """Finite values. An axis given as None may have any length."""
         if (found := self.file.arrays.get(name)) is None:
             raise self._damaged(f"it lacks the array {name!r}")
@@ -42,7 +43,9 @@ class Stored:
         self.check(name, np.isfinite([found.min(initial=0), found.max(initial=0)]))
         return found
 
-    def indices(self, name: str, dtype: type, *shape: int | None, below: Any, least: Any = 0) -> Array:
+    def indices(
+        self, name: str, dtype: type[S], *shape: int | None, below: Any, least: Any = 0
+    ) -> NDArray[S]:
         """The bounds are numbers, or arrays that broadcast."""
         found = self.array(name, dtype, *shape)
         self.check(name, found >= least, found < below)

@@ -14,21 +14,24 @@ from photolode.core.distance import new_block, row_times_matrix
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import at, bits, eight_bytes, fma, load, lowest_bit, splat, store
 from photolode.core.threads import for_blocks
-from photolode.core.topk import distance_of, new_heaps, offer, pack, results
-from photolode.core.types import Array, Float32
+from photolode.core.topk import Nearest, distance_of, new_heaps, offer, pack, results
+from photolode.core.types import F32, I64, U8, U32, Float32, Reals
 
 _LANES = 16  # queries that scan together
 _FEW_QUERIES = 4  # fewer are faster one by one
 
+CellModels = tuple[F32, F32, F32, I64, I64]
+"""The fields of `CellQuantizers`."""
+
 
 @subroutine
-def span(offsets: Array, cell: int) -> tuple[Any, Any]:
+def span(offsets: U32, cell: int) -> tuple[Any, Any]:
     """A cell's first row and its end, as signed numbers."""
     return np.int64(offsets[cell]), np.int64(offsets[cell + 1])
 
 
 @subroutine
-def fill_table(query: Array, codebooks: Array, out: Array) -> None:
+def fill_table(query: F32, codebooks: F32, out: F32) -> None:
     """query: (m * width,). codebooks: (m, width, k), a sub-centroid per column, k 16 or 256. out: (m, k)."""
     m, width, k = codebooks.shape
     for block in range(m):
@@ -47,8 +50,8 @@ def fill_table(query: Array, codebooks: Array, out: Array) -> None:
 
 
 @subroutine
-def fill_cell_table(query: Array, cells: tuple[Array, ...], cell: int, scratch: Array, out: Array) -> None:
-    """The table of a query's residual. `cells` are the fields of `CellQuantizers`; scratch: (2, d)."""
+def fill_cell_table(query: F32, cells: CellModels, cell: int, scratch: F32, out: F32) -> None:
+    """The table of a query's residual. scratch: (2, d)."""
     centers, rotations, codebooks, rotation_of, codebook_of = cells
     residual, center = scratch[0], centers[cell]
     for i in range(len(query)):
@@ -59,7 +62,7 @@ def fill_cell_table(query: Array, cells: tuple[Array, ...], cell: int, scratch: 
 
 
 @subroutine
-def _sum_eight(table: Array, base: int, code: int) -> Float32:
+def _sum_eight(table: F32, base: int, code: int) -> Float32:
     """Eight blocks from one 64-bit load."""
     return (
         (at(table, base + (code & 255)) + at(table, base + 256 + (code >> 8 & 255)))
@@ -71,7 +74,7 @@ def _sum_eight(table: Array, base: int, code: int) -> Float32:
 
 
 @subroutine
-def sum_bytes(table: Array, m: int, codes: Array, offset: int) -> Float32:
+def sum_bytes(table: F32, m: int, codes: U8, offset: int) -> Float32:
     """The distance of the 8-bit code that starts at byte `offset`, from an (m, 256) table."""
     if m == 8:
         return _sum_eight(table, 0, eight_bytes(codes, offset))
@@ -86,7 +89,7 @@ def sum_bytes(table: Array, m: int, codes: Array, offset: int) -> Float32:
 
 
 @subroutine
-def sum_nibbles(table: Array, m: int, codes: Array, offset: int, step: int) -> Float32:
+def sum_nibbles(table: F32, m: int, codes: U8, offset: int, step: int) -> Float32:
     """The distance of the 4-bit code whose bytes lie `step` apart from `offset`, from an (m, 16) table."""
     distance = np.float32(0)
     for block in range(m):
@@ -95,7 +98,7 @@ def sum_nibbles(table: Array, m: int, codes: Array, offset: int, step: int) -> F
 
 
 @subroutine
-def _scan(table: Array, m: int, codes: Array, first: int, last: int, heap: Array) -> None:
+def _scan(table: F32, m: int, codes: U8, first: int, last: int, heap: I64) -> None:
     bound = distance_of(heap[0])
     for row in range(first, last):
         distance = sum_bytes(table, m, codes, row * m)
@@ -105,7 +108,7 @@ def _scan(table: Array, m: int, codes: Array, first: int, last: int, heap: Array
 
 
 @subroutine
-def scan(table: Array, codes: Array, first: int, last: int, heap: Array) -> None:
+def scan(table: F32, codes: U8, first: int, last: int, heap: I64) -> None:
     """Offer `heap` the 8-bit `codes[first:last]`."""
     if len(table) == 8:  # a constant lets LLVM unroll the common sizes
         _scan(table, 8, codes, first, last, heap)
@@ -115,8 +118,8 @@ def scan(table: Array, codes: Array, first: int, last: int, heap: Array) -> None
         _scan(table, len(table), codes, first, last, heap)
 
 
-def search(queries: Array, codebooks: Array, codes: Array, k: int) -> tuple[Array, Array]:
-    """The `k` nearest of (n, m) 8-bit `codes`, as `topk.results` gives them."""
+def search(queries: Reals, codebooks: F32, codes: U8, k: int) -> Nearest:
+    """The `k` nearest of (n, m) 8-bit `codes`."""
     heaps = new_heaps(len(queries), k)
 
     def work(rows: slice) -> None:
@@ -131,7 +134,7 @@ def search(queries: Array, codebooks: Array, codes: Array, k: int) -> tuple[Arra
 
 
 @kernel
-def _search_each(queries: Array, codebooks: Array, codes: Array, out_heaps: Array) -> None:
+def _search_each(queries: F32, codebooks: F32, codes: U8, out_heaps: I64) -> None:
     table = np.empty((len(codebooks), 256), np.float32)
     for q in range(len(queries)):
         fill_table(queries[q], codebooks, table)
@@ -139,7 +142,7 @@ def _search_each(queries: Array, codebooks: Array, codes: Array, out_heaps: Arra
 
 
 @subroutine
-def _scan_together(tables: Array, m: int, codes: Array, bounds: Array, heaps: Array) -> None:
+def _scan_together(tables: F32, m: int, codes: U8, bounds: F32, heaps: I64) -> None:
     for row in range(len(codes)):
         sums = load(tables, at(codes, row * m) * _LANES, _LANES)
         for block in range(1, m):
@@ -154,9 +157,7 @@ def _scan_together(tables: Array, m: int, codes: Array, bounds: Array, heaps: Ar
 
 
 @kernel
-def _search_together(
-    queries: Array, codebooks: Array, codes: Array, out_heaps: Array, out_tables: Array
-) -> None:
+def _search_together(queries: F32, codebooks: F32, codes: U8, out_heaps: I64, out_tables: F32) -> None:
     """A table's entry is a cache line with a lane for each query, so that one look-up serves them all."""
     m = len(codebooks)
     table = np.empty(m * 256, np.float32)

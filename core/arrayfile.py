@@ -18,7 +18,7 @@ import xxhash
 
 from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
-from photolode.core.types import Array, StrPath
+from photolode.core.types import U8, AnyArray, StrPath
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class ArrayFile:
     path: Path
     kind: str
     meta: dict[str, Any]
-    arrays: dict[str, Array]  # read-only
+    arrays: dict[str, AnyArray]  # read-only
     checksum: int  # of the header, which holds the checksums of the arrays
 
     def group(self, record: type[T], prefix: str) -> T:
@@ -42,7 +42,7 @@ class ArrayFile:
         return record(**{field: array for (group, _, field), array in named.items() if group == prefix})
 
 
-def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
+def grouped(records: Mapping[str, Any]) -> dict[str, AnyArray]:
     """Flatten dataclasses of arrays for `write`, as "prefix/field".
 
     Their fields' names are thus part of a stored format.
@@ -53,7 +53,7 @@ def grouped(records: Mapping[str, Any]) -> dict[str, Array]:
 def write(
     path: StrPath,
     kind: str,
-    arrays: Mapping[str, Array],
+    arrays: Mapping[str, AnyArray],
     meta: Mapping[str, Any] | None = None,
     like: Path | None = None,
 ) -> int:
@@ -74,12 +74,17 @@ def write(
             "xxh3": digest.hexdigest(),
         }
         size += array.nbytes + len(pieces[-1])
-    header = json.dumps({"kind": kind, "meta": meta or {}, "arrays": layout, "size": size}).encode()
-    header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
-    checksum = zlib.crc32(header)
+    start = preamble(kind, meta or {}, layout, size)
     with replacing(path, like) as partial, partial.open("wb") as file:
-        file.writelines([_PREFIX.pack(_MAGIC, VERSION, len(header), checksum), header, *pieces])
-    return checksum
+        file.writelines([start, *pieces])
+    return zlib.crc32(start[_PREFIX.size :])
+
+
+def preamble(kind: str, meta: Mapping[str, Any], layout: Mapping[str, Any], size: int) -> bytes:
+    """All that comes before the `size` bytes of arrays: the prefix and the header."""
+    header = json.dumps({"kind": kind, "meta": meta, "arrays": layout, "size": size}).encode()
+    header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
+    return _PREFIX.pack(_MAGIC, VERSION, len(header), zlib.crc32(header)) + header
 
 
 def read(path: StrPath, kind: str, verify: bool = True, trusted: Container[str] = ()) -> ArrayFile:
@@ -116,7 +121,7 @@ def cause_of(error: FormatError, path: Path) -> str:
     return said.removeprefix("is damaged: ") if said.startswith("is damaged: ") else f"it {said}"
 
 
-def _unpack(path: Path, kind: str, header: Any, data: Array, checksum: int, checked: list[str]) -> ArrayFile:
+def _unpack(path: Path, kind: str, header: Any, data: U8, checksum: int, checked: list[str]) -> ArrayFile:
     if header["kind"] != kind:
         raise FormatError(f"{path} holds data of kind {header['kind']!r}, not {kind!r}")
     if len(data) != header["size"]:

@@ -15,8 +15,8 @@ from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_di
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, at, load, select, splat, store
 from photolode.core.threads import blocks, for_blocks, share
-from photolode.core.topk import new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.topk import Nearest, new_heaps, offer, pack, results
+from photolode.core.types import F32, I32, I64, U8, Direct, Reals
 
 _FEW_POINTS = 8  # below this, preparing the centres costs more than the tile saves
 _SCREENED = 100_000  # centres times dimensions, from which the integer screen is faster than the float tile
@@ -27,7 +27,7 @@ _STRIPE = 1 << 19  # coordinates of the centres that a batch of rows meets while
 class Centers:
     """(k, d) centres, prepared for many searches."""
 
-    def __init__(self, centers: Array) -> None:
+    def __init__(self, centers: Reals) -> None:
         self.values = floats(centers)
         # A median of actual coordinates keeps whole-numbered data, and so its ties, exact.
         sample = np.sort(self.values[:: len(centers) // 16 + 1], axis=0)
@@ -35,15 +35,15 @@ class Centers:
         self._chunk = 64 * int(np.clip(4_000_000 // self.values.size, 2, 256))
 
     @cached_property
-    def _rounded(self) -> tuple[Array, ...]:
+    def _rounded(self) -> screen.Prepared:
         count, dim = self.values.shape
         return *screen.rounded(self.values, self._origin), np.full(count, screen.slack(dim), np.int32)
 
-    def assign(self, x: Array) -> tuple[Array, Array]:
+    def assign(self, x: Reals) -> tuple[I32, F32]:
         """Each row's nearest centre (int32) and its squared distance (float32)."""
         if self.values.size >= _SCREENED and x.shape[1] >= 32:
-            distances, labels = self.nearest(x, 1)
-            return labels[:, 0].astype(np.int32), distances[:, 0]
+            least, found = self.nearest(x, 1)
+            return found[:, 0].astype(np.int32), least[:, 0]
         labels, distances = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
         moved = self.values - self._origin
         prepared = self.values, self._origin, moved, np.einsum("ij,ij->i", moved, moved) / 2
@@ -54,15 +54,13 @@ class Centers:
         for_blocks(work, len(x), self._chunk)
         return labels, distances
 
-    def nearest(self, x: Array, k: int) -> tuple[Array, Array]:
-        """Squared distances and indices of each row's `k` nearest centres, as `topk.results` gives them."""
+    def nearest(self, x: Reals, k: int) -> Nearest:
+        """Squared distances and indices of each row's `k` nearest centres."""
         heaps = new_heaps(len(x), k)
         self._offer_all(x, 0, heaps)
         return results(heaps)
 
-    def nearest_in_cells(
-        self, x: Array, k: int, cells: Array, offsets: Array, members: Array
-    ) -> tuple[Array, Array]:
+    def nearest_in_cells(self, x: Reals, k: int, cells: I64, offsets: I64, members: I32) -> Nearest:
         """As `nearest`, within each row's (n, probes) int64 `cells`, where -1 is none.
 
         Cell c holds the centres `members[offsets[c]:offsets[c + 1]]`. Cells may overlap only if `k` is 1.
@@ -71,7 +69,7 @@ class Centers:
         self._offer(x, (cells, offsets, members), 0, heaps, min(share(len(x), 512), 8192))
         return results(heaps)
 
-    def _offer_all(self, x: Array, first: int, heaps: Array) -> None:
+    def _offer_all(self, x: Reals, first: int, heaps: I64) -> None:
         """Offer each row's heap all the centres, numbered from `first`."""
         count = len(self.values)
         offsets = np.append(np.arange(0, count, _STRIPE // x.shape[1] // ROWS * ROWS + ROWS), count)
@@ -79,9 +77,7 @@ class Centers:
         chunk = min(share(len(x), 128), max(self._chunk, 512))
         self._offer(x, (stripes, offsets, np.arange(count, dtype=np.int32)), first, heaps, chunk)
 
-    def _offer(
-        self, x: Array, cells: tuple[Array, Array, Array], first: int, heaps: Array, chunk: int
-    ) -> None:
+    def _offer(self, x: Reals, cells: tuple[I64, I64, I32], first: int, heaps: I64, chunk: int) -> None:
         prepared = self._rounded
 
         def work(rows: slice) -> None:
@@ -91,12 +87,12 @@ class Centers:
         for_blocks(work, len(x), chunk)
 
 
-def assign(x: Array, centers: Array) -> tuple[Array, Array]:
+def assign(x: Reals, centers: Reals) -> tuple[I32, F32]:
     """`Centers.assign`, for one use."""
     return Centers(centers).assign(x)
 
 
-def nearest(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
+def nearest(x: Reals, centers: Reals, k: int) -> Nearest:
     """`Centers.nearest`, for one use. The centres may be many: they are read a part at a time."""
     heaps = new_heaps(len(x), k)
     for part in blocks(len(centers), _PREPARED // x.shape[1] + 1):
@@ -107,7 +103,7 @@ def nearest(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
     return results(heaps)
 
 
-def assign_blocks(x: Array, codebooks: Array) -> Array:
+def assign_blocks(x: Reals, codebooks: F32) -> U8:
     """(n, m) uint8: each block's nearest column of its (m, d / m, up to 256) `codebooks`."""
     origins = np.ascontiguousarray(codebooks[:, :, 0])
     moved = np.ascontiguousarray(codebooks.transpose(0, 2, 1)) - origins[:, None]
@@ -122,7 +118,7 @@ def assign_blocks(x: Array, codebooks: Array) -> Array:
 
 
 @subroutine
-def _put(x: Array, row: int, origin: Array, block: Array, lane: int) -> None:
+def _put(x: F32, row: int, origin: F32, block: F32, lane: int) -> None:
     """Write a moved and negated row into a lane."""
     d = x.shape[1]
     for i in range(d):
@@ -136,7 +132,7 @@ def _closer(best: tuple[Vector, Vector], scores: Vector, center: int) -> tuple[V
 
 
 @subroutine
-def _find_winners(block: Array, moved: Array, half_norms: Array, least: Array, winners: Array) -> None:
+def _find_winners(block: F32, moved: F32, half_norms: F32, least: F32, winners: I32) -> None:
     """Each lane's nearest centre. The running best lives in memory, since the tile needs the registers."""
     store(least, 0, splat(np.float32(np.inf), BLOCK))
     for first in range(0, len(moved), ROWS):
@@ -150,14 +146,14 @@ def _find_winners(block: Array, moved: Array, half_norms: Array, least: Array, w
 
 @kernel
 def _assign(
-    x: Array,
-    centers: Array,
-    origin: Array,
-    moved: Array,
-    half_norms: Array,
-    out_labels: Array,
-    out_distances: Array,
-    out_block: Array,
+    x: F32,
+    centers: F32,
+    origin: F32,
+    moved: F32,
+    half_norms: F32,
+    out_labels: I32,
+    out_distances: F32,
+    out_block: F32,
 ) -> None:
     least, winners = np.empty(BLOCK, np.float32), np.zeros(BLOCK, np.int32)
     for top in range(0, len(x), BLOCK):
@@ -171,9 +167,7 @@ def _assign(
 
 
 @kernel
-def _assign_blocks(
-    x: Array, origin: Array, moved: Array, half_norms: Array, out: Array, out_block: Array
-) -> None:
+def _assign_blocks(x: F32, origin: F32, moved: F32, half_norms: F32, out: U8, out_block: F32) -> None:
     m, _, width = moved.shape
     least, winners = np.empty(BLOCK, np.float32), np.zeros(BLOCK, np.int32)
     for top in range(0, len(x), BLOCK):
@@ -187,7 +181,7 @@ def _assign_blocks(
 
 
 @kernel
-def _scan(x: Array, centers: Array, first: int, out_heaps: Array) -> None:
+def _scan(x: F32, centers: Direct, first: int, out_heaps: I64) -> None:
     for center in range(len(centers)):
         for row in range(len(x)):
             offer(out_heaps[row], pack(squared_distance(x, row, centers, center), first + center))

@@ -12,8 +12,8 @@ from photolode.core.lanemath import maximum, minimum
 from photolode.core.screen import sort_visitors
 from photolode.core.simd import Vector, at, load, splat, store
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.topk import Nearest, new_heaps, offer, pack, results
+from photolode.core.types import I16, I32, I64, U8, Ints
 
 MOST_COLUMNS = 128  # a key then has 31 bits
 _PLACES = 256
@@ -23,7 +23,7 @@ _NO_KEY = -(1 << 31)  # lanes compare as unsigned
 
 
 class ByteCenters:
-    def __init__(self, centers: Array, cell_of: Array | None = None, cells: int = 1) -> None:
+    def __init__(self, centers: U8, cell_of: Ints | None = None, cells: int = 1) -> None:
         """(k, d) uint8 centres, each in one of so many `cells`."""
         cell_of = np.zeros(len(centers), int) if cell_of is None else cell_of
         sizes, order = np.bincount(cell_of, minlength=cells), np.argsort(cell_of, kind="stable")
@@ -36,8 +36,8 @@ class ByteCenters:
         members[slots], starts[slots] = order, norms + places % _PIECE
         self._table = pairs, starts, members, offsets
 
-    def nearest(self, x: Array, k: int, cells: Array | None = None) -> tuple[Array, Array]:
-        """The `k` nearest within each row's (n, probes) int64 `cells`, as `topk.results` gives them."""
+    def nearest(self, x: U8, k: int, cells: I64 | None = None) -> Nearest:
+        """The `k` nearest within each row's (n, probes) int64 `cells`."""
         visits, heaps = np.zeros((len(x), 1), np.int64) if cells is None else cells, new_heaps(len(x), k)
 
         def work(rows: slice) -> None:
@@ -49,7 +49,7 @@ class ByteCenters:
         return results(heaps)
 
 
-def _prepared(x: Array, scale: int) -> tuple[Array, Array]:
+def _prepared(x: U8, scale: int) -> tuple[I32, I32]:
     """The scaled rows as int32 pairs, and their squared norms as keys."""
     shorts, norms = np.zeros((len(x), x.shape[1] + x.shape[1] % 2), np.int16), np.empty(len(x), np.int32)
     _widen(np.ascontiguousarray(x), scale, shorts, norms)
@@ -57,7 +57,7 @@ def _prepared(x: Array, scale: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _widen(x: Array, scale: int, out: Array, out_norms: Array) -> None:
+def _widen(x: U8, scale: int, out: I16, out_norms: I32) -> None:
     for row in range(len(x)):
         source, target, norm = x[row], out[row], np.int32(0)
         for i in range(len(source)):
@@ -67,7 +67,7 @@ def _widen(x: Array, scale: int, out: Array, out_norms: Array) -> None:
 
 
 @subroutine
-def _keep(best: Array, sums: tuple[Vector, ...], own: Vector) -> None:
+def _keep(best: I32, sums: tuple[Vector, ...], own: Vector) -> None:
     """Sort a tile's keys into the ascending rows of `best`."""
     a, b, c, d, e, f = sums
     a, b, c, d, e, f = a + own, b + own, c + own, d + own, e + own, f + own
@@ -83,7 +83,7 @@ def _keep(best: Array, sums: tuple[Vector, ...], own: Vector) -> None:
 
 
 @subroutine
-def _offer_lane(best: Array, lane: int, members: Array, first: int, heap: Array) -> None:
+def _offer_lane(best: I32, lane: int, members: I32, first: int, heap: I64) -> None:
     for rank in range(len(best)):
         key = at(best, rank * BLOCK + lane)
         if key < 0:
@@ -96,7 +96,7 @@ def _offer_lane(best: Array, lane: int, members: Array, first: int, heap: Array)
 
 @kernel
 def _search(
-    points: Array, norms: Array, cells: Array, table: tuple[Array, ...], out_heaps: Array, out_block: Array
+    points: I32, norms: I32, cells: I64, table: tuple[I32, I32, I32, I64], out_heaps: I64, out_block: I32
 ) -> None:
     """Cell by cell, so that the rows which visit one fill the lanes together."""
     pairs, starts, members, offsets = table

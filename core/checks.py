@@ -6,15 +6,16 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks
-from photolode.core.types import Array, StrPath, StrPaths
+from photolode.core.types import F32, I64, Direct, Reals, StrPath, StrPaths
 
 LARGEST_VALUE = 1e15  # squared distances then stay finite in float32
 
 
-def as_vectors(values: Any, columns: int | None = None, name: str = "vectors") -> Array:
+def as_vectors(values: ArrayLike, columns: int | None = None, name: str = "vectors") -> Reals:
     """A 2-D array of finite real numbers. An array is not copied; `floats` converts its blocks."""
     try:
         x = np.asarray(values)
@@ -37,12 +38,12 @@ def as_vectors(values: Any, columns: int | None = None, name: str = "vectors") -
     return x
 
 
-def floats(x: Array) -> Array:
+def floats(x: Reals) -> F32:
     """As kernels take it: contiguous float32."""
     return np.ascontiguousarray(x, np.float32)
 
 
-def direct(x: Array) -> Array:
+def direct(x: Reals) -> Direct:
     """For kernels that also read bytes: contiguous uint8 or float32."""
     return np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float32)
 
@@ -69,7 +70,7 @@ def as_paths(given: StrPaths) -> list[StrPath]:
     return paths
 
 
-def as_ids(ids: Any, count: int, first: int = 0) -> Array:
+def as_ids(ids: ArrayLike | None, count: int, first: int = 0) -> I64:
     """`count` int64 ids; without `ids` they run on from `first`."""
     if ids is None:
         if first + count > 2**63:

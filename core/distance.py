@@ -11,8 +11,8 @@ from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import Vector, as_floats, at, fma, load, prefetch, splat, store, total
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import new_heaps, offer, pack, results
-from photolode.core.types import Array, Float32
+from photolode.core.topk import Nearest, new_heaps, offer, pack, results
+from photolode.core.types import F32, I32, I64, Direct, Float32, Ints, Reals
 
 ROWS = 6
 BLOCK = PATH.floats * PATH.tile
@@ -21,7 +21,7 @@ _PAIR = 2 * _LANES
 
 
 @subroutine
-def squared_distance(a: Array, i: int, b: Array, j: int) -> Float32:
+def squared_distance(a: F32, i: int, b: Direct, j: int) -> Float32:
     """Between rows `a[i]` and `b[j]` of a float32 matrix and a float32 or uint8 one."""
     d = a.shape[1]
     whole = d - d % _PAIR
@@ -42,7 +42,7 @@ def squared_distance(a: Array, i: int, b: Array, j: int) -> Float32:
 
 
 @subroutine
-def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
+def row_times_matrix(row: F32, matrix: F32, out: F32) -> None:
     """`out[:] = row @ matrix`."""
     d, width = matrix.shape
     whole = 0
@@ -79,7 +79,7 @@ def six_from(first: int, last: int) -> tuple[int, ...]:
 
 
 @subroutine
-def tile(block: Array, rows: Array, chosen: tuple[int, ...], start: Array) -> tuple[Vector, ...]:
+def tile(block: F32 | I32, rows: F32 | I32, chosen: tuple[int, ...], start: F32 | I32) -> tuple[Vector, ...]:
     """`start[r] + rows[r] @ block` for each of the ROWS `chosen` r.
 
     block: (d, BLOCK). rows: (n, d). start: (n,). All are float32, or all int32 as `fma` takes them.
@@ -100,7 +100,7 @@ def tile(block: Array, rows: Array, chosen: tuple[int, ...], start: Array) -> tu
 
 
 @subroutine
-def store_tile(out: Array, sums: tuple[Vector, ...]) -> None:
+def store_tile(out: F32 | I32, sums: tuple[Vector, ...]) -> None:
     """Into (ROWS, BLOCK). A loop over the tuple would push the sums out of the registers."""
     store(out, 0, sums[0])
     store(out, BLOCK, sums[1])
@@ -110,14 +110,14 @@ def store_tile(out: Array, sums: tuple[Vector, ...]) -> None:
     store(out, 5 * BLOCK, sums[5])
 
 
-def new_block(d: int, lanes: int = BLOCK) -> Array:
+def new_block(d: int, lanes: int = BLOCK) -> F32:
     """Zeroed (d, lanes) scratch, as for `tile`, aligned so that no load straddles two cache lines."""
     room = np.zeros(d * lanes + 16, np.float32)
     skip = -room.ctypes.data % 64 // 4
     return room[skip : skip + d * lanes].reshape(d, lanes)
 
 
-def distances_to(x: Array, centers: Array, labels: Array) -> Array:
+def distances_to(x: Reals, centers: F32, labels: Ints) -> F32:
     """The squared distance from each row to the float32 centre that its label names."""
     out = np.empty(len(x), np.float32)
     for_blocks(lambda rows: _distances_to(direct(x[rows]), centers, labels[rows], out[rows]), len(x), 16_384)
@@ -125,13 +125,13 @@ def distances_to(x: Array, centers: Array, labels: Array) -> Array:
 
 
 @kernel
-def _distances_to(x: Array, centers: Array, labels: Array, out: Array) -> None:
+def _distances_to(x: Direct, centers: F32, labels: Ints, out: F32) -> None:
     for row in range(len(x)):
         out[row] = squared_distance(centers, labels[row], x, row)
 
 
-def rerank(queries: Array, vectors: Array, rows: Array, k: int) -> tuple[Array, Array]:
-    """The `k` nearest of each query's `rows` of `vectors`, as `topk.results` gives them. -1 is no row."""
+def rerank(queries: Reals, vectors: Direct, rows: I64, k: int) -> Nearest:
+    """The `k` nearest of each query's `rows` of `vectors`. -1 is no row."""
     heaps = new_heaps(len(queries), k)
     for_blocks(
         lambda part: _rerank(floats(queries[part]), vectors, rows[part], heaps[part]), len(queries), 512
@@ -140,7 +140,7 @@ def rerank(queries: Array, vectors: Array, rows: Array, k: int) -> tuple[Array, 
 
 
 @kernel
-def _rerank(queries: Array, vectors: Array, rows: Array, out_heaps: Array) -> None:
+def _rerank(queries: F32, vectors: Direct, rows: I64, out_heaps: I64) -> None:
     d, count = vectors.shape[1], rows.shape[1]
     for q in range(len(queries)):
         for i in range(count):
@@ -151,7 +151,7 @@ def _rerank(queries: Array, vectors: Array, rows: Array, out_heaps: Array) -> No
                 offer(out_heaps[q], pack(squared_distance(queries, q, vectors, rows[q, i]), rows[q, i]))
 
 
-def matmul(x: Array, matrix: Array) -> Array:
+def matmul(x: Reals, matrix: Reals) -> F32:
     """`x @ matrix` in float32 on the shared pool. BLAS would start threads of its own inside ours."""
     d, width = matrix.shape
     out = np.empty((len(x), width), np.float32)
@@ -162,7 +162,7 @@ def matmul(x: Array, matrix: Array) -> Array:
 
 
 @kernel
-def _matmul(x: Array, matrix: Array, out: Array, out_block: Array) -> None:
+def _matmul(x: F32, matrix: F32, out: F32, out_block: F32) -> None:
     n, width = out.shape
     zeros = np.zeros(n, np.float32)
     sums = np.empty((ROWS, BLOCK), np.float32)

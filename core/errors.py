@@ -63,5 +63,10 @@ def in_plain_words(error: Exception) -> str:
     return str(error)
 
 
+def failure(error: OSError) -> str:
+    """The system's cause alone, such as "connection refused"."""
+    return (error.strerror or str(error)).lower()
+
+
 def warn(message: str) -> None:
     warnings.warn(message, PhotolodeWarning, stacklevel=2)

@@ -27,8 +27,8 @@ from photolode.core.simd import (
     view,
 )
 from photolode.core.threads import for_blocks
-from photolode.core.topk import distance_of, new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.topk import Nearest, distance_of, new_heaps, offer, pack, results
+from photolode.core.types import F32, I64, U8, U16, Reals
 
 GROUP = 64
 _BYTES = 4 * PATH.floats
@@ -36,21 +36,22 @@ _SHORTS = _BYTES // 2
 _STRIPE = 256 * GROUP  # codes that a batch of queries scans while they are in the cache
 _TRUSTED = 20  # a rough sum stands for its distance from so many times its error
 
+Tables = tuple[F32, U8, F32]
+"""Float tables, their rounded forms, and the floor and step of each."""
 
-def interleave(codes: Array) -> Array:
+
+def interleave(codes: U8) -> U8:
     """(n, bytes) to (groups, bytes, GROUP), padded with zeros."""
     padded = np.pad(codes, ((0, -len(codes) % GROUP), (0, 0)))
     return np.ascontiguousarray(padded.reshape(-1, GROUP, codes.shape[1]).transpose(0, 2, 1))
 
 
-def codes_at(groups: Array, rows: Array) -> Array:
+def codes_at(groups: U8, rows: I64) -> U8:
     return groups[rows // GROUP, :, rows % GROUP]
 
 
-def search(
-    queries: Array, codebooks: Array, groups: Array, n: int, k: int, rough: bool = False
-) -> tuple[Array, Array]:
-    """The `k` nearest of the `n` codes in `groups`, as `topk.results` gives them."""
+def search(queries: Reals, codebooks: F32, groups: U8, n: int, k: int, rough: bool = False) -> Nearest:
+    """The `k` nearest of the `n` codes in `groups`."""
     heaps = new_heaps(len(queries), k)
 
     def work(rows: slice) -> None:
@@ -61,27 +62,26 @@ def search(
     return results(heaps)
 
 
-def new_tables(count: int, m: int) -> tuple[Array, Array, Array]:
-    """Room for `count` float tables, their rounded forms, and the floor and step of each."""
+def new_tables(count: int, m: int) -> Tables:
     small = np.zeros((count, m + m % 2, 16), np.uint8)
     return np.empty((count, m, 16), np.float32), small, np.empty((count, 2), np.float32)
 
 
-def query_tables(queries: Array, codebooks: Array, rough: bool) -> tuple[Array, Array, Array]:
+def query_tables(queries: Reals, codebooks: F32, rough: bool) -> Tables:
     tables = new_tables(len(queries), len(codebooks))
     _fill(floats(queries), codebooks, rough, tables)
     return tables
 
 
 @kernel
-def _fill(queries: Array, codebooks: Array, rough: bool, out: tuple[Array, Array, Array]) -> None:
+def _fill(queries: F32, codebooks: F32, rough: bool, out: Tables) -> None:
     for q in range(len(queries)):
         fill_table(queries[q], codebooks, out[0][q])
         round_table(out, q, rough)
 
 
 @subroutine
-def round_table(tables: tuple[Array, Array, Array], slot: int, rough: bool) -> None:
+def round_table(tables: Tables, slot: int, rough: bool) -> None:
     """From a float table make bytes whose sum s stands for the distance floor + s * step."""
     table, small = tables[0][slot], tables[1][slot]
     floor, below = np.float32(0), splat(np.float32(-1e-30), 16)
@@ -98,7 +98,7 @@ def round_table(tables: tuple[Array, Array, Array], slot: int, rough: bool) -> N
 
 
 @subroutine
-def _limit(heap: Array, floor: float, step: float, noise: float) -> np.uint16:
+def _limit(heap: I64, floor: float, step: float, noise: float) -> np.uint16:
     """The largest sum that may still enter the heap, with slack for the rounding of float32 sums."""
     limit = max((distance_of(heap[0]) * 1.0001 - floor) / step, 0.0)
     return np.uint16(min(limit + 3 * noise if limit < _TRUSTED * noise else limit, 65_535.0))
@@ -106,24 +106,15 @@ def _limit(heap: Array, floor: float, step: float, noise: float) -> np.uint16:
 
 @subroutine
 def scan(
-    tables: tuple[Array, Array, Array],
-    slot: int,
-    groups: Array,
-    start: int,
-    end: int,
-    rough: bool,
-    heap: Array,
-    sums: Array,
+    tables: Tables, slot: int, groups: U8, start: int, end: int, rough: bool, heap: I64, sums: U16
 ) -> None:
     """Offer `heap` the codes from `start` to `end`. `sums` is GROUP uint16 of scratch."""
     table, small, floor, step = tables[0][slot], tables[1][slot], tables[2][slot, 0], tables[2][slot, 1]
     noise = rough * (len(table) / 12) ** 0.5  # the standard deviation of a rough sum's error
     width, limit = groups.shape[1], _limit(heap, floor, step, noise)
-    nibble, four, eight = (
-        splat(np.uint8(15), _BYTES),
-        splat(np.uint16(4), _SHORTS),
-        splat(np.uint16(8), _SHORTS),
-    )
+    nibble = splat(np.uint8(15), _BYTES)
+    four = splat(np.uint16(4), _SHORTS)
+    eight = splat(np.uint16(8), _SHORTS)
     for first in range(start & -_BYTES, end, _BYTES):
         place = (first & -GROUP) * width + (first & GROUP - 1)
         # A 16-bit lane sums two codes: `odd` the upper one, `both` the two, wrapping around.
@@ -153,9 +144,7 @@ def scan(
 
 
 @kernel
-def _search(
-    tables: tuple[Array, Array, Array], groups: Array, n: int, rough: bool, out_heaps: Array, out_sums: Array
-) -> None:
+def _search(tables: Tables, groups: U8, n: int, rough: bool, out_heaps: I64, out_sums: U16) -> None:
     for start in range(0, n, _STRIPE):
         for q in range(len(out_heaps)):
             scan(tables, q, groups, start, min(start + _STRIPE, n), rough, out_heaps[q], out_sums)

@@ -5,14 +5,14 @@ import numpy as np
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import at, bits, load, lowest_bit, pair_sums, popcount, splat, store, total
 from photolode.core.threads import for_blocks
-from photolode.core.topk import distance_of, new_heaps, offer, pack, results
-from photolode.core.types import Array
+from photolode.core.topk import Nearest, distance_of, new_heaps, offer, pack, results
+from photolode.core.types import I64, U64
 
 _STRIPE = 1024
 
 
 @subroutine
-def hamming_distances(codes: Array, first: int, last: int, query: Array, out: Array) -> None:
+def hamming_distances(codes: U64, first: int, last: int, query: U64, out: U64) -> None:
     """`out[i]`, a uint64, becomes the distance from `query` to `codes[first + i]`."""
     words = codes.shape[1]
     whole = (last - first) & -8 if words in (1, 2, 4) else 0
@@ -39,15 +39,15 @@ def hamming_distances(codes: Array, first: int, last: int, query: Array, out: Ar
         out[i] = distance
 
 
-def search(queries: Array, codes: Array, k: int) -> tuple[Array, Array]:
-    """The `k` nearest `codes`, as `topk.results` gives them."""
+def search(queries: U64, codes: U64, k: int) -> Nearest:
+    """The `k` nearest `codes`."""
     heaps = new_heaps(len(queries), k)
     for_blocks(lambda rows: _search(queries[rows], codes, heaps[rows]), len(queries), 32)
     return results(heaps)
 
 
 @kernel
-def _search(queries: Array, codes: Array, out_heaps: Array) -> None:
+def _search(queries: U64, codes: U64, out_heaps: I64) -> None:
     found = np.zeros(_STRIPE, np.uint64)
     for first in range(0, len(codes), _STRIPE):
         count = min(_STRIPE, len(codes) - first)

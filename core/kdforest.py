@@ -9,6 +9,7 @@ Unlike FLANN's, a leaf holds several points: they cost less than the queue work 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from photolode.core.assign import Centers
 from photolode.core.bytesearch import MOST_COLUMNS, ByteCenters
@@ -18,8 +19,8 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.pca import fit_pca
 from photolode.core.simd import at, prefetch
 from photolode.core.threads import blocks, for_blocks, imap, share
-from photolode.core.topk import distance_of, index_of, new_heaps, offer, pack, pop, push, results
-from photolode.core.types import Array
+from photolode.core.topk import Nearest, distance_of, index_of, new_heaps, offer, pack, pop, push, results
+from photolode.core.types import F32, I32, I64, U8, Direct, Reals
 
 _AXES = 32
 _CHOICES = 5
@@ -27,10 +28,11 @@ _SAMPLES = 100
 _SORTED_QUERIES = 1 << 19  # a memory map is read at random within so many rows
 # An inner node's children are `first` and `first + 1`; a leaf (dim -1) holds members[first:last].
 _NODE = np.dtype([("dim", np.int32), ("split", np.float32), ("first", np.int32), ("last", np.int32)])
+_Nodes = NDArray[np.void]  # of that type
 
 
 class KDForest:
-    def __init__(self, points: Array, trees: int, rng: np.random.Generator, leaf_size: int = 8) -> None:
+    def __init__(self, points: Reals, trees: int, rng: np.random.Generator, leaf_size: int = 8) -> None:
         """Contiguous uint8 or float32 `points` are not copied."""
         self.points = direct(points)
         n = len(points)
@@ -38,7 +40,7 @@ class KDForest:
         coordinates = matmul(points, self._axes)
         self._members = np.empty((trees, n), np.int32)
 
-        def grow(job: tuple[Array, np.random.Generator]) -> Array:
+        def grow(job: tuple[I32, np.random.Generator]) -> _Nodes:
             members, own = job
             members[:], nodes = own.permutation(n), np.empty(2 * n, _NODE)
             draws = own.integers(_CHOICES, size=2 * n, dtype=np.uint8)
@@ -51,8 +53,8 @@ class KDForest:
             nodes["last"] += tree * n
         self._nodes = np.concatenate(grown)
 
-    def search(self, x: Array, k: int, checks: int) -> tuple[Array, Array]:
-        """The `k` nearest among `checks` measured points, as `topk.results` gives them.
+    def search(self, x: Reals, k: int, checks: int) -> Nearest:
+        """The `k` nearest among `checks` measured points.
 
         With `checks` at least the number of points, the search is exact.
         """
@@ -61,7 +63,7 @@ class KDForest:
         self._by_leaf(x, lambda rows, queries, places: _search(queries, places, rows, *forest, heaps))
         return results(heaps)
 
-    def assign(self, x: Array, checks: int) -> tuple[Array, Array]:
+    def assign(self, x: Reals, checks: int) -> tuple[I32, F32]:
         """Each row's nearest point and its squared distance, measuring whole leaves up to `checks` points.
 
         A leaf is measured against all the rows that reach it at once, in `assign`'s register tile. With
@@ -79,22 +81,24 @@ class KDForest:
         members, in_bytes = self._members.ravel(), None
         if x.dtype == self.points.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
             sizes = np.diff(offsets)
-            in_bytes = ByteCenters(self.points[members], np.arange(len(sizes)).repeat(sizes), len(sizes))
+            leaf_points = self.points[members].view(np.uint8)
+            in_bytes = ByteCenters(leaf_points, np.arange(len(sizes)).repeat(sizes), len(sizes))
 
-        def work(rows: Array, queries: Array, places: Array) -> None:
+        def work(rows: I64, queries: F32, places: F32) -> None:
             leaves = np.full((len(rows), most), -1)
             _list_leaves(places, self._nodes, self._roots, leaf_of, checks, leaves)
             if in_bytes:
-                found, slots = in_bytes.nearest(x[rows], 1, leaves)
-                nearest = members[slots]
+                found, slots = in_bytes.nearest(x[rows].view(np.uint8), 1, leaves)
+                labels[rows] = members[slots[:, 0]]
             else:
                 found, nearest = centers.nearest_in_cells(queries, 1, leaves, offsets, members)
-            labels[rows], distances[rows] = nearest[:, 0], found[:, 0]
+                labels[rows] = nearest[:, 0]
+            distances[rows] = found[:, 0]
 
         self._by_leaf(x, work)
         return labels, distances
 
-    def _by_leaf(self, x: Array, work: Callable[[Array, Array, Array], None]) -> None:
+    def _by_leaf(self, x: Reals, work: Callable[[I64, F32, F32], None]) -> None:
         """Call `work(rows, queries, their coordinates)` on the pool, for queries of neighbouring leaves.
 
         Those measure much the same points, which then stay in the cache.
@@ -114,7 +118,7 @@ class KDForest:
 
 
 @subroutine
-def _choose_split(points: Array, members: Array, draw: int, mean: Array, spread: Array) -> int:
+def _choose_split(points: F32, members: I32, draw: int, mean: F32, spread: F32) -> int:
     """The dimension to split; its mean is left in `mean`. The members are in random order."""
     count, d = min(len(members), _SAMPLES), points.shape[1]
     mean[:] = 0
@@ -140,7 +144,7 @@ def _choose_split(points: Array, members: Array, draw: int, mean: Array, spread:
 
 
 @kernel
-def _build(points: Array, draws: Array, leaf_size: int, out_members: Array, out_nodes: Array) -> int:
+def _build(points: F32, draws: U8, leaf_size: int, out_members: I32, out_nodes: _Nodes) -> int:
     """Grow one tree breadth first; return its number of nodes."""
     mean, spread = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.float32)
     above = np.empty(len(points), np.int32)
@@ -171,7 +175,7 @@ def _build(points: Array, draws: Array, leaf_size: int, out_members: Array, out_
 
 
 @kernel
-def _first_leaves(queries: Array, nodes: Array, out: Array) -> None:
+def _first_leaves(queries: F32, nodes: _Nodes, out: I32) -> None:
     for q in range(len(queries)):
         node = nodes[0]
         while node["dim"] >= 0:
@@ -180,14 +184,14 @@ def _first_leaves(queries: Array, nodes: Array, out: Array) -> None:
 
 
 @subroutine
-def _plant(roots: Array, queue: Array) -> int:
+def _plant(roots: I64, queue: I64) -> int:
     for size, root in enumerate(roots):
         push(queue, size, pack(0.0, root))
     return len(roots)
 
 
 @subroutine
-def _next_leaf(query: Array, nodes: Array, queue: Array, size: int) -> tuple[int, int]:
+def _next_leaf(query: F32, nodes: _Nodes, queue: I64, size: int) -> tuple[int, int]:
     """Descend the nearest branch, queueing those it skips; return the leaf and the queue's new size."""
     key, index = distance_of(queue[0]), index_of(queue[0])
     size = pop(queue, size)
@@ -200,9 +204,7 @@ def _next_leaf(query: Array, nodes: Array, queue: Array, size: int) -> tuple[int
 
 
 @kernel
-def _list_leaves(
-    coordinates: Array, nodes: Array, roots: Array, leaf_of: Array, checks: int, out: Array
-) -> None:
+def _list_leaves(coordinates: F32, nodes: _Nodes, roots: I64, leaf_of: I64, checks: int, out: I64) -> None:
     queue = np.empty(len(nodes), np.int64)
     for q in range(len(out)):
         size, count = _plant(roots, queue), 0
@@ -218,15 +220,15 @@ def _list_leaves(
 
 @kernel
 def _search(
-    queries: Array,
-    coordinates: Array,
-    rows: Array,
-    points: Array,
-    nodes: Array,
-    roots: Array,
-    members: Array,
+    queries: F32,
+    coordinates: F32,
+    rows: I64,
+    points: Direct,
+    nodes: _Nodes,
+    roots: I64,
+    members: I32,
     checks: int,
-    out_heaps: Array,
+    out_heaps: I64,
 ) -> None:
     d = points.shape[1]
     queue = np.empty(len(nodes), np.int64)

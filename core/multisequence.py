@@ -2,18 +2,18 @@
 
 from photolode.core.jit import subroutine
 from photolode.core.topk import distance_of, index_of, pack, pop, push
-from photolode.core.types import Array
+from photolode.core.types import I64, Ints
 
 
 @subroutine
-def start(done: Array, queue: Array) -> int:
+def start(done: I64, queue: I64) -> int:
     """Reset the int64 scratch of `next_cell`, each as long as its `rows`; return the queue's size."""
     done[:] = 0
     return push(queue, 0, pack(0.0, 0))
 
 
 @subroutine
-def next_cell(rows: Array, columns: Array, done: Array, queue: Array, size: int) -> tuple[int, int, int]:
+def next_cell(rows: I64, columns: I64, done: I64, queue: I64, size: int) -> tuple[int, int, int]:
     """The nearest cell not yet visited, as places in `rows` and `columns`, and the queue's new size.
 
     rows, columns: sorted `topk` keys of the distances to each half's centroids. A count of visited
@@ -31,9 +31,7 @@ def next_cell(rows: Array, columns: Array, done: Array, queue: Array, size: int)
 
 
 @subroutine
-def visit_cells(
-    rows: Array, columns: Array, offsets: Array, target: int, done: Array, queue: Array, out: Array
-) -> int:
+def visit_cells(rows: I64, columns: I64, offsets: Ints, target: int, done: I64, queue: I64, out: Ints) -> int:
     """List non-empty cells in `out`, nearest first, until they hold `target` points; return how many.
 
     Cell c = row * len(columns) + column holds the points `offsets[c]:offsets[c + 1]`.

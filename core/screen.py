@@ -13,16 +13,19 @@ from photolode.core.distance import BLOCK, ROWS, new_block, six_from, squared_di
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import as_floats, at, bits, fma, load, lowest_bit, splat, store
 from photolode.core.topk import distance_of, offer, pack
-from photolode.core.types import Array
+from photolode.core.types import F32, I16, I32, I64, Ints
 
 _NORM = 32_000.0  # a coordinate then fits an int16, and a dot product an int32
 _SAFE = 0.49999  # half, less float32's error in a squared norm
 
-Rounded = tuple[Array, Array, Array]
+Rounded = tuple[I32, F32, F32]
 """(n, ⌈d / 2⌉) int32 pairs of coordinates; each row's unit; half its squared norm, or a little less."""
 
+Prepared = tuple[I32, F32, F32, I32]
+"""The centres' `Rounded`, and a `slack` for each."""
 
-def rounded(x: Array, origin: Array) -> Rounded:
+
+def rounded(x: F32, origin: F32) -> Rounded:
     shorts = np.zeros((len(x), x.shape[1] + x.shape[1] % 2), np.int16)
     units, half_norms = np.empty(len(x), np.float32), np.empty(len(x), np.float32)
     _round(x, origin, shorts, units, half_norms)
@@ -35,24 +38,15 @@ def slack(dim: int) -> int:
 
 
 def search(
-    x: Array,
-    origin: Array,
-    centers: Array,
-    prepared: tuple[Array, ...],
-    cells: tuple[Array, Array, Array],
-    base: int,
-    heaps: Array,
+    x: F32, origin: F32, centers: F32, prepared: Prepared, cells: tuple[I64, I64, I32], base: int, heaps: I64
 ) -> None:
-    """Offer each row's heap the centres of its cells, numbered from `base`.
-
-    `prepared` is the centres' `Rounded` and a `slack` for each.
-    """
+    """Offer each row's heap the centres of its cells, numbered from `base`."""
     points = rounded(x, origin)
     _search(x, points, centers, prepared, *cells, base, heaps, new_block(points[0].shape[1]).view(np.int32))
 
 
 @kernel
-def _round(x: Array, origin: Array, out: Array, out_units: Array, out_half_norms: Array) -> None:
+def _round(x: F32, origin: F32, out: I16, out_units: F32, out_half_norms: F32) -> None:
     d = x.shape[1]
     for row in range(len(x)):
         source, target, norm = x[row], out[row], np.float32(0)
@@ -66,7 +60,7 @@ def _round(x: Array, origin: Array, out: Array, out_units: Array, out_half_norms
 
 
 @subroutine
-def sort_visitors(cells: Array, offsets: Array, visitors: Array) -> None:
+def sort_visitors(cells: Ints, offsets: I64, visitors: I32) -> None:
     """A counting sort: the rows that visit cell c become `visitors[offsets[c]:offsets[c + 1]]`.
 
     cells: (rows, probes), where -1 is none. offsets: zeros, two more than there are cells.
@@ -85,16 +79,16 @@ def sort_visitors(cells: Array, offsets: Array, visitors: Array) -> None:
 
 @kernel
 def _search(
-    x: Array,
+    x: F32,
     points: Rounded,
-    centers: Array,
-    prepared: tuple[Array, ...],
-    cells: Array,
-    offsets: Array,
-    members: Array,
+    centers: F32,
+    prepared: Prepared,
+    cells: I64,
+    offsets: I64,
+    members: I32,
     base: int,
-    out_heaps: Array,
-    out_block: Array,
+    out_heaps: I64,
+    out_block: I32,
 ) -> None:
     """Cell by cell, so that the rows which visit one fill the lanes together."""
     pairs, units, own = points

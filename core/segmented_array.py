@@ -11,11 +11,11 @@ import numpy as np
 from numba.typed import List
 
 from photolode.core.jit import kernel
-from photolode.core.types import Array
+from photolode.core.types import I64, AnyArray, Ints
 
 
 class SegmentedArray:
-    def __init__(self, parts: Sequence[tuple[Array, ...]], sizes: Sequence[int]) -> None:
+    def __init__(self, parts: Sequence[tuple[AnyArray, ...]], sizes: Sequence[int]) -> None:
         """There is at least one part, and all have arrays of the same types. `sizes` count their rows."""
         self._parts, self.firsts = parts, np.cumsum([0, *sizes])
 
@@ -31,12 +31,12 @@ class SegmentedArray:
             _append(listed, part)
         return listed
 
-    def locate(self, rows: Array) -> tuple[Array, Array]:
+    def locate(self, rows: Ints) -> tuple[I64, I64]:
         """The part of each row, and its row within that."""
         holders = np.searchsorted(self.firsts[1:], rows, "right")
         return holders, rows - self.firsts[holders]
 
-    def take(self, rows: Array) -> Array:
+    def take(self, rows: Ints) -> AnyArray:
         """Of the parts' first arrays, which are matrices."""
         like = self._parts[0][0]
         _take(self.parts, *self.locate(rows), found := np.empty((len(rows), like.shape[1]), like.dtype))
@@ -44,19 +44,19 @@ class SegmentedArray:
 
 
 @kernel
-def _begin(part: tuple[Array, ...]) -> Any:
+def _begin(part: tuple[AnyArray, ...]) -> Any:
     listed = List()
     listed.append(part)
     return listed
 
 
 @kernel
-def _append(out: Any, part: tuple[Array, ...]) -> None:
+def _append(out: Any, part: tuple[AnyArray, ...]) -> None:
     out.append(part)
 
 
 @kernel
-def _take(parts: Any, holders: Array, rows: Array, out: Array) -> None:
+def _take(parts: Any, holders: I64, rows: I64, out: AnyArray) -> None:
     for i in range(len(rows)):
         source, target = parts[holders[i]][0][rows[i]], out[i]
         for column in range(len(target)):

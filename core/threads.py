@@ -21,7 +21,14 @@ _local = threading.local()
 
 
 def set_threads(count: int | None) -> None:
-    """Use `count` threads from now on. None means `PHOTOLODE_THREADS`, or else every available core."""
+    """Size the one thread pool, for all later calls in this process.
+
+    Args:
+        count: the threads. None means `PHOTOLODE_THREADS`, or else every available core.
+
+    Raises:
+        InputError: `count` is not a whole number of at least 1.
+    """
     global _chosen
     if count is not None and not (isinstance(count, Integral) and count >= 1):
         raise InputError(f"the thread count must be a whole number of at least 1, got {count!r}")

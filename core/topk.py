@@ -8,29 +8,32 @@ import numpy as np
 
 from photolode.core.jit import subroutine
 from photolode.core.simd import view
-from photolode.core.types import Array
+from photolode.core.types import F32, I64, Floats, Ints
 
 MAX_INDEX = 0xFFFF_FFFF  # itself reserved for the empty slot
 EMPTY = 0x7F80_0000 << 32 | MAX_INDEX  # at an infinite distance
 
+Nearest = tuple[F32, I64]
+"""(n, k) distances, ascending, and (n, k) indices. An empty slot is inf and -1."""
 
-def new_heaps(rows: int, k: int) -> Array:
+
+def new_heaps(rows: int, k: int) -> I64:
     """Empty max-heaps, each of which keeps the `k` smallest keys that it is offered."""
     return np.full((rows, k), EMPTY, np.int64)
 
 
-def keys(distances: Array, indices: Array) -> Array:
+def keys(distances: F32, indices: I64) -> I64:
     """Of non-negative float32 distances."""
     return distances.view(np.int32).astype(np.int64) << 32 | indices
 
 
-def results(heaps: Array) -> tuple[Array, Array]:
-    """Sort `heaps` in place; return float32 distances and int64 indices, inf and -1 in empty slots."""
+def results(heaps: I64) -> Nearest:
+    """It sorts `heaps` in place."""
     heaps.sort(axis=1)
     return (heaps >> 32).astype(np.int32).view(np.float32), np.where(heaps == EMPTY, -1, heaps & MAX_INDEX)
 
 
-def largest(scores: Array, k: int) -> Array:
+def largest(scores: Floats | Ints, k: int) -> I64:
     """The indices of the `k` largest of 1-D `scores`, best first; ties go to the lower index."""
     cut = np.partition(scores, -k)[-k] if 0 < k < len(scores) else -np.inf
     above = np.flatnonzero(scores > cut)
@@ -55,7 +58,7 @@ def index_of(key: int) -> int:
 
 
 @subroutine
-def offer(heap: Array, key: int) -> None:
+def offer(heap: I64, key: int) -> None:
     """Put `key` in place of a max-heap's largest, `heap[0]`, if it is smaller."""
     if key >= heap[0]:
         return
@@ -71,7 +74,7 @@ def offer(heap: Array, key: int) -> None:
 
 
 @subroutine
-def push(queue: Array, size: int, key: int) -> int:
+def push(queue: I64, size: int, key: int) -> int:
     """Add to the min-heap `queue[:size]`; return its new size."""
     slot = size
     while slot and queue[(slot - 1) >> 1] > key:
@@ -82,7 +85,7 @@ def push(queue: Array, size: int, key: int) -> int:
 
 
 @subroutine
-def pop(queue: Array, size: int) -> int:
+def pop(queue: I64, size: int) -> int:
     """Remove `queue[0]` from the min-heap `queue[:size]`; return its new size."""
     size -= 1
     slot, child = 0, 1

@@ -12,7 +12,7 @@ import numpy as np
 from photolode.core.atomic import replacing
 from photolode.core.errors import InputError, NotFoundError
 from photolode.core.threads import blocks
-from photolode.core.types import Array, StrPath
+from photolode.core.types import AnyArray, Reals, StrPath
 
 _VALUES: dict[str, np.dtype] = {
     ".fvecs": np.dtype("<f4"),
@@ -21,7 +21,7 @@ _VALUES: dict[str, np.dtype] = {
 }
 
 
-def read_vectors(path: StrPath) -> Array:
+def read_vectors(path: StrPath) -> AnyArray:
     """Memory-mapped, so that only the blocks in use are in memory."""
     path = Path(os.path.expanduser(path))
     if not path.is_file():
@@ -55,7 +55,7 @@ def check_writable(path: StrPath, dtype: type) -> None:
         raise InputError(f"{os.fspath(path)} cannot hold these values; end its name in .npy or {choice}")
 
 
-def write_vectors(path: StrPath, rows: Array) -> None:
+def write_vectors(path: StrPath, rows: Reals) -> None:
     """In the format that the name's ending asks for."""
     path = Path(os.path.expanduser(path))
     dtype = _values_of(path)

@@ -10,10 +10,10 @@ Both then take a signed power and unit length and, if asked, the principal axes 
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering.lloyd import kmeans, means
 from photolode.core import arrayfile
@@ -23,7 +23,7 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, Floats, Reals
 from photolode.indexing.nested import Contents
 from photolode.indexing.storable import Loadable
 from photolode.indexing.vocabulary import each_image
@@ -35,17 +35,23 @@ _BLOCK = 4096  # descriptors
 
 
 class Aggregator(Loadable):
+    """What `VLAD` and `FisherVector` share. An image is an (n, d) array of descriptors, of any real type."""
+
     def __init__(self, words: int = 64, *, dim: int | None = None, power: float = 0.5, seed: int = 0) -> None:
-        """`dim` principal axes are kept; None keeps the whole vector. A `power` of 1 changes nothing."""
         self.words, self.power = as_count(words, "words"), as_number(power, "power", 1)
         self.dim, self.seed = None if dim is None else as_count(dim, "dim"), as_count(seed, "seed", 0)
-        self._arrays: dict[str, Array] = {}
+        self._arrays: dict[str, Floats] = {}
 
-    def fit(self, images: Iterable[Any]) -> Self:
-        """Learn from `images`, each an (n, d) array of descriptors.
+    def fit(self, images: Iterable[ArrayLike]) -> Self:
+        """Learn the words and, with `dim`, the principal axes; return this model.
 
-        With `dim`, give several times as many images: few span so few axes that all others look alike there.
-        Axes beyond that span stay zero.
+        Args:
+            images: with `dim`, several times as many. Few span so few axes that all others look alike there,
+                and axes beyond that span stay zero.
+
+        Raises:
+            InputError: the images differ in their columns or have fewer descriptors than `words`, or `dim`
+                is longer than the whole vector.
         """
         checked = [as_vectors(image, name="an image's descriptors") for image in each_image(images)]
         if len({image.shape[1] for image in checked}) > 1:
@@ -57,8 +63,15 @@ class Aggregator(Loadable):
         fit_on_sample(self, sample, checked)
         return self
 
-    def encode(self, images: Iterable[Any]) -> Array:
-        """A float32 row of unit length for each image. One without descriptors gets zeros."""
+    def encode(self, images: Iterable[ArrayLike]) -> F32:
+        """Turn each of the `images` into one vector.
+
+        Returns:
+            (images, dim or the whole length) float32 of unit length; zeros for one without descriptors.
+
+        Raises:
+            InputError: an image lacks the columns that `fit` saw, or the model has yet to be fitted.
+        """
         if not self._arrays:
             raise InputError(f"fit this {type(self).__name__} before you encode with it")
         columns = len(self._arrays["origin"])
@@ -72,21 +85,12 @@ class Aggregator(Loadable):
         return self._arrays, {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @classmethod
-    def _restore(cls, file: arrayfile.ArrayFile, settings: Any = None) -> Self:  # TRANSITIONAL: settings
-        if settings is not None:
-            file = arrayfile.ArrayFile(Path(), "", settings, file, 0)  # type: ignore[arg-type]
+    def _restore(cls, file: arrayfile.ArrayFile) -> Self:
         model = cls(**file.meta)
         model._arrays = dict(file.arrays)
         return model
 
-    def _settings(self) -> dict[str, Any]:  # TRANSITIONAL
-        return self._contents()[1]
-
-    def _fit(self, sample: Array, images: Iterable[Array]) -> Self:  # TRANSITIONAL
-        fit_on_sample(self, sample, images)
-        return self
-
-    def _encode(self, x: Array) -> Array:
+    def _encode(self, x: Reals) -> F32:
         if self.dim is None:
             return self._whole(x)
         if not len(x):
@@ -94,7 +98,7 @@ class Aggregator(Loadable):
         along = np.einsum("ij,j->i", self._arrays["axes"], self._whole(x) - self._arrays["mean"])
         return _unit(np.pad(along, (0, self.dim - len(along))))
 
-    def _whole(self, x: Array) -> Array:
+    def _whole(self, x: Reals) -> F32:
         sums = self._sums(x).ravel()
         return _unit(np.sign(sums) * np.abs(sums) ** self.power)
 
@@ -103,28 +107,43 @@ class Aggregator(Loadable):
         return self._sums(self._arrays["origin"][None]).size
 
     @abstractmethod
-    def _learn(self, sample: Array, rng: np.random.Generator) -> None: ...
+    def _learn(self, sample: Reals, rng: np.random.Generator) -> None: ...
 
     @abstractmethod
-    def _sums(self, x: Array) -> Array:
+    def _sums(self, x: Reals) -> F64:
         """Before any normalisation."""
 
 
 class VLAD(Aggregator):
-    """`words` times d values."""
+    """One vector for an image, of `words` times d values: each word's summed residuals (Jégou et al. 2010).
+
+    Args:
+        words: of its small vocabulary. More words tell more images apart, in a longer vector.
+        dim: the principal axes that are kept; None keeps the whole vector.
+        power: from 0 to 1, the signed power that damps repeated patterns; 1 changes nothing.
+        seed: of the training.
+
+    Raises:
+        InputError: one of these is out of its range.
+    """
 
     _KIND = "vlad"
 
-    def _learn(self, sample: Array, rng: np.random.Generator) -> None:
+    def _learn(self, sample: Reals, rng: np.random.Generator) -> None:
         self._arrays["centers"] = kmeans(sample, self.words, rng).centers
 
-    def _sums(self, x: Array) -> Array:
+    def _sums(self, x: Reals) -> F64:
         found, counts = means(x, assign(x, self._arrays["centers"])[0], self.words)
         return (found - self._arrays["centers"]) * counts[:, None]
 
 
 class FisherVector(Aggregator):
-    """`words` Gaussians over the descriptors' first `descriptor_dim` axes, and two values for each pair."""
+    """One vector for an image, of 2 · `words` · `descriptor_dim` values (Perronnin et al. 2010).
+
+    Args:
+        words, dim, power, seed: as for `VLAD`, with its errors. A word is a Gaussian.
+        descriptor_dim: the principal axes of the descriptors that are kept, as far as they have so many.
+    """
 
     _KIND = "fisher vector"
 
@@ -140,7 +159,7 @@ class FisherVector(Aggregator):
         super().__init__(words, dim=dim, power=power, seed=seed)
         self.descriptor_dim = as_count(descriptor_dim, "descriptor_dim")
 
-    def _learn(self, sample: Array, rng: np.random.Generator) -> None:
+    def _learn(self, sample: Reals, rng: np.random.Generator) -> None:
         pca = fit_pca(sample)
         spread = np.sqrt(pca.variances[0]) if pca.variances[0] > 1e-30 else 1  # so that squares suit float32
         self._arrays["turn"] = floats(pca.axes[:, : self.descriptor_dim] / spread)
@@ -161,23 +180,23 @@ class FisherVector(Aggregator):
                 break
             last = likelihood
 
-    def _sums(self, x: Array) -> Array:
+    def _sums(self, x: Reals) -> F64:
         weights, centers, variances = (self._arrays[name] for name in ("weights", "centers", "variances"))
         counts, first, second = np.hsplit(self._expect(self._turned(x))[0], [1, 1 + centers.shape[1]])
         by_mean = (first - counts * centers) / np.sqrt(variances)
         by_deviation = (second - 2 * centers * first + counts * centers**2) / variances - counts
         return np.c_[by_mean, by_deviation / np.sqrt(2)] / (max(len(x), 1) * np.sqrt(weights)[:, None])
 
-    def _turned(self, x: Array) -> Array:
+    def _turned(self, x: Reals) -> F32:
         return matmul(x - self._arrays["origin"], self._arrays["turn"])
 
-    def _expect(self, x: Array) -> tuple[Array, float]:
+    def _expect(self, x: F32) -> tuple[F64, float]:
         """Each Gaussian's Σγ, Σγx and Σγx² side by side; and the log-likelihood, up to a constant."""
         weights, centers, variances = (self._arrays[name] for name in ("weights", "centers", "variances"))
         offsets = np.log(weights) - (np.log(variances) + centers**2 / variances).sum(axis=1) / 2
         factors = np.c_[offsets, centers / variances, -0.5 / variances].T
 
-        def work(rows: slice) -> tuple[Array, float]:
+        def work(rows: slice) -> tuple[F32, float]:
             powers = np.c_[np.ones(len(x[rows]), np.float32), x[rows], x[rows] ** 2]
             logs = matmul(powers, factors)
             peaks = logs.max(axis=1, keepdims=True)
@@ -191,7 +210,7 @@ class FisherVector(Aggregator):
         return sums, likelihood
 
 
-def fit_on_sample(model: Aggregator, sample: Array, images: Iterable[Array]) -> None:
+def fit_on_sample(model: Aggregator, sample: Reals, images: Iterable[Reals]) -> None:
     """Learn the words from the `sample`, and the axes from `images` that are read once and never held."""
     model._arrays = {"origin": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
     model._learn(sample, np.random.default_rng(model.seed))
@@ -202,11 +221,11 @@ def fit_on_sample(model: Aggregator, sample: Array, images: Iterable[Array]) -> 
         raise InputError(f"dim is {model.dim}, but the whole vector has only {length} values")
     from sklearn.utils.extmath import randomized_svd  # the covariance has up to 16,384² entries
 
-    whole: Array = np.fromiter(imap(model._whole, images), np.dtype((np.float32, length)))
+    whole: F32 = np.fromiter(imap(model._whole, images), np.dtype((np.float32, length)))
     whole -= (mean := whole.mean(axis=0))
     _, spreads, axes = randomized_svd(whole, min(model.dim, len(whole)), n_iter=4, random_state=model.seed)
     model._arrays |= {"mean": mean, "axes": floats(axes[spreads > _LEAST_SPREAD])}
 
 
-def _unit(vector: Array) -> Array:
+def _unit(vector: Floats) -> F32:
     return (vector / max(float(np.sqrt(np.square(vector, dtype=np.float64).sum())), 1e-30)).astype(np.float32)

@@ -17,7 +17,8 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca, procrustes, random_directions
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest
+from photolode.core.types import F32, Progress, Reals
 from photolode.indexing.entries import Entries, Rows
 from photolode.indexing.method import Method, Model, Options, Traits, is_floats
 
@@ -34,12 +35,12 @@ class BinaryCodes(Method):
         )
 
     @abstractmethod
-    def _fit(self, x: Array, rng: np.random.Generator) -> Model: ...
+    def _fit(self, x: F32, rng: np.random.Generator) -> Model: ...
 
-    def embed(self, model: Model, x: Array) -> Array:
+    def embed(self, model: Model, x: Reals) -> F32:
         return matmul(floats(x) - model["mean"], model["axes"])
 
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
         model = {name: floats(array) for name, array in self._fit(floats(x), rng).items()}
         if "levels" not in model:
             scale = np.abs(self.embed(model, x)).mean(dtype=np.float64)
@@ -50,15 +51,13 @@ class BinaryCodes(Method):
         shapes = {"mean": (self.dim,), "axes": (self.dim, self.bits), "levels": (self.bits, 2)}
         return all(is_floats(model[name], *shape) for name, shape in shapes.items())
 
-    def encode(self, model: Model, x: Array) -> Rows:
+    def encode(self, model: Model, x: Reals) -> Rows:
         codes = np.zeros((len(x), (self.bits + self._spare) // 8), np.uint8)
         for rows in blocks(len(x), 8192):
             codes[rows, : -(-self.bits // 8)] = np.packbits(self.embed(model, x[rows]) >= 0, 1, "little")
         return {"codes": codes.view(np.uint64)}
 
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
         if options["symmetric"]:
             return hamming.search(self.encode(model, queries)["codes"], entries["codes"], k)
         levels = np.pad(model["levels"], ((0, self._spare), (0, 0))).reshape(-1, 8, 2)
@@ -76,7 +75,7 @@ class LSH(BinaryCodes):
         super().__init__(dim, bits)
         self._centred, self.traits = centred, replace(self.traits, least_points=1)
 
-    def _fit(self, x: Array, rng: np.random.Generator) -> Model:
+    def _fit(self, x: F32, rng: np.random.Generator) -> Model:
         mean = x.mean(axis=0, dtype=np.float64) * self._centred
         return {"mean": mean, "axes": rng.standard_normal((self.dim, self.bits))}
 
@@ -84,7 +83,7 @@ class LSH(BinaryCodes):
 class SpectralHashing(BinaryCodes):
     """A bit is a half-wave of a cosine along a principal axis; "axes" carry its frequency."""
 
-    def _fit(self, x: Array, rng: np.random.Generator) -> Model:
+    def _fit(self, x: F32, rng: np.random.Generator) -> Model:
         pca = fit_pca(x)
         axes = pca.axes[:, : self.bits]
         z = matmul(x - pca.mean, axes)
@@ -94,7 +93,7 @@ class SpectralHashing(BinaryCodes):
         chosen = frequencies[axis, mode]
         return {"mean": pca.mean, "axes": axes[:, axis] * chosen, "phases": low[axis] * chosen}
 
-    def embed(self, model: Model, x: Array) -> Array:
+    def embed(self, model: Model, x: Reals) -> F32:
         return np.cos(super().embed(model, x) - model["phases"])
 
     def is_sound(self, model: Model) -> bool:
@@ -111,13 +110,11 @@ class _Orthogonal(BinaryCodes):
             )
         super().__init__(dim, bits)
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         signs = np.unpackbits(rows["codes"].view(np.uint8), 1, self.bits, "little")
         return matmul(model["levels"][np.arange(self.bits), signs], model["axes"].T) + model["mean"]
 
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
         distances, positions = super().search(model, entries, queries, k, options)
         if not options["symmetric"]:  # add the part of the query that lies outside the axes
             outside = queries - model["mean"] - matmul(self.embed(model, queries), model["axes"].T)
@@ -129,7 +126,7 @@ class _Orthogonal(BinaryCodes):
 
 
 class ITQ(_Orthogonal):
-    def _fit(self, x: Array, rng: np.random.Generator) -> Model:
+    def _fit(self, x: F32, rng: np.random.Generator) -> Model:
         pca = fit_pca(x)
         projected = matmul(x - pca.mean, pca.axes[:, : self.bits])
         rotation = itq_rotation(projected, random_directions(self.bits, self.bits, rng), rounds=50)
@@ -137,20 +134,20 @@ class ITQ(_Orthogonal):
 
 
 class OKMeans(_Orthogonal):
-    def _fit(self, x: Array, rng: np.random.Generator) -> Model:
+    def _fit(self, x: F32, rng: np.random.Generator) -> Model:
         pca = fit_pca(x)
         axes = pca.axes[:, : self.bits] @ random_directions(self.bits, self.bits, rng)
         mean, axes, scales = ok_means(x, pca.mean, axes, rounds=100)
         return {"mean": mean, "axes": axes, "levels": np.stack([-scales, scales], axis=1)}
 
 
-def itq_rotation(projected: Array, rotation: Array, rounds: int) -> Array:
+def itq_rotation(projected: F32, rotation: F32, rounds: int) -> F32:
     for _ in range(rounds):
         rotation = procrustes(projected, _signs(projected @ rotation))
     return rotation
 
 
-def ok_means(x: Array, mean: Array, axes: Array, rounds: int) -> tuple[Array, Array, Array]:
+def ok_means(x: F32, mean: F32, axes: F32, rounds: int) -> tuple[F32, F32, F32]:
     """The centre, the axes and each bit's scale."""
     data_mean = x.mean(axis=0, dtype=np.float64)
     for _ in range(rounds):
@@ -163,5 +160,5 @@ def ok_means(x: Array, mean: Array, axes: Array, rounds: int) -> tuple[Array, Ar
     return mean, axes, scales
 
 
-def _signs(z: Array) -> Array:
+def _signs(z: F32) -> F32:
     return (z >= 0) * np.float32(2) - np.float32(1)

@@ -6,10 +6,11 @@ patch's upper and lower half; ck-means learns the split, as a rotation.
 """
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
@@ -18,12 +19,12 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, Progress, Reals, silent
 from photolode.indexing import opq, triangle
 from photolode.indexing.method import Model, is_floats
 from photolode.indexing.nested import Contents, require
 from photolode.indexing.pq import ProductQuantizer, sample
-from photolode.indexing.storable import Loadable, restore
+from photolode.indexing.storable import Loadable
 
 CODEBOOKS = ("kmeans", "pq", "ckmeans")
 MAX_WORDS = 65_536
@@ -35,13 +36,21 @@ _ROUNDS, _TRIAL_ROUNDS = 100, 10  # of ck-means
 
 
 class CodebookFeatures(Loadable):
-    """Images are (n, height, width, channels) or grey (n, height, width), on the scale 0 to 255.
+    """Features for a linear classifier, from a codebook of image patches (Coates, Lee & Ng 2011).
+
+    Images are (n, height, width, channels) or grey (n, height, width), of any real type, on the scale 0 to
+    255. Their sides are above `patch_size`. `progress` is called as `progress(stage, done, total)`.
 
     Args:
-        codebook: "kmeans", "pq" or "ckmeans".
-        words: for "pq" and "ckmeans" a square, as 1,600 is of 40.
+        codebook: "kmeans"; "ckmeans", as accurate and quicker to encode; or "pq", which also fits quickly.
+        words: up to 65,536; for "pq" and "ckmeans" a square, as 1,600 is of 40.
+            A larger codebook pays only with more labelled images.
         patch_size: a patch's side, in pixels.
-        patches: the most that `fit` draws.
+        patches: the most that `fit` draws. Lower it for a quicker fit.
+        seed: of the training.
+
+    Raises:
+        InputError: one of these is not valid.
     """
 
     _KIND = "codebook features"
@@ -68,8 +77,12 @@ class CodebookFeatures(Loadable):
             raise InputError(f"words must be a square for {codebook}, such as {near}; got {words:,}")
         self._learnt: tuple[Model, triangle.Encoder] | None = None
 
-    def fit(self, images: Any, *, progress: Progress = silent) -> Self:
-        """Learn the whitening and the codebook from random patches."""
+    def fit(self, images: ArrayLike, *, progress: Progress = silent) -> Self:
+        """Learn the whitening and the codebook from random patches of `images`, and return this model.
+
+        Raises:
+            InputError: the images have another shape or scale, or too few patches for the codebook.
+        """
         rng = np.random.default_rng(self.seed)
         patches = self._drawn(self._checked(images), rng)
         pca = fit_pca(patches)
@@ -86,10 +99,14 @@ class CodebookFeatures(Loadable):
             books = floats(quantizer.codebooks.transpose(0, 2, 1))
         return self._take({"mean": pca.mean, "projection": projection, "codebooks": books})
 
-    def encode(self, images: Any, *, progress: Progress = silent) -> Array:
-        """(n, 4 * words) float32: each word's activations, summed over each quadrant in reading order.
+    def encode(self, images: ArrayLike, *, progress: Progress = silent) -> F32:
+        """Describe each of the `images`. Sums grow with the area, so compare images of one size.
 
-        Sums grow with the area, so compare images of one size.
+        Returns:
+            (n, 4 * words) float32: each word's activations, summed over each quadrant in reading order.
+
+        Raises:
+            InputError: the images lack the channels that `fit` saw, or the model has yet to be fitted.
         """
         (model, encoder), x = self._fitted("encode"), self._checked(images)
         if x.shape[3] != (channels := len(model["mean"]) // self.patch_size**2):
@@ -113,8 +130,6 @@ class CodebookFeatures(Loadable):
         require(is_floats(model["codebooks"], own._parts, own._centroids, dim // own._parts))
         return own._take(model)
 
-    _restored = classmethod(restore)  # type: ignore[var-annotated]  # TRANSITIONAL
-
     def _take(self, model: Model) -> Self:
         arrays = (model[name] for name in ("mean", "projection", "codebooks"))
         self._learnt = model, triangle.Encoder(self.patch_size, *arrays)
@@ -125,7 +140,7 @@ class CodebookFeatures(Loadable):
             raise InputError(f"call fit before {call}")
         return self._learnt
 
-    def _checked(self, images: Any) -> Array:
+    def _checked(self, images: ArrayLike) -> Reals:
         try:
             x = np.asarray(images)
         except ValueError:
@@ -139,7 +154,7 @@ class CodebookFeatures(Loadable):
         as_vectors(x.reshape(len(x), math.prod(x.shape[1:])), name="images")
         return x
 
-    def _drawn(self, images: Array, rng: np.random.Generator) -> Array:
+    def _drawn(self, images: Reals, rng: np.random.Generator) -> F32:
         """Distinct patches, normalised."""
         side, dim = self.patch_size, self.patch_size**2 * images.shape[3]
         if dim > MAX_PATCH_VALUES:
@@ -159,14 +174,14 @@ class CodebookFeatures(Loadable):
         return patches
 
 
-def _halves(x: Array, centroids: int, rng: np.random.Generator) -> ProductQuantizer:
+def _halves(x: F32, centroids: int, rng: np.random.Generator) -> ProductQuantizer:
     books = [kmeans(floats(half), centroids, rng).centers.T for half in np.split(x, 2, axis=1)]
     return ProductQuantizer(floats(np.stack(books)))
 
 
 def _ckmeans(
-    x: Array, plain: ProductQuantizer, rng: np.random.Generator, progress: Progress
-) -> tuple[Array, ProductQuantizer]:
+    x: F32, plain: ProductQuantizer, rng: np.random.Generator, progress: Progress
+) -> tuple[F32, ProductQuantizer]:
     """As in `opq.fit_opq`, PQ's split and the parametric rotation are both tried, and the better goes on."""
     progress("Clustering", 0, _ROUNDS)
     balanced = opq.parametric_rotation(x, 2)

@@ -8,9 +8,9 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from photolode.core import fastscan
-from photolode.core.types import Array
+from photolode.core.types import I64, AnyArray
 
-Rows: TypeAlias = dict[str, Array]
+Rows: TypeAlias = dict[str, AnyArray]
 """Arrays with a row for each vector: "ids", an inverted index's "cells", "codes", and whatever re-ranks."""
 
 
@@ -25,18 +25,19 @@ class Entries:
     """With cells, they are sorted by cell, and "offsets" takes the place of "cells"."""
 
     layout: Layout
-    arrays: dict[str, Array]
+    arrays: dict[str, AnyArray]
 
     def __len__(self) -> int:
         return len(self.arrays["ids"])
 
-    def __getitem__(self, name: str) -> Array:
+    def __getitem__(self, name: str) -> AnyArray:
         return self.arrays[name]
 
     @classmethod
     def of(cls, layout: Layout, parts: Sequence[Rows]) -> Self:
         ends = np.cumsum([len(part["ids"]) for part in parts])
-        arrays, places = {}, np.arange(ends[-1])
+        arrays: dict[str, AnyArray] = {}
+        places = np.arange(ends[-1])
         if layout.cells:
             cells = np.concatenate([part["cells"] for part in parts])
             places[np.argsort(cells, kind="stable")] = places.copy()
@@ -46,9 +47,8 @@ class Entries:
             arrays["offsets"] = offsets.cumsum(out=offsets)
         for name in sorted(parts[0].keys() - {"cells"}):
             # Vectors stay bytes for as long as all of them are.
-            dtype = np.result_type(
-                *{part[name].dtype for part in parts if len(part[name])} or [parts[0][name]]
-            )
+            used_types = {part[name].dtype for part in parts if len(part[name])}
+            dtype = np.result_type(*used_types or [parts[0][name]])
             arrays[name] = np.empty((len(places), *parts[0][name].shape[1:]), dtype)
             for part, own in zip(parts, np.split(places, ends[:-1]), strict=True):
                 arrays[name][own] = part[name]
@@ -56,10 +56,10 @@ class Entries:
             arrays["codes"] = fastscan.interleave(arrays["codes"])
         return cls(layout, arrays)
 
-    def rows(self, positions: Array | None = None) -> Rows:
+    def rows(self, positions: I64 | None = None) -> Rows:
         """What `of` took, for the entries at `positions` or for all."""
         wanted = np.arange(len(self)) if positions is None else positions
-        rows = {}
+        rows: Rows = {}
         for name, array in self.arrays.items():
             if name == "offsets":
                 rows["cells"] = (array.searchsorted(wanted.astype(np.uint32), "right") - 1).astype(np.int32)
@@ -69,7 +69,7 @@ class Entries:
                 rows[name] = array if positions is None else array[positions]
         return rows
 
-    def find(self, ids: Array) -> Array:
+    def find(self, ids: I64) -> I64:
         """The position of an entry with each id, or -1."""
         if not len(self):
             return np.full(len(ids), -1)
@@ -94,5 +94,5 @@ class Entries:
         return bool(offsets[0] == 0 and offsets[-1] == len(self) and (offsets[:-1] <= offsets[1:]).all())
 
     @cached_property
-    def _by_id(self) -> Array:
+    def _by_id(self) -> I64:
         return np.argsort(self["ids"], kind="stable")

@@ -8,7 +8,8 @@ import numpy as np
 
 from photolode.core import adc, fastscan
 from photolode.core.distance import matmul
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest
+from photolode.core.types import F32, Progress, Reals
 from photolode.indexing.entries import Entries, Layout, Rows
 from photolode.indexing.method import Method, Model, Options, Traits, check_blocks, is_floats
 from photolode.indexing.opq import Rotation, fit_rotated
@@ -22,7 +23,7 @@ class ExhaustivePQ(Method):
         most = POINTS_PER_CENTROID << bits
         self.traits = Traits(Layout(interleaved=bits == 4), {"symmetric": False}, m, 2**bits, most)
 
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
         rotation, quantizer = fit_rotated(x, self._m, self._bits, self._rotation, rng)
         return {"codebooks": quantizer.codebooks} | ({} if rotation is None else {"rotation": rotation})
 
@@ -31,16 +32,14 @@ class ExhaustivePQ(Method):
             self._rotation == "none" or is_floats(model["rotation"], self.dim, self.dim)
         )
 
-    def encode(self, model: Model, x: Array) -> Rows:
+    def encode(self, model: Model, x: Reals) -> Rows:
         return {"codes": ProductQuantizer(model["codebooks"]).encode(self.rotated(model, x))}
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         x = ProductQuantizer(model["codebooks"]).decode(rows["codes"])
         return x if self._rotation == "none" else matmul(x, model["rotation"].T)
 
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
         queries, quantizer = self.rotated(model, queries), ProductQuantizer(model["codebooks"])
         if options["symmetric"]:
             queries = quantizer.decode(quantizer.encode(queries))
@@ -50,5 +49,5 @@ class ExhaustivePQ(Method):
             queries, quantizer.codebooks, entries["codes"], len(entries), k, options["rough"]
         )
 
-    def rotated(self, model: Model, x: Array) -> Array:
+    def rotated(self, model: Model, x: Reals) -> Reals:
         return x if self._rotation == "none" else matmul(x, model["rotation"])

@@ -51,9 +51,16 @@ def default_spec(count: int, dim: int) -> str:
 
 
 def create_index(spec: str, dim: int, *, seed: int = 0, metric: str = "l2") -> VectorIndex:
-    """An unfitted index for vectors of `dim` columns, such as `create_index("IMI2x8,LOPQ16", 128)`.
+    """An unfitted, empty index, such as `create_index("IMI2x8,LOPQ16", 128)`.
 
-    `metric` is "l2" for squared Euclidean distance, or "cosine" for one minus the cosine.
+    Args:
+        spec: the method and its sizes, in Faiss's spelling where it has one. "Flat" is exact search.
+        dim: the columns of the vectors, up to 32,768.
+        seed: of the training. One seed gives one index at any thread count.
+        metric: "l2" for squared Euclidean distance, or "cosine" for one minus the cosine.
+
+    Raises:
+        InputError: an argument is not valid, or `spec` does not suit `dim`. The message lists the choices.
     """
     dim, parts = as_count(dim, "dim"), [part.strip() for part in str(spec).split(",")]
     if dim > MAX_DIM:
@@ -74,7 +81,12 @@ def traits_of(spec: str, dim: int) -> Traits:
 
 
 def load_index(path: StrPath) -> VectorIndex:
-    """Open a saved index, memory-mapped, after checking it against its checksum."""
+    """Check the file that `VectorIndex.save` wrote to `path`, and return its index, memory-mapped.
+
+    Raises:
+        NotFoundError: there is no such file.
+        FormatError: it is damaged, holds no vector index, or comes from a newer version.
+    """
     return restore_index(arrayfile.read(path, FILE_KIND))
 
 

@@ -17,8 +17,8 @@ from photolode.core.distance import squared_distance
 from photolode.core.jit import kernel
 from photolode.core.screen import sort_visitors
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import new_heaps, offer, pack, results
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest, new_heaps, offer, pack, results
+from photolode.core.types import F32, I32, I64, U8, U32, Direct, Progress, Reals
 from photolode.indexing.entries import Entries, Layout, Rows
 from photolode.indexing.exhaustive import ExhaustivePQ
 from photolode.indexing.flat import VQ, Flat, coarse_centers
@@ -30,17 +30,15 @@ _OPTIONS = {"probes": 16}
 _BATCH = 4096  # queries
 _FEW = 4  # so few queries lose more by a second pass than they gain from its order
 
-Scan = Callable[[Array, Array, Array], None]
+Scan = Callable[[I64, I32, I64], None]
 """Takes the offsets and rows of each cell's visitors, and their heaps."""
 
 
 class _Inverted(Method):
     @abstractmethod
-    def _scanner(self, model: Model, entries: Entries, queries: Array, rough: bool) -> Scan: ...
+    def _scanner(self, model: Model, entries: Entries, queries: F32, rough: bool) -> Scan: ...
 
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
         heaps, centers = new_heaps(len(queries), k), model["centers"]
 
         def work(rows: slice) -> None:
@@ -63,7 +61,7 @@ class ResidualIVF(_Inverted):
         least, most = max(cells, 2**coding.bits), coding.most_points(cells, dim)
         self.traits = Traits(Layout(cells, interleaved=coding.bits == 4), _OPTIONS, coding.m, least, most)
 
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
         centers = coarse_centers(x, self._cells, rng, progress)
         if not self._coding.local_rotations:
             x = sample(x, POINTS_PER_CENTROID << self._coding.bits, rng)
@@ -72,19 +70,19 @@ class ResidualIVF(_Inverted):
     def is_sound(self, model: Model) -> bool:
         return CellQuantizers.within(model).is_sound(self._cells, self.dim, self._coding)
 
-    def encode(self, model: Model, x: Array) -> Rows:
+    def encode(self, model: Model, x: Reals) -> Rows:
         cells = assign(x, model["centers"])[0]
         return {"cells": cells, "codes": CellQuantizers.within(model).encode(x, cells)}
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         return CellQuantizers.within(model).decode(rows["cells"], rows["codes"])
 
     def local_share(self, model: Model) -> float | None:
         local = CellQuantizers.within(model).is_local(self._coding)
         return float(local.mean()) if self._coding.local_rotations else None
 
-    def _scanner(self, model: Model, entries: Entries, queries: Array, rough: bool) -> Scan:
-        fixed = queries, tuple(CellQuantizers.within(model)), entries["offsets"], entries["codes"]
+    def _scanner(self, model: Model, entries: Entries, queries: F32, rough: bool) -> Scan:
+        fixed = queries, CellQuantizers.within(model), entries["offsets"], entries["codes"]
         if self._coding.bits == 8:
             return lambda *visits: _scan_bytes(*fixed, *visits)
         tables = fastscan.new_tables(1, self._coding.m)
@@ -100,20 +98,20 @@ class PlainIVF(_Inverted):
         least, most = max(own.least_points, cells), max(own.most_points, coarse.most_points)
         self.traits = Traits(Layout(cells, own.layout.interleaved), _OPTIONS, own.blocks, least, most)
 
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
         centers = coarse_centers(x, self.traits.layout.cells, rng, progress)
         return {"centers": centers} | self._inner.fit(x, rng, progress)
 
     def is_sound(self, model: Model) -> bool:
         return self._coarse.is_sound(model) and self._inner.is_sound(model)
 
-    def encode(self, model: Model, x: Array) -> Rows:
+    def encode(self, model: Model, x: Reals) -> Rows:
         return self._coarse.encode(model, x) | self._inner.encode(model, x)
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         return self._inner.decode(model, rows)
 
-    def _scanner(self, model: Model, entries: Entries, queries: Array, rough: bool) -> Scan:
+    def _scanner(self, model: Model, entries: Entries, queries: F32, rough: bool) -> Scan:
         if isinstance(self._inner, Flat):
             return lambda *visits: _scan_vectors(queries, entries["offsets"], entries["vectors"], *visits)
         tables = fastscan.query_tables(self._inner.rotated(model, queries), model["codebooks"], rough)
@@ -121,7 +119,7 @@ class PlainIVF(_Inverted):
 
 
 @kernel
-def _visitors(cells: Array, count: int) -> tuple[Array, Array]:
+def _visitors(cells: I64, count: int) -> tuple[I64, I32]:
     starts, visitors = np.zeros(count + 2, np.int64), np.empty(cells.size, np.int32)
     sort_visitors(cells, starts, visitors)
     return starts, visitors
@@ -129,13 +127,13 @@ def _visitors(cells: Array, count: int) -> tuple[Array, Array]:
 
 @kernel
 def _scan_bytes(
-    queries: Array,
-    quantizers: tuple[Array, ...],
-    offsets: Array,
-    codes: Array,
-    starts: Array,
-    visitors: Array,
-    out_heaps: Array,
+    queries: F32,
+    quantizers: adc.CellModels,
+    offsets: U32,
+    codes: U8,
+    starts: I64,
+    visitors: I32,
+    out_heaps: I64,
 ) -> None:
     table, scratch = np.empty((codes.shape[1], 256), np.float32), np.empty((2, queries.shape[1]), np.float32)
     for cell in range(len(offsets) - 1):
@@ -147,15 +145,15 @@ def _scan_bytes(
 
 @kernel
 def _scan_nibbles(
-    queries: Array,
-    quantizers: tuple[Array, ...],
-    offsets: Array,
-    groups: Array,
+    queries: F32,
+    quantizers: adc.CellModels,
+    offsets: U32,
+    groups: U8,
     rough: bool,
-    starts: Array,
-    visitors: Array,
-    out_heaps: Array,
-    out_tables: tuple[Array, Array, Array],
+    starts: I64,
+    visitors: I32,
+    out_heaps: I64,
+    out_tables: fastscan.Tables,
 ) -> None:
     sums, scratch = np.empty(fastscan.GROUP, np.uint16), np.empty((2, queries.shape[1]), np.float32)
     for cell in range(len(offsets) - 1):
@@ -168,13 +166,7 @@ def _scan_nibbles(
 
 @kernel
 def _scan_with(
-    tables: tuple[Array, Array, Array],
-    offsets: Array,
-    groups: Array,
-    rough: bool,
-    starts: Array,
-    visitors: Array,
-    out_heaps: Array,
+    tables: fastscan.Tables, offsets: U32, groups: U8, rough: bool, starts: I64, visitors: I32, out_heaps: I64
 ) -> None:
     sums = np.empty(fastscan.GROUP, np.uint16)
     for cell in range(len(offsets) - 1):
@@ -185,7 +177,7 @@ def _scan_with(
 
 @kernel
 def _scan_vectors(
-    queries: Array, offsets: Array, vectors: Array, starts: Array, visitors: Array, out_heaps: Array
+    queries: F32, offsets: U32, vectors: Direct, starts: I64, visitors: I32, out_heaps: I64
 ) -> None:
     for cell in range(len(offsets) - 1):
         for q in visitors[starts[cell] : starts[cell + 1]]:

@@ -15,7 +15,7 @@ import numpy as np
 from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, I32, I64, U8, Bools, Ints, Progress, Reals, silent
 from photolode.indexing.method import Model, is_floats
 from photolode.indexing.opq import Rotation, fit_rotated, parametric_rotation
 from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, code_size, sample
@@ -44,18 +44,18 @@ class Coding:
 
 
 class CellQuantizers(NamedTuple):
-    centers: Array  # (K, d)
-    rotations: Array  # (r, d, d), where r is 0 without any
-    codebooks: Array  # (c, m, d / m, 2**bits)
-    rotation_of: Array  # (K,) each cell's index into `rotations`
-    codebook_of: Array  # (K,) and into `codebooks`
+    centers: F32  # (K, d)
+    rotations: F32  # (r, d, d), where r is 0 without any
+    codebooks: F32  # (c, m, d / m, 2**bits)
+    rotation_of: I64  # (K,) each cell's index into `rotations`
+    codebook_of: I64  # (K,) and into `codebooks`
 
     @classmethod
     def fit(
         cls,
-        x: Array,
-        centers: Array,
-        labels: Array,
+        x: Reals,
+        centers: F32,
+        labels: Ints,
         coding: Coding,
         rng: np.random.Generator,
         progress: Progress = silent,
@@ -67,7 +67,7 @@ class CellQuantizers(NamedTuple):
         own_codebook = (counts >= 4 << bits) & coding.local_codebooks
         rotation_of, codebook_of = (own.cumsum() * own for own in (own_rotation, own_codebook))
 
-        def residuals(cell: int) -> Array:
+        def residuals(cell: int) -> F32:
             return floats(x[members[cell]]) - centers[cell]
 
         rows = sample(np.arange(len(x)), POINTS_PER_CENTROID << bits, rng)
@@ -83,7 +83,7 @@ class CellQuantizers(NamedTuple):
             rotation, shared = fit_rotated(pooled, m, bits, coding.rotation, rng)
             rotations = np.empty((0, dim, dim), np.float32) if rotation is None else rotation[None]
 
-        def train(job: tuple[int, np.random.Generator]) -> Array:
+        def train(job: tuple[int, np.random.Generator]) -> F32:
             rotated = matmul(residuals(job[0]), rotations[rotation_of[job[0]]])
             return ProductQuantizer.fit(rotated, m, bits, job[1], rounds=15).codebooks
 
@@ -114,16 +114,16 @@ class CellQuantizers(NamedTuple):
             )
         )
 
-    def is_local(self, coding: Coding) -> Array:
+    def is_local(self, coding: Coding) -> Bools:
         """(K,) whether a cell has its own rotation and, if `coding` asks for them, its own codebooks."""
         return (self.rotation_of != SHARED) & ((self.codebook_of != SHARED) | (not coding.local_codebooks))
 
-    def encode(self, x: Array, labels: Array) -> Array:
+    def encode(self, x: Reals, labels: I32) -> U8:
         """The code of each row's residual in its cell."""
         _, m, _, k = self.codebooks.shape
         codes = np.empty((len(x), code_size(m, k.bit_length() - 1)), np.uint8)
 
-        def work(rows: Array) -> None:
+        def work(rows: I64) -> None:
             rotation, quantizer = self._model(labels[rows[0]])
             residuals = floats(x[rows]) - self.centers[labels[rows]]
             codes[rows] = quantizer.encode(residuals if rotation is None else matmul(residuals, rotation))
@@ -131,7 +131,7 @@ class CellQuantizers(NamedTuple):
         list(imap(work, self._by_model(labels)))
         return codes
 
-    def decode(self, labels: Array, codes: Array) -> Array:
+    def decode(self, labels: I32, codes: U8) -> F32:
         x = self.centers[labels]
         for rows in self._by_model(labels):
             rotation, quantizer = self._model(labels[rows[0]])
@@ -139,17 +139,17 @@ class CellQuantizers(NamedTuple):
             x[rows] += residuals if rotation is None else matmul(residuals, rotation.T)
         return x
 
-    def _model(self, cell: int) -> tuple[Array | None, ProductQuantizer]:
+    def _model(self, cell: int) -> tuple[F32 | None, ProductQuantizer]:
         rotation = self.rotations[self.rotation_of[cell]] if len(self.rotations) else None
         return rotation, ProductQuantizer(self.codebooks[self.codebook_of[cell]])
 
-    def _by_model(self, labels: Array) -> Iterator[Array]:
+    def _by_model(self, labels: I32) -> Iterator[I64]:
         """Batches of rows that have one rotation and one set of codebooks."""
         for _, rows in _groups((self.rotation_of * len(self.codebooks) + self.codebook_of)[labels]):
             yield from (rows[part] for part in blocks(len(rows), 4096))
 
 
-def _groups(labels: Array) -> Iterator[tuple[int, Array]]:
+def _groups(labels: Ints) -> Iterator[tuple[int, I64]]:
     """Each label that occurs, with its rows."""
     order = np.argsort(labels, kind="stable")
     found, starts = np.unique(labels[order], return_index=True)

@@ -23,8 +23,9 @@ from photolode.core.errors import InputError
 from photolode.core.jit import kernel
 from photolode.core.simd import popcount
 from photolode.core.threads import for_blocks
-from photolode.core.types import Array
-from photolode.indexing.vocabulary import SIGNATURE_BITS, Assignments, Bag, WordQuantizer
+from photolode.core.types import F32, I64, U16, U64, Reals
+from photolode.indexing.nested import Contents
+from photolode.indexing.vocabulary import SIGNATURE_BITS, Assignments, Bag, WordQuantizer, by_label
 
 UNIT = 32_767  # the length of an ASMK residual
 _HE_BITS, _HE_THRESHOLD, _HE_SIGMA = 64, 24, 16
@@ -41,7 +42,7 @@ SELECTIVITY = {  # M, by Hamming distance, for the kernels that have one
 class MatchKernel:
     vocabulary: WordQuantizer
     name: str = "asmk-star"
-    medians: Array | None = None  # (words, 64) float32, once "he" is fitted
+    medians: F32 | None = None  # (words, 64) once "he" is fitted
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.name not in SELECTIVITY:
@@ -51,11 +52,10 @@ class MatchKernel:
     def needs_fit(self) -> bool:
         return self.name == "he" and self.medians is None
 
-    def fitted(self, sample: Array) -> Self:
+    def fitted(self, sample: Reals) -> Self:
         """With each word's medians. A word without a descriptor in the sample keeps its centre."""
         words = self.vocabulary.nearest(sample, 1)[:, 0]
-        order = np.argsort(words, kind="stable")
-        starts = np.searchsorted(words[order], np.arange(len(self.vocabulary) + 1))
+        order, starts = by_label(words, len(self.vocabulary))
         medians = self._embedded(self.vocabulary.centers)
 
         def work(some: slice) -> None:
@@ -65,7 +65,7 @@ class MatchKernel:
         for_blocks(work, len(medians), 1024)
         return replace(self, medians=medians)
 
-    def bag(self, x: Array, found: Assignments) -> Bag:
+    def bag(self, x: Reals, found: Assignments) -> Bag:
         """Of the descriptors `x`, which the vocabulary has encoded as `found`."""
         binary = found.bag
         if self.name == "asmk-star":
@@ -86,14 +86,14 @@ class MatchKernel:
         unit[:, : x.shape[1]] = (sums * (UNIT / np.linalg.norm(sums, axis=1, keepdims=True))).round()
         return replace(binary, signatures=unit.view(np.uint64))
 
-    def own_matches(self, counts: Array, signatures: Array) -> Array:
+    def own_matches(self, counts: U16, signatures: U64) -> F32:
         """Each entry's part of M(X_c, X_c), for a bag or inverted lists. It is empty if that is always 1."""
         if self.name == "he":
             _pair_sums(counts, signatures, SELECTIVITY["he"], sums := np.zeros(len(counts), np.float32))
             return sums
         return np.square(counts, dtype=np.float32) if self.name == "bow" else np.empty(0, np.float32)
 
-    def contents(self) -> tuple[dict[str, Array], dict[str, str]]:
+    def contents(self) -> Contents:
         """The arrays and meta of a file that holds it, with its vocabulary."""
         medians = {} if self.medians is None else {"medians": self.medians}
         return self.vocabulary.arrays | medians, {"scoring": self.name}
@@ -102,12 +102,12 @@ class MatchKernel:
     def restore(cls, file: ArrayFile) -> Self:
         return cls(WordQuantizer.restore(file), file.meta["scoring"], file.arrays.get("medians"))
 
-    def _embedded(self, x: Array) -> Array:
+    def _embedded(self, x: Reals) -> F32:
         return matmul(x, self.vocabulary.arrays["directions"][:, :_HE_BITS])
 
 
 @kernel
-def _medians(x: Array, starts: Array, out: Array) -> None:
+def _medians(x: F32, starts: I64, out: F32) -> None:
     for word in range(len(out)):
         if starts[word] < starts[word + 1]:
             for column in range(out.shape[1]):
@@ -115,7 +115,7 @@ def _medians(x: Array, starts: Array, out: Array) -> None:
 
 
 @kernel
-def _pair_sums(counts: Array, signatures: Array, selectivity: Array, out: Array) -> None:
+def _pair_sums(counts: U16, signatures: U64, selectivity: F32, out: F32) -> None:
     for first in range(len(counts)):
         last = min(first + counts[first], len(counts))
         for i in range(first, last):

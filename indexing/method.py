@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from photolode.core.errors import InputError
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest
+from photolode.core.types import F32, AnyArray, Progress, Reals
 from photolode.indexing.entries import Entries, Layout, Rows
 
-Model: TypeAlias = dict[str, Array]
+Model: TypeAlias = dict[str, AnyArray]
 Options: TypeAlias = Mapping[str, Any]
 
 
@@ -31,23 +32,21 @@ class Method(ABC):
     traits: Traits
 
     @abstractmethod
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model: ...
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model: ...
 
     @abstractmethod
     def is_sound(self, model: Model) -> bool:
         """Whether a model from a file has the types, shapes and ranges that the kernels take on trust."""
 
     @abstractmethod
-    def encode(self, model: Model, x: Array) -> Rows: ...
+    def encode(self, model: Model, x: Reals) -> Rows: ...
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         raise InputError("these codes do not reconstruct vectors; end the spec with ',RFlat' to keep them")
 
     @abstractmethod
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
-        """Distances and positions among the entries, as `topk.results` gives them.
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
+        """Distances and positions among the entries.
 
         The option "rough" says that they will be ranked again.
         """
@@ -60,7 +59,7 @@ class Method(ABC):
         return None
 
 
-def is_floats(array: Array, *shape: int) -> bool:
+def is_floats(array: AnyArray, *shape: int) -> bool:
     return array.dtype == np.float32 and array.shape == shape
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from photolode.core.adc import fill_cell_table, span, sum_bytes, sum_nibbles
+from photolode.core.adc import CellModels, fill_cell_table, span, sum_bytes, sum_nibbles
 from photolode.core.assign import assign
 from photolode.core.checks import floats
 from photolode.core.distance import matmul, squared_distance
@@ -23,8 +23,8 @@ from photolode.core.multisequence import visit_cells
 from photolode.core.screen import sort_visitors
 from photolode.core.simd import prefetch
 from photolode.core.threads import for_blocks, share
-from photolode.core.topk import distance_of, new_heaps, offer, pack, results
-from photolode.core.types import Array, Progress
+from photolode.core.topk import Nearest, distance_of, new_heaps, offer, pack, results
+from photolode.core.types import F32, I64, U8, U32, Progress, Reals
 from photolode.indexing.entries import Entries, Layout, Rows
 from photolode.indexing.flat import coarse_centers
 from photolode.indexing.lopq import CellQuantizers, Coding
@@ -45,7 +45,7 @@ class MultiIndex(Method):
         least, most = max(self._side, 2**coding.bits), coding.most_points(self._side, dim // 2)
         self.traits = Traits(Layout(self._side**2), {"candidates": 10_000}, 2, least, most)
 
-    def fit(self, x: Array, rng: np.random.Generator, progress: Progress) -> Model:
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
         model, centers = {}, None
         if self._coding.rotation == "parametric":
             model["rotation"] = parametric_rotation(x, 2)
@@ -65,21 +65,19 @@ class MultiIndex(Method):
             self._coding.rotation == "none" or is_floats(model["rotation"], self.dim, self.dim)
         )
 
-    def encode(self, model: Model, x: Array) -> Rows:
+    def encode(self, model: Model, x: Reals) -> Rows:
         halves, parts = _halves(model), self._split(model, x)
         labels = [assign(part, half.centers)[0] for half, part in zip(halves, parts, strict=True)]
         codes = list(map(CellQuantizers.encode, halves, parts, labels))
         return {"cells": labels[0] * self._side + labels[1], "codes": np.hstack(codes)}
 
-    def decode(self, model: Model, rows: Rows) -> Array:
+    def decode(self, model: Model, rows: Rows) -> F32:
         labels, codes = np.divmod(rows["cells"], self._side), np.split(rows["codes"], 2, axis=1)
         x = np.hstack(list(map(CellQuantizers.decode, _halves(model), labels, codes)))
         return x if self._coding.rotation == "none" else matmul(x, model["rotation"].T)
 
-    def search(
-        self, model: Model, entries: Entries, queries: Array, k: int, options: Options
-    ) -> tuple[Array, Array]:
-        heaps, halves = new_heaps(len(queries), k), tuple(map(tuple, _halves(model)))
+    def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
+        heaps, halves = new_heaps(len(queries), k), tuple(_halves(model))
         target = min(options["candidates"], len(entries))
 
         def work(rows: slice) -> None:
@@ -93,7 +91,7 @@ class MultiIndex(Method):
         local = [half.is_local(self._coding) for half in _halves(model)]
         return float(np.mean(local)) if self._coding.local_rotations else None
 
-    def _split(self, model: Model, x: Array) -> list[Array]:
+    def _split(self, model: Model, x: Reals) -> list[Reals]:
         return np.split(x if self._coding.rotation == "none" else matmul(x, model["rotation"]), 2, axis=1)
 
 
@@ -102,7 +100,7 @@ def _halves(model: Model) -> list[CellQuantizers]:
 
 
 @subroutine
-def _measure(table: Array, m: int, codes: Array, h: int, first: int, parts: Array, heap: Array) -> None:
+def _measure(table: F32, m: int, codes: U8, h: int, first: int, parts: F32, heap: I64) -> None:
     """A cell's vectors from `first`: half 0 leaves its distances in `parts`, and half 1 completes them."""
     size, bound = codes.shape[1] // 2, distance_of(heap[0])
     for i in range(len(parts)):
@@ -121,14 +119,9 @@ def _measure(table: Array, m: int, codes: Array, h: int, first: int, parts: Arra
 
 @kernel
 def _search(
-    split: Array,
-    halves: tuple[tuple[Array, ...], ...],
-    offsets: Array,
-    codes: Array,
-    target: int,
-    out_heaps: Array,
+    split: F32, halves: tuple[CellModels, ...], offsets: U32, codes: U8, target: int, out_heaps: I64
 ) -> None:
-    """split: (2, n, d / 2). `halves` has the fields of two `CellQuantizers`. v is a visit to a cell."""
+    """split: (2, n, d / 2). v is a visit to a cell."""
     side, width = halves[0][0].shape
     _, m, _, entries = halves[0][2].shape
     keys, done, queue = np.empty((2, side), np.int64), np.empty(side, np.int64), np.empty(side, np.int64)

@@ -11,15 +11,16 @@ from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.core import arrayfile
 from photolode.core.checks import as_count, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, F64, I64, Progress, Reals, silent
 from photolode.indexing import nested
 from photolode.indexing.factory import create_index, default_spec, restore_index
-from photolode.indexing.storable import Loadable, contents_of, restore
+from photolode.indexing.storable import Loadable, contents_of
 from photolode.indexing.vectorindex import VectorIndex
 from photolode.indexing.vocabulary import each_image
 
@@ -29,6 +30,8 @@ _MOST_TERMS = 1 << 22  # descriptors times classes or neighbours, at once
 
 
 class _NaiveBayes(Loadable):
+    """An image is an (n, d) array of descriptors. `progress` is called as `progress(stage, done, total)`."""
+
     _SETTINGS: ClassVar[tuple[str, ...]] = ("spec", "seed")
 
     def __init__(self, *, spec: str | None = None, seed: int = 0) -> None:
@@ -36,12 +39,21 @@ class _NaiveBayes(Loadable):
         self.classes_: list[Label] = []
         self._indexes: list[VectorIndex] = []
 
-    def fit(self, images: Iterable[Any], labels: Iterable[Label], *, progress: Progress = silent) -> Self:
-        """Each image is its (n, d) descriptors. Labels are all strings, or all whole numbers."""
+    def fit(
+        self, images: Iterable[ArrayLike], labels: Iterable[Label], *, progress: Progress = silent
+    ) -> Self:
+        """Index the descriptors of `images` by class, and return this classifier.
+
+        Args:
+            labels: one for each image; all strings, or all whole numbers. `classes_` lists them, sorted.
+
+        Raises:
+            InputError: there are fewer than two classes, one has no descriptors, or an argument is not valid.
+        """
         sets, names = _descriptor_sets(images), _labels(labels)
         if len(names) != len(sets):
             raise InputError(f"there are {len(sets):,} images and {len(names):,} labels; give one for each")
-        members: dict[Label, list[Array]] = {name: [] for name in sorted(set(names))}
+        members: dict[Label, list[Reals]] = {name: [] for name in sorted(set(names))}
         for name, descriptors in zip(names, sets, strict=True):
             members[name] += [descriptors] if len(descriptors) else []
         if len(members) < 2:
@@ -51,10 +63,17 @@ class _NaiveBayes(Loadable):
         self._indexes, self.classes_ = self._build(list(members.values()), progress), list(members)
         return self
 
-    def totals(self, images: Iterable[Any], *, progress: Progress = silent, **options: Any) -> Array:
-        """(images, classes) float64, in the order of `classes_`. The lowest wins; no descriptors give zeros.
+    def totals(self, images: Iterable[ArrayLike], *, progress: Progress = silent, **options: Any) -> F64:
+        """Measure each of the `images` against each class.
 
-        `options`, such as `probes`, go to the `search` of indexes that are not exact.
+        Args:
+            options: such as `probes`, for the `VectorIndex.search` of indexes that are not exact.
+
+        Returns:
+            (images, classes) float64, in the order of `classes_`. The lowest wins; no descriptors give zeros.
+
+        Raises:
+            InputError: an image or an option is not valid, or the classifier has yet to be fitted.
         """
         indexes = self._fitted("predict or totals")
         sets = _descriptor_sets(images, indexes[0].dim)
@@ -66,9 +85,13 @@ class _NaiveBayes(Loadable):
         return totals
 
     def predict(
-        self, images: Iterable[Any], *, progress: Progress = silent, **options: Any
+        self, images: Iterable[ArrayLike], *, progress: Progress = silent, **options: Any
     ) -> list[Label | None]:
-        """Each image's class, or None if it has no descriptors. Ties go to the earlier of `classes_`."""
+        """Label each of the `images`. `options` and the errors are as for `totals`.
+
+        Returns:
+            Each image's class, or None if it has no descriptors. Ties go to the earlier of `classes_`.
+        """
         sets = _descriptor_sets(images)
         best = self.totals(sets, progress=progress, **options).argmin(axis=1)
         return [self.classes_[c] if len(own) else None for c, own in zip(best, sets, strict=True)]
@@ -79,16 +102,16 @@ class _NaiveBayes(Loadable):
         """The distances that one descriptor needs."""
 
     @abstractmethod
-    def _build(self, members: list[list[Array]], progress: Progress) -> list[VectorIndex]: ...
+    def _build(self, members: list[list[Reals]], progress: Progress) -> list[VectorIndex]: ...
 
     @abstractmethod
-    def _accumulate(self, x: Array, owners: Array, options: dict[str, Any], totals: Array) -> None:
+    def _accumulate(self, x: Reals, owners: I64, options: dict[str, Any], totals: F64) -> None:
         """Add the terms of descriptors `x` to the `totals` of the images that own them."""
 
     @abstractmethod
     def _is_sound(self) -> bool: ...
 
-    def _index(self, x: Array, ids: Array | None, progress: Progress) -> VectorIndex:
+    def _index(self, x: Reals, ids: I64 | None, progress: Progress) -> VectorIndex:
         index = create_index(self.spec or default_spec(*x.shape), x.shape[1], seed=self.seed)
         return index.fit(x, progress=progress).add(x, ids, progress=progress)
 
@@ -110,8 +133,6 @@ class _NaiveBayes(Loadable):
         nested.require(len({index.dim for index in own._indexes}) == 1 and own._is_sound())
         return own
 
-    _restored = classmethod(restore)  # type: ignore[var-annotated]  # TRANSITIONAL
-
 
 class NBNN(_NaiveBayes):
     """A class's total is the sum of each descriptor's squared distance to its nearest in that class.
@@ -119,7 +140,8 @@ class NBNN(_NaiveBayes):
     Each class has an index, so the time grows with the classes.
 
     Args:
-        spec: of the indexes, as for `create_index`. By default it follows their size.
+        spec: of the indexes, as for `create_index`. By default exact search, up to 20,000 descriptors.
+        seed: of their training.
     """
 
     _KIND = "NBNN"
@@ -128,14 +150,14 @@ class NBNN(_NaiveBayes):
     def _width(self) -> int:
         return len(self.classes_)
 
-    def _build(self, members: list[list[Array]], progress: Progress) -> list[VectorIndex]:
+    def _build(self, members: list[list[Reals]], progress: Progress) -> list[VectorIndex]:
         indexes: list[VectorIndex] = []
         for own in members:
             indexes.append(self._index(np.concatenate(own), None, silent))
             progress("Indexing classes", len(indexes), len(members))
         return indexes
 
-    def _accumulate(self, x: Array, owners: Array, options: dict[str, Any], totals: Array) -> None:
+    def _accumulate(self, x: Reals, owners: I64, options: dict[str, Any], totals: F64) -> None:
         distances = np.hstack([_search(index, x, 1, options)[0] for index in self._indexes])
         np.add.at(totals, owners, _completed(distances))
 
@@ -149,7 +171,8 @@ class LocalNBNN(_NaiveBayes):
     All classes share one index, so the time hardly grows with them.
 
     Args:
-        spec: of the index, as for `create_index`. By default it follows its size.
+        k: the neighbours of a descriptor that vote. Raise it to let more classes gain from each.
+        spec, seed: as for `NBNN`.
     """
 
     _KIND, _SETTINGS = "LocalNBNN", ("k", "spec", "seed")
@@ -162,11 +185,11 @@ class LocalNBNN(_NaiveBayes):
     def _width(self) -> int:
         return min(self.k + 1, len(self._indexes[0]))
 
-    def _build(self, members: list[list[Array]], progress: Progress) -> list[VectorIndex]:
+    def _build(self, members: list[list[Reals]], progress: Progress) -> list[VectorIndex]:
         classes = np.arange(len(members)).repeat([sum(map(len, own)) for own in members])
         return [self._index(np.concatenate([part for own in members for part in own]), classes, progress)]
 
-    def _accumulate(self, x: Array, owners: Array, options: dict[str, Any], totals: Array) -> None:
+    def _accumulate(self, x: Reals, owners: I64, options: dict[str, Any], totals: F64) -> None:
         distances, classes = _search(self._indexes[0], x, self._width, options)
         distances = _completed(distances)
         rows, ranks = np.nonzero(classes[:, :-1] >= 0)
@@ -178,12 +201,12 @@ class LocalNBNN(_NaiveBayes):
         classes = self._descriptor_classes()
         return bool(0 <= classes.min() <= classes.max() < len(self.classes_))
 
-    def _descriptor_classes(self) -> Array:
+    def _descriptor_classes(self) -> I64:
         [index] = self._indexes
         return contents_of(index)[0]["ids"]
 
 
-def chance_shares(model: LocalNBNN) -> Array:
+def chance_shares(model: LocalNBNN) -> F64:
     """Each class's share of the votes by its size alone.
 
     A class gains the gap after the r-th neighbour if it is among those r. In many dimensions that gap
@@ -194,17 +217,17 @@ def chance_shares(model: LocalNBNN) -> Array:
     return expected / expected.sum()
 
 
-def _search(index: VectorIndex, x: Array, k: int, options: dict[str, Any]) -> tuple[Array, Array]:
+def _search(index: VectorIndex, x: Reals, k: int, options: dict[str, Any]) -> tuple[F32, I64]:
     return index.search(x, k, **({} if index.spec.lower() == "flat" else options))
 
 
-def _completed(distances: Array) -> Array:
+def _completed(distances: F32) -> F32:
     """Where the probed cells held too few descriptors, the row's farthest result stands in."""
     found = np.isfinite(distances)
     return np.where(found, distances, distances.max(axis=1, keepdims=True, where=found, initial=0))
 
 
-def _batches(sets: Sequence[Array], size: int) -> Iterator[tuple[Array, Array]]:
+def _batches(sets: Sequence[Reals], size: int) -> Iterator[tuple[Reals, I64]]:
     """The descriptors in runs of `size`, each with the number of its image."""
     offsets = np.cumsum([0, *map(len, sets)])
     for rows in blocks(offsets[-1], size):
@@ -213,7 +236,7 @@ def _batches(sets: Sequence[Array], size: int) -> Iterator[tuple[Array, Array]]:
         yield np.concatenate(parts), owners
 
 
-def _descriptor_sets(images: Iterable[Any], dim: int | None = None) -> list[Array]:
+def _descriptor_sets(images: Iterable[ArrayLike], dim: int | None = None) -> list[Reals]:
     sets = []
     for number, own in enumerate(each_image(images)):
         sets.append(as_vectors(own, dim, f"the descriptors of image {number}"))

@@ -1,15 +1,15 @@
 """Models within models, in one array file: part i's arrays are "i/name", and its settings `parts[i]`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 from photolode.core.arrayfile import ArrayFile
 from photolode.core.errors import FormatError
-from photolode.core.types import Array
+from photolode.core.types import AnyArray
 
-Contents: TypeAlias = tuple[dict[str, Array], dict[str, Any]]
+Contents: TypeAlias = tuple[dict[str, AnyArray], dict[str, Any]]
 
 
 def join(parts: Sequence[Contents], **meta: Any) -> Contents:
@@ -26,10 +26,10 @@ def split(file: ArrayFile) -> list[ArrayFile]:
 
 
 @contextmanager
-def undamaged(file: ArrayFile) -> Iterator[Callable[[object], None]]:
+def undamaged(file: ArrayFile) -> Iterator[None]:
     """For a block that builds a model from `file`: what is missing or does not fit there is damage."""
     try:
-        yield require  # TRANSITIONAL
+        yield
     except FormatError:
         raise
     except (LookupError, TypeError, ValueError):

@@ -13,7 +13,7 @@ from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.pca import fit_pca, procrustes
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import F32, I32, Reals
 from photolode.indexing.pq import POINTS_PER_CENTROID, ProductQuantizer, sample
 
 _ROUNDS = 100
@@ -22,8 +22,8 @@ Rotation: TypeAlias = Literal["none", "parametric", "learnt"]
 
 
 def fit_rotated(
-    x: Array, m: int, bits: int, rotation: Rotation, rng: np.random.Generator
-) -> tuple[Array | None, ProductQuantizer]:
+    x: Reals, m: int, bits: int, rotation: Rotation, rng: np.random.Generator
+) -> tuple[F32 | None, ProductQuantizer]:
     """A rotation of that kind, and the quantizer of the rotated data."""
     if rotation == "learnt":
         return fit_opq(x, m, bits, rng)
@@ -32,14 +32,14 @@ def fit_rotated(
     return matrix, ProductQuantizer.fit(x if matrix is None else matmul(x, matrix), m, bits, rng)
 
 
-def parametric_rotation(x: Array, m: int) -> Array:
+def parametric_rotation(x: Reals, m: int) -> F32:
     """Optimal for Gaussian data: independent blocks whose covariances have equal determinants."""
     return fit_pca(x).balanced(m)
 
 
 def fit_opq(
-    x: Array, m: int, bits: int, rng: np.random.Generator, rounds: int = _ROUNDS
-) -> tuple[Array, ProductQuantizer]:
+    x: Reals, m: int, bits: int, rng: np.random.Generator, rounds: int = _ROUNDS
+) -> tuple[F32, ProductQuantizer]:
     """Learn a rotation and its codebooks together.
 
     The result depends much on the start. Data such as SIFT is best begun in its own order and other
@@ -55,15 +55,15 @@ def fit_opq(
 
 
 def refine(
-    x: Array, rotation: Array, quantizer: ProductQuantizer, rounds: int
-) -> tuple[Array, ProductQuantizer, list[float]]:
+    x: F32, rotation: F32, quantizer: ProductQuantizer, rounds: int
+) -> tuple[F32, ProductQuantizer, list[float]]:
     """Alternate Procrustes with one k-means step in each block; also return each round's distortion."""
     m, _, k = quantizer.codebooks.shape
 
-    def blocks_of(rotation: Array) -> list[Array]:
+    def blocks_of(rotation: F32) -> list[F32]:
         return np.split(matmul(x, rotation), m, axis=1)
 
-    def step(job: tuple[Array, tuple[Array, Array]]) -> tuple[Array, tuple[Array, Array]]:
+    def step(job: tuple[F32, tuple[I32, F32]]) -> tuple[F32, tuple[I32, F32]]:
         part = floats(job[0])
         centers = update(part, *job[1], k)
         return centers, assign(part, centers)

@@ -10,7 +10,7 @@ import numpy as np
 from photolode.core.jit import kernel
 from photolode.core.simd import at
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64, U16, U64, Bools
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import Bag, runs
 
@@ -21,21 +21,21 @@ MOST_IMAGES = 65_536  # in one `Postings`, whose rows are 16-bit
 class Postings:
     """The inverted lists of some images. Word `words[i]` has the entries `offsets[i]:offsets[i + 1]`."""
 
-    ids: Array  # (images,) int64
-    words: Array  # int32, ascending: those that occur
-    offsets: Array  # int64
-    rows: Array  # (entries,) uint16 indices into `ids`
-    counts: Array  # (entries,) uint16
-    signatures: Array  # (entries, width) uint64
+    ids: I64  # (images,)
+    words: I32  # ascending: those that occur
+    offsets: I64
+    rows: U16  # (entries,) indices into `ids`
+    counts: U16  # (entries,)
+    signatures: U64  # (entries, width)
 
     @classmethod
-    def invert(cls, ids: Array, words: Array, rows: Array, counts: Array, signatures: Array) -> Self:
+    def invert(cls, ids: I64, words: I32, rows: U16, counts: U16, signatures: U64) -> Self:
         order = np.argsort(words, kind="stable")
         offsets = runs(words[order])
         return cls(ids, words[order[offsets[:-1]]], offsets, rows[order], counts[order], signatures[order])
 
     @classmethod
-    def of(cls, bags: Sequence[Bag], ids: Array) -> Self:
+    def of(cls, bags: Sequence[Bag], ids: I64) -> Self:
         rows = np.arange(len(bags)).astype(np.uint16).repeat([len(bag.words) for bag in bags])
         words, counts, signatures = map(
             np.concatenate, zip(*(vars(bag).values() for bag in bags), strict=True)
@@ -57,7 +57,7 @@ class Postings:
         ]
         return cls.invert(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def subset(self, kept: Array) -> Self:
+    def subset(self, kept: Bools) -> Self:
         """The images that the mask `kept` marks."""
         entries, words = kept[self.rows], self.words.repeat(np.diff(self.offsets))
         rows = (kept.cumsum() - 1).astype(np.uint16)[self.rows[entries]]
@@ -70,9 +70,9 @@ class Postings:
 class Weights:
     """What depends on all the images, and so changes with each one that is added."""
 
-    images: Array  # (words,) int32: how many have each
-    idf_squared: Array  # (words,) float32; 0 for a word that no image has
-    self_scores: Array  # (images,) float32
+    images: I32  # (words,) how many have each
+    idf_squared: F32  # (words,) float32; 0 for a word that no image has
+    self_scores: F32  # (images,)
 
     @classmethod
     def of(cls, parts: Sequence[Postings], match: MatchKernel, unrelated: int = 0) -> Self:
@@ -89,7 +89,7 @@ class Weights:
         return type(self)(self.images + _images([part], match), self.idf_squared, scores)
 
 
-def _images(parts: Sequence[Postings], match: MatchKernel) -> Array:
+def _images(parts: Sequence[Postings], match: MatchKernel) -> I32:
     images = np.zeros(len(match.vocabulary), np.int32)
     for part in parts:
         if match.name == "he":
@@ -99,7 +99,7 @@ def _images(parts: Sequence[Postings], match: MatchKernel) -> Array:
     return images
 
 
-def _self_scores(idf_squared: Array, match: MatchKernel, part: Postings) -> Array:
+def _self_scores(idf_squared: F32, match: MatchKernel, part: Postings) -> F32:
     sums, offsets = np.zeros(MOST_IMAGES), part.offsets.clip(0, len(part.rows))
     own = match.own_matches(part.counts, part.signatures)
     _add_self_scores(idf_squared[part.words], offsets, part.rows, own, sums)
@@ -119,7 +119,7 @@ def mergeable(sizes: Sequence[int], most: int) -> int:
 
 
 @kernel
-def _add_self_scores(factors: Array, offsets: Array, rows: Array, own: Array, out: Array) -> None:
+def _add_self_scores(factors: F32, offsets: I64, rows: U16, own: F32, out: F64) -> None:
     for word in range(len(factors)):
         for entry in range(offsets[word], offsets[word + 1]):
             out[at(rows, entry)] += factors[word] * (at(own, entry) if len(own) else 1)

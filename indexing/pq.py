@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from photolode.clustering.lloyd import kmeans
 from photolode.core.assign import assign_blocks
 from photolode.core.checks import floats
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import F32, U8, Reals, S
 
 POINTS_PER_CENTROID = 256  # more training points than this no longer improve a codebook
 
 
-def sample(x: Array, most: int, rng: np.random.Generator) -> Array:
+def sample(x: NDArray[S], most: int, rng: np.random.Generator) -> NDArray[S]:
     """At most `most` rows."""
     return x if len(x) <= most else x[np.sort(rng.choice(len(x), most, replace=False))]
 
@@ -25,17 +26,17 @@ def code_size(m: int, bits: int) -> int:
 
 @dataclass(frozen=True)
 class ProductQuantizer:
-    codebooks: Array  # (m, d / m, k) float32: a sub-centroid in each column, as `core.adc` reads them
+    codebooks: F32  # (m, d / m, k) a sub-centroid in each column, as `core.adc` reads them
 
     @classmethod
-    def fit(cls, x: Array, m: int, bits: int, rng: np.random.Generator, rounds: int = 25) -> Self:
-        def train(job: tuple[Array, np.random.Generator]) -> Array:
+    def fit(cls, x: Reals, m: int, bits: int, rng: np.random.Generator, rounds: int = 25) -> Self:
+        def train(job: tuple[Reals, np.random.Generator]) -> F32:
             return kmeans(floats(job[0]), 2**bits, job[1], rounds).centers.T
 
         parts = np.split(sample(x, POINTS_PER_CENTROID << bits, rng), m, axis=1)
         return cls(floats(np.stack(list(imap(train, zip(parts, rng.spawn(m), strict=True))))))
 
-    def encode(self, x: Array) -> Array:
+    def encode(self, x: Reals) -> U8:
         """(n, d) to (n, code_size) uint8."""
         labels = assign_blocks(x, self.codebooks)
         if self.codebooks.shape[2] == 256:
@@ -44,7 +45,7 @@ class ProductQuantizer:
         codes[:, : labels.shape[1] // 2] |= labels[:, 1::2] << 4
         return codes
 
-    def decode(self, codes: Array) -> Array:
+    def decode(self, codes: U8) -> F32:
         """(n, code_size) to (n, d) float32."""
         m, width, k = self.codebooks.shape
         if k == 16:

@@ -10,7 +10,7 @@ from photolode.core.jit import kernel, subroutine
 from photolode.core.segmented_array import SegmentedArray
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
 from photolode.core.threads import for_blocks, share
-from photolode.core.types import Array, Float32
+from photolode.core.types import F32, I16, I32, I64, U16, U64, Float32
 from photolode.indexing.matchkernel import SELECTIVITY, UNIT, MatchKernel
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
 from photolode.indexing.vocabulary import Bag
@@ -23,19 +23,19 @@ class Scorer:
 
     def __init__(self, parts: Sequence[Postings], weights: Weights, match: MatchKernel) -> None:
         lists = [(part.words, part.offsets, part.rows, part.counts, part.signatures) for part in parts]
-        self._shelf = SegmentedArray(lists, [len(part.ids) for part in parts])
+        self._lists = SegmentedArray(lists, [len(part.ids) for part in parts])
         self._weights, self._match = weights, match
 
-    def __call__(self, bag: Bag) -> tuple[Array, Array]:
+    def __call__(self, bag: Bag) -> tuple[I64, F32]:
         """The images that score above zero, as ascending places among the parts' ids; and their scores."""
-        firsts, parts, selectivity = self._shelf.firsts, self._shelf.parts, SELECTIVITY[self._match.name]
+        firsts, parts, selectivity = self._lists.firsts, self._lists.parts, SELECTIVITY[self._match.name]
         idf_squared = self._weights.idf_squared[bag.words]
         factors = idf_squared * bag.counts if self._match.name == "bow" else idf_squared
         matches = self._match.own_matches(bag.counts, bag.signatures)
         own = (idf_squared * matches if len(matches) else idf_squared).sum()
         entries, query = int(self._weights.images[bag.words].sum()), (bag.words, factors, bag.signatures)
 
-        found: dict[int, tuple[Array, Array]] = {}
+        found: dict[int, tuple[I64, F32]] = {}
 
         def work(some: slice) -> None:
             most = min(entries, firsts[some.stop] - firsts[some.start])
@@ -52,13 +52,13 @@ class Scorer:
 @kernel
 def _sum_parts(
     parts: Any,
-    firsts: Array,
+    firsts: I64,
     start: int,
     stop: int,
-    query: tuple[Array, Array, Array],
-    selectivity: Array,
-    out_rows: Array,
-    out_sums: Array,
+    query: tuple[I32, F32, U64],
+    selectivity: F32,
+    out_rows: I64,
+    out_sums: F32,
 ) -> int:
     wanted, factors, queries = query
     sums = np.zeros(MOST_IMAGES, np.float32)  # for any 16-bit row, so that a damaged one is harmless
@@ -87,9 +87,7 @@ def _sum_parts(
 
 
 @subroutine
-def _find_lists(
-    words: Array, offsets: Array, entries: int, wanted: Array, out_starts: Array, out_ends: Array
-) -> int:
+def _find_lists(words: I32, offsets: I64, entries: int, wanted: I32, out_starts: I64, out_ends: I64) -> int:
     """Both kinds of words ascend and the stored ones are distinct, so each lies at most its own gap beyond
     the last. Return how many were there.
     """
@@ -116,7 +114,7 @@ def _find_lists(
 
 
 @subroutine
-def _add_counts(factors: Array, starts: Array, ends: Array, rows: Array, counts: Array, out: Array) -> None:
+def _add_counts(factors: F32, starts: I64, ends: I64, rows: U16, counts: U16, out: F32) -> None:
     for word in range(len(factors)):
         for entry in range(starts[word], ends[word]):
             out[at(rows, entry)] += factors[word] * at(counts, entry)
@@ -124,7 +122,7 @@ def _add_counts(factors: Array, starts: Array, ends: Array, rows: Array, counts:
 
 @subroutine
 def _add_cosines(
-    factors: Array, starts: Array, ends: Array, rows: Array, residuals: Array, queries: Array, out: Array
+    factors: F32, starts: I64, ends: I64, rows: U16, residuals: I16, queries: I16, out: F32
 ) -> None:
     width = queries.shape[1]
     for word in range(len(factors)):
@@ -137,15 +135,15 @@ def _add_cosines(
 
 @subroutine
 def _add_matches(
-    factors: Array,
-    starts: Array,
-    ends: Array,
-    rows: Array,
-    signatures: Array,
-    queries: Array,
-    selectivity: Array,
-    distances: Array,
-    out: Array,
+    factors: F32,
+    starts: I64,
+    ends: I64,
+    rows: U16,
+    signatures: U64,
+    queries: U64,
+    selectivity: F32,
+    distances: U64,
+    out: F32,
 ) -> None:
     for word in range(len(factors)):
         ahead = min(word + 2, len(factors) - 1)

@@ -16,10 +16,10 @@ class Savable(ABC):
     _KIND: ClassVar[str]  # of its file
 
     def save(self, path: StrPath) -> None:
-        """Write the settings and all that was learnt or added to one file, atomically and without pickle.
+        """Write the settings and all that was learnt or added to `path`, atomically and without pickle.
 
         Raises:
-            InputError: the model has yet to be fitted.
+            InputError: it is a vector index, an NBNN or `CodebookFeatures`, and has yet to be fitted.
             NotFoundError: the folder of `path` is not there.
         """
         arrayfile.write(path, self._KIND, *contents_of(self))

@@ -1,8 +1,9 @@
 """A linear SVM on standardised features: squared hinge loss, one class against the rest.
 
 It is solved by dual coordinate descent with shrinking (Hsieh, Chang, Lin, Keerthi & Sundararajan
-2008), as in LIBLINEAR. That library copies dense features at 16 bytes a value; here they are read
-where they lie, and standardised a row at a time. The bias is the weight of a constant feature.
+2008), as in LIBLINEAR. Through scikit-learn's `LinearSVC`, that library copies dense features at over 20
+bytes a value, and reads them again for each class. Here they are read where they lie, once for 16 classes,
+and standardised a row at a time. The bias is the weight of a constant feature.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.jit import kernel
 from photolode.core.threads import blocks, imap, share
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, F64, I8, I64, Bools, Progress, Reals, silent
 
 COSTS = (0.5, 2.0, 8.0)  # C times the number of features, which is a standardised row's squared norm
 
@@ -27,21 +28,21 @@ _TOLERANCE, _MOST_PASSES = 0.05, 1000
 
 @dataclass(frozen=True)
 class LinearSVM:
-    weights: Array  # (d, classes) float32, for features that are not standardised
-    bias: Array  # (classes,) float32
+    weights: F32  # (d, classes) for features that are not standardised
+    bias: F32  # (classes,)
 
     @classmethod
-    def fit(cls, x: Array, labels: Array, cost: float) -> Self:
+    def fit(cls, x: Reals, labels: I64, cost: float) -> Self:
         """`labels` count from 0, and `cost` is as in COSTS."""
         [weights], [bias] = _solve(floats(x), labels, np.arange(len(x)), [cost])
         return cls(weights, bias)
 
-    def scores(self, x: Array) -> Array:
+    def scores(self, x: Reals) -> F32:
         """(n, classes); the highest wins."""
         return matmul(x, self.weights) + self.bias
 
 
-def choose_cost(x: Array, labels: Array, progress: Progress = silent) -> float:
+def choose_cost(x: Reals, labels: I64, progress: Progress = silent) -> float:
     """The best of COSTS in stratified cross-validation, or the largest of equals."""
     shuffled = np.random.default_rng(0).permutation(len(x))
     order = shuffled[np.argsort(labels[shuffled], kind="stable")]
@@ -57,7 +58,7 @@ def choose_cost(x: Array, labels: Array, progress: Progress = silent) -> float:
     return max(zip(right, COSTS, strict=True))[1]
 
 
-def _solve(x: Array, labels: Array, rows: Array, costs: Sequence[float]) -> tuple[Array, Array]:
+def _solve(x: F32, labels: I64, rows: I64, costs: Sequence[float]) -> tuple[F32, F32]:
     """The weights and biases that `rows` give at each of the ascending `costs`."""
     parts = [rows[part] for part in blocks(len(rows), 256)]
     mean = np.sum([x[part].sum(axis=0, dtype=np.float64) for part in parts], axis=0) / len(rows)
@@ -65,7 +66,7 @@ def _solve(x: Array, labels: Array, rows: Array, costs: Sequence[float]) -> tupl
     standard = floats(mean), floats(1 / np.sqrt(variance + _VARIANCE_FLOOR))
     constant, classes = np.sqrt(x.shape[1]) / 2, np.arange(labels.max() + 1)
 
-    def work(group: slice) -> Array:
+    def work(group: slice) -> F32:
         signs = np.where(labels[:, None] == classes[group], 1, -1).astype(np.int8)
         return np.array([found.copy() for found in _descend(x, standard, constant, rows, signs, costs)])
 
@@ -76,13 +77,8 @@ def _solve(x: Array, labels: Array, rows: Array, costs: Sequence[float]) -> tupl
 
 
 def _descend(
-    x: Array,
-    standard: tuple[Array, Array],
-    constant: float,
-    rows: Array,
-    signs: Array,
-    costs: Sequence[float],
-) -> Iterator[Array]:
+    x: F32, standard: tuple[F32, F32], constant: float, rows: I64, signs: I8, costs: Sequence[float]
+) -> Iterator[F32]:
     """Each cost starts from the last one's solution. No class depends on which others go with it."""
     count = signs.shape[1]
     weights, alphas = np.zeros((count, x.shape[1] + 1), np.float32), np.zeros(signs.shape, np.float32)
@@ -103,17 +99,17 @@ def _descend(
 
 @kernel
 def _sweep(
-    x: Array,
-    standard: tuple[Array, Array],
+    x: F32,
+    standard: tuple[F32, F32],
     constant: float,
-    order: Array,
-    signs: Array,
+    order: I64,
+    signs: I8,
     ridge: float,
-    before: Array,
-    out_active: Array,
-    out_alphas: Array,
-    out_weights: Array,
-) -> Array:
+    before: F64,
+    out_active: Bools,
+    out_alphas: F32,
+    out_weights: F32,
+) -> F64:
     """One pass; each class's largest projected gradient. A row beyond the margin by `before` is shrunk."""
     mean, scale = standard
     worst, point = np.zeros(len(out_weights)), np.full(x.shape[1] + 1, constant, np.float32)

@@ -13,7 +13,7 @@ from photolode.core.distance import BLOCK, ROWS, new_block, six_from, tile
 from photolode.core.jit import kernel, subroutine
 from photolode.core.lanemath import maximum
 from photolode.core.simd import at, load, splat, square_root, store
-from photolode.core.types import Array
+from photolode.core.types import F32, Reals
 
 CONTRAST_FLOOR = 10.0  # added to a patch's variance, on the scale 0 to 255, so that noise stays small
 
@@ -22,21 +22,21 @@ _ROOTS = 8  # lanes; 16 are no faster, and would waste some on 40 centroids
 
 
 class Encoder:
-    def __init__(self, side: int, mean: Array, projection: Array, codebooks: Array) -> None:
+    def __init__(self, side: int, mean: F32, projection: F32, codebooks: F32) -> None:
         """A normalised patch x becomes `(x - mean) @ projection`. `codebooks` are (m, h, d / m)."""
         self._side, (self._parts, self._centroids, _) = side, codebooks.shape
         self._whitening = _panels(projection, -mean @ projection)
         books = [_panels(-2 * book.T, np.square(book).sum(axis=1)) for book in codebooks]
         self._books = books[0], books[-1]
 
-    def __call__(self, images: Array, out: Array) -> None:
+    def __call__(self, images: Reals, out: F32) -> None:
         """(n, height, width, channels) into zeroed (n, 4 * words) float32."""
         gaps = new_block(self._parts * _CHUNK, len(self._books[0]) * BLOCK).reshape(self._parts, _CHUNK, -1)
         pooled = out.reshape(len(out), 4, -1)
         _encode(floats(images), self._side, self._whitening, self._books, self._centroids, pooled, gaps)
 
 
-def _panels(matrix: Array, offset: Array) -> Array:
+def _panels(matrix: F32, offset: F32) -> F32:
     """The map x @ matrix + offset, cut into blocks of columns as `tile` reads them."""
     whole = np.pad(np.vstack([matrix, offset]), ((0, 0), (0, -len(offset) % BLOCK)))
     panels = new_block(whole.size // BLOCK).reshape(-1, len(whole), BLOCK)
@@ -45,7 +45,7 @@ def _panels(matrix: Array, offset: Array) -> Array:
 
 
 @subroutine
-def _cut(image: Array, top: int, left: int, side: int, patch: Array) -> None:
+def _cut(image: F32, top: int, left: int, side: int, patch: F32) -> None:
     """Copy a patch, less its mean and over its deviation."""
     _, width, channels = image.shape
     run = side * channels
@@ -65,7 +65,7 @@ def _cut(image: Array, top: int, left: int, side: int, patch: Array) -> None:
 
 
 @subroutine
-def _apply(panels: Array, rows: Array, count: int, start: Array, out: Array) -> None:
+def _apply(panels: F32, rows: F32, count: int, start: F32, out: F32) -> None:
     """`start[r]` plus the map of `rows[r]`, for the first `count` rows."""
     width = out.shape[1]
     for column in range(len(panels)):
@@ -82,7 +82,7 @@ def _apply(panels: Array, rows: Array, count: int, start: Array, out: Array) -> 
 
 
 @subroutine
-def _activate(first: Array, second: Array, centroids: int, z: Array, pooled: Array) -> None:
+def _activate(first: F32, second: F32, centroids: int, z: F32, pooled: F32) -> None:
     """Add one patch's activations, from its squared distances in each part. `z` has lanes to spare."""
     zero = splat(np.float32(0), _ROOTS)
     for i in range(len(first)):
@@ -98,13 +98,7 @@ def _activate(first: Array, second: Array, centroids: int, z: Array, pooled: Arr
 
 @kernel
 def _encode(
-    images: Array,
-    side: int,
-    whitening: Array,
-    books: tuple[Array, Array],
-    centroids: int,
-    out: Array,
-    out_gaps: Array,
+    images: F32, side: int, whitening: F32, books: tuple[F32, F32], centroids: int, out: F32, out_gaps: F32
 ) -> None:
     parts, dim = len(out_gaps), whitening.shape[1] - 1
     down, across = images.shape[1] - side + 1, images.shape[2] - side + 1

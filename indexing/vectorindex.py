@@ -1,16 +1,18 @@
 """The contract of every vector index: `fit`, `add`, `remove`, `search`, `reconstruct`, `save`."""
 
 import threading
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.core import arrayfile
 from photolode.core.checks import as_count, as_ids, as_vectors
 from photolode.core.errors import InputError
 from photolode.core.threads import blocks, thread_count
 from photolode.core.topk import MAX_INDEX
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, I64, Progress, Reals, silent
 from photolode.indexing.entries import Entries, Rows
 from photolode.indexing.method import Method, Model, Options
 from photolode.indexing.nested import Contents
@@ -26,8 +28,10 @@ _BLOCK_VALUES = 1 << 24  # coordinates that are converted and encoded at once
 class VectorIndex(Savable):
     """Nearest neighbours under squared L2 or the cosine. `create_index` and `load_index` make one.
 
-    Vectors are (n, dim) arrays of any real type, and are never changed. Many threads may search at
-    once, also while another adds or removes.
+    Vectors and queries are (n, dim) arrays of any real type, and are never changed. Another shape, a value
+    that is not finite or, under the cosine, a row of zeros raises InputError, as does any use before `fit`.
+    A `progress` callback is called as `progress(stage, done, total)`. Many threads may search at once, also
+    while another adds or removes.
     """
 
     _KIND = FILE_KIND
@@ -53,10 +57,12 @@ class VectorIndex(Savable):
 
     @property
     def spec(self) -> str:
+        """As given to `create_index`, without spaces."""
         return self._spec
 
     @property
     def dim(self) -> int:
+        """The columns of a vector."""
         return self._method.dim
 
     @property
@@ -66,6 +72,7 @@ class VectorIndex(Savable):
 
     @property
     def seed(self) -> int:
+        """That of the training."""
         return self._seed
 
     @property
@@ -75,11 +82,18 @@ class VectorIndex(Savable):
 
     @property
     def model_bytes(self) -> int:
-        """The size of what `fit` learnt."""
+        """The size of what `fit` learnt, without the codes."""
         return sum(array.nbytes for array in self._fitted("model_bytes").values())
 
-    def fit(self, vectors: Any, *, progress: Progress = silent) -> Self:
-        """Learn the model, from a sample of `vectors` if they are more than it can use. It adds nothing."""
+    def fit(self, vectors: ArrayLike, *, progress: Progress = silent) -> Self:
+        """Learn the model, and return this index. It adds nothing.
+
+        Args:
+            vectors: (n, dim), like those to be added. If they are more than it can use, it takes a sample.
+
+        Raises:
+            InputError: they are too few for the spec, or the index already holds vectors.
+        """
         x, traits = self._checked(vectors, "vectors"), self._method.traits
         if len(self):
             raise InputError("this index already holds vectors, whose codes a new model would spoil")
@@ -90,8 +104,16 @@ class VectorIndex(Savable):
         self._model, self._entries = model, self._empty(model)
         return self
 
-    def add(self, vectors: Any, ids: Any = None, *, progress: Progress = silent) -> Self:
-        """Encode and keep vectors. Without `ids`, they are numbered from 0, or above all ids so far."""
+    def add(self, vectors: ArrayLike, ids: ArrayLike | None = None, *, progress: Progress = silent) -> Self:
+        """Encode and keep the (n, dim) `vectors`, and return this index.
+
+        Args:
+            ids: (n,) signed 64-bit integers other than -1; they may repeat. By default the vectors are
+                numbered from 0, or above all ids so far.
+
+        Raises:
+            InputError: the ids are not valid, or the index would hold over 2³² - 1 vectors. Nothing is added.
+        """
         model, x = self._fitted("add"), self._checked(vectors, "vectors")
         names = None if ids is None else as_ids(ids, len(x))
         if len(self) + len(x) > MAX_INDEX:
@@ -103,14 +125,19 @@ class VectorIndex(Savable):
         with self._lock:
             names = as_ids(None, len(x), self._next_id) if names is None else names
             self._pending += [part | {"ids": names[rows]} for rows, part in parts]
-            self._count, self._next_id = (
-                self._count + len(x),
-                max(self._next_id, int(names.max(initial=-1)) + 1),
-            )
+            self._count += len(x)
+            self._next_id = max(self._next_id, int(names.max(initial=-1)) + 1)
         return self
 
-    def remove(self, ids: Any) -> int:
-        """Drop every vector that has one of the `ids`; return how many there were."""
+    def remove(self, ids: ArrayLike | Iterable[int]) -> int:
+        """Drop every vector that has one of the `ids`, and return how many there were.
+
+        Args:
+            ids: one id, or any collection of them. Unknown ones are ignored.
+
+        Raises:
+            InputError: an id is no whole number, or is -1.
+        """
         self._fitted("remove")
         names = _id_list(ids)
         with self._lock:
@@ -122,7 +149,7 @@ class VectorIndex(Savable):
 
     def search(
         self,
-        queries: Any,
+        queries: ArrayLike,
         k: int = 10,
         *,
         probes: int | None = None,
@@ -130,14 +157,22 @@ class VectorIndex(Savable):
         shortlist: int | None = None,
         symmetric: bool | None = None,
         progress: Progress = silent,
-    ) -> tuple[Array, Array]:
-        """(n, k) float32 distances, ascending, and int64 ids. A missing result is inf and -1.
+    ) -> tuple[F32, I64]:
+        """Find the `k` nearest vectors of each of the (n, dim) `queries`.
+
+        Raise `probes`, `candidates` or `shortlist` for recall, and lower them for speed.
 
         Args:
             probes: the cells that an IVF index visits; 16 by default.
             candidates: the vectors that a multi-index measures; 10,000 by default.
             shortlist: the results that are ranked again; by default 10 k for RFlat and 2 k for +R.
             symmetric: encode the query too. By default binary codes do, and so rank by Hamming distance.
+
+        Returns:
+            (n, k) float32 distances, ascending, and (n, k) int64 ids. A missing result is inf and -1.
+
+        Raises:
+            InputError: an option is not valid, or not one of this spec's; or n · k is above 2³¹.
         """
         model, x, k = self._fitted("search"), self._checked(queries, "queries"), as_count(k, "k")
         options = self._options(
@@ -151,9 +186,8 @@ class VectorIndex(Savable):
         distances, ids = np.full((len(x), k), np.inf, np.float32), np.full((len(x), k), -1)
         kept = min(k, len(entries))
         widest = max(self.dim, 10 * kept, *(options.get(name) or 0 for name in ("shortlist", "probes")))
-        for rows in blocks(
-            len(x) if kept else 0, max(min(_BLOCK_VALUES // widest, 8192 * thread_count()), 16)
-        ):
+        batch = max(min(_BLOCK_VALUES // widest, 8192 * thread_count()), 16)
+        for rows in blocks(len(x) if kept else 0, batch):
             distances[rows, :kept], found = self._method.search(
                 model, entries, self._scaled(x[rows]), kept, options
             )
@@ -163,8 +197,15 @@ class VectorIndex(Savable):
             distances /= 2  # between unit vectors, that is 1 - cosine
         return distances, ids
 
-    def reconstruct(self, ids: Any) -> Array:
-        """(len(ids), dim) float32: the vectors as their codes have them."""
+    def reconstruct(self, ids: ArrayLike | Iterable[int]) -> F32:
+        """Decode the vectors of one id, or of any collection of `ids`.
+
+        Returns:
+            (len(ids), dim) float32: the vectors as their codes have them.
+
+        Raises:
+            InputError: an id is unknown, or the codes are those of LSH or spectral hashing, without RFlat.
+        """
         model, names, entries = self._fitted("reconstruct"), _id_list(ids), self._laid_out()
         positions = entries.find(names)
         if (positions < 0).any():
@@ -186,10 +227,8 @@ class VectorIndex(Savable):
         return self._method.is_sound(self._model) and self._entries.is_like(self._empty(self._model))
 
     def _empty(self, model: Model) -> Entries:
-        nothing = self._method.encode(model, np.empty((0, self.dim), np.float32)) | {
-            "ids": np.empty(0, np.int64)
-        }
-        return Entries.of(self._method.traits.layout, [nothing])
+        nothing = self._method.encode(model, np.empty((0, self.dim), np.float32))
+        return Entries.of(self._method.traits.layout, [nothing | {"ids": np.empty(0, np.int64)}])
 
     def _fitted(self, call: str) -> Model:
         if self._model is None:
@@ -209,14 +248,14 @@ class VectorIndex(Savable):
             options[name] = bool(value) if name == "symmetric" else as_count(value, name)
         return options
 
-    def _checked(self, vectors: Any, name: str) -> Array:
+    def _checked(self, vectors: ArrayLike, name: str) -> Reals:
         x = as_vectors(vectors, self.dim, name)
         for rows in blocks(len(x) if self.metric == "cosine" else 0, 65_536):
             if not (nonzero := x[rows].any(axis=1)).all():
                 raise InputError(f"row {rows.start + nonzero.argmin()} of {name} is zero, and has no cosine")
         return x
 
-    def _scaled(self, x: Array) -> Array:
+    def _scaled(self, x: Reals) -> Reals:
         if self.metric != "cosine":
             return x
         unit = np.empty(x.shape, np.float32)
@@ -234,7 +273,7 @@ class VectorIndex(Savable):
             return self._entries
 
 
-def _id_list(ids: Any) -> Array:
+def _id_list(ids: Any) -> I64:
     """From one id, or from any collection of them."""
     listed = ids if isinstance(ids, np.ndarray) and ids.ndim else list(ids) if np.iterable(ids) else [ids]
     return as_ids(listed, len(listed))

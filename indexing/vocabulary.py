@@ -11,9 +11,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
@@ -26,7 +27,7 @@ from photolode.core.jit import kernel
 from photolode.core.pca import random_directions
 from photolode.core.simd import bits, load, prefetch, splat
 from photolode.core.threads import for_blocks, share
-from photolode.core.types import Array, StrPath
+from photolode.core.types import F32, I32, I64, U16, U64, AnyArray, Direct, Ints, Reals, StrPath
 from photolode.indexing.nested import Contents
 from photolode.indexing.storable import Loadable
 
@@ -37,12 +38,18 @@ _PROBES = 16
 _EXACT_UP_TO = 2048  # words
 
 
-def runs(words: Array) -> Array:
+def runs(words: Ints) -> I64:
     """Where each run of equal words starts, and then the length."""
     return np.append(np.flatnonzero(np.diff(words, prepend=-1)), len(words))
 
 
-def each_image(images: Iterable[Any]) -> Iterable[Any]:
+def by_label(labels: Ints, count: int) -> tuple[I64, I64]:
+    """The rows in the order of their labels, and where in it each of `count` labels starts; then the end."""
+    order = np.argsort(labels, kind="stable")
+    return order, np.searchsorted(labels[order], np.arange(count + 1))
+
+
+def each_image(images: Iterable[ArrayLike]) -> Iterable[ArrayLike]:
     """Refuse one image's descriptors where several images are due."""
     if isinstance(images, np.ndarray) and images.ndim == 2:
         raise InputError("expected a list of images; pass one as [descriptors]")
@@ -53,27 +60,35 @@ def each_image(images: Iterable[Any]) -> Iterable[Any]:
 class Bag:
     """An image's entries in the inverted lists: one a word, or for Hamming embedding one a descriptor."""
 
-    words: Array  # (n,) int32, ascending
-    counts: Array  # (n,) uint16: the word's descriptors, at its first entry; 0 at any others
-    signatures: Array  # (n, width) uint64, as the match kernel makes them
+    words: I32  # (n,) ascending
+    counts: U16  # (n,) the word's descriptors, at its first entry; 0 at any others
+    signatures: U64  # (n, width) as the match kernel makes them
 
 
 @dataclass(frozen=True)
 class Assignments:
     """An image's (descriptor, word) pairs, by ascending word."""
 
-    words: Array  # (n,) int32
-    descriptors: Array  # (n,) int32 row numbers
-    signatures: Array  # (n, 2) uint64, of each pair's own residual
+    words: I32  # (n,)
+    descriptors: I32  # (n,) row numbers
+    signatures: U64  # (n, 2) of each pair's own residual
     bag: Bag  # for ASMK*
 
 
 class Vocabulary(Loadable):
-    """Word i is `centers[i]`: for instance the `cluster_centers_` of an `AKM`."""
+    """Visual words, which turn local descriptors into numbers. `len` counts them.
+
+    Args:
+        centers: (words, d), such as the `cluster_centers_` of an `AKM`. Word i is row i. They are copied.
+        seed: of the signatures' random directions, and of the cells that speed up a large vocabulary.
+
+    Raises:
+        InputError: `centers` is empty, or no matrix of finite numbers.
+    """
 
     _KIND = FILE_KIND
 
-    def __init__(self, centers: Any, *, seed: int = 0) -> None:
+    def __init__(self, centers: ArrayLike, *, seed: int = 0) -> None:
         centers = as_vectors(centers, name="centers")
         if not len(centers):
             raise InputError("a vocabulary needs at least one word")
@@ -83,11 +98,19 @@ class Vocabulary(Loadable):
         return len(self.centers)
 
     @property
-    def centers(self) -> Array:
+    def centers(self) -> Direct:
+        """(words, d): uint8 if they were given so, else float32."""
         return self._quantizer.centers
 
-    def predict(self, descriptors: Any) -> Array:
-        """The int32 word of each of (n, d) descriptors."""
+    def predict(self, descriptors: ArrayLike) -> I32:
+        """The word of each of the (n, d) `descriptors`.
+
+        Returns:
+            (n,) int32. Above 2,048 words only some cells are searched, which may miss the nearest word.
+
+        Raises:
+            InputError: `descriptors` is no matrix of finite numbers with the columns of the centres.
+        """
         return self._quantizer.nearest(as_vectors(descriptors, self.centers.shape[1], "descriptors"), 1)[:, 0]
 
     def _contents(self) -> Contents:
@@ -99,23 +122,18 @@ class Vocabulary(Loadable):
         vocabulary._quantizer = WordQuantizer.restore(file)
         return vocabulary
 
-    def __getattr__(self, name: str) -> Any:  # TRANSITIONAL
-        if name == "_quantizer" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._quantizer, name)
-
 
 class WordQuantizer:
     """What does the work of a `Vocabulary`, for callers whose arrays are already checked."""
 
-    def __init__(self, arrays: dict[str, Array]) -> None:
+    def __init__(self, arrays: dict[str, AnyArray]) -> None:
         self.arrays = arrays  # those of a vocabulary's file
 
     def __len__(self) -> int:
         return len(self.centers)
 
     @classmethod
-    def around(cls, centers: Array, seed: int = 0) -> Self:
+    def around(cls, centers: Reals, seed: int = 0) -> Self:
         """Cluster the words into cells, and draw the directions of the signatures."""
         rng = np.random.default_rng(seed)
         cells = 1 if len(centers) <= _EXACT_UP_TO else round(2 * math.sqrt(len(centers)))
@@ -137,34 +155,36 @@ class WordQuantizer:
         arrayfile.write(path, FILE_KIND, self.arrays)
 
     @property
-    def centers(self) -> Array:
+    def centers(self) -> Direct:
         return self.arrays["centers"]
 
     @cached_property
-    def _finder(self) -> tuple[Centers, Centers, Array, Array]:
+    def _finder(self) -> tuple[Centers, Centers, I64, I32]:
         """The cells, the words, where each cell starts in the last array, and the words by cell."""
         cells, cell_of = self.arrays["cell_centers"], self.arrays["cell_of"]
-        order = np.argsort(cell_of, kind="stable")
-        offsets = np.searchsorted(cell_of[order], np.arange(len(cells) + 1))
+        order, offsets = by_label(cell_of, len(cells))
         return Centers(cells), Centers(self.centers), offsets, order.astype(np.int32)
 
     @cached_property
     def _byte_finder(self) -> tuple[ByteCenters, ByteCenters]:
         cells = self.arrays["cell_centers"].round().astype(np.uint8)
-        return ByteCenters(cells), ByteCenters(self.centers, self.arrays["cell_of"], len(cells))
+        return ByteCenters(cells), ByteCenters(
+            self.centers.view(np.uint8), self.arrays["cell_of"], len(cells)
+        )
 
     @cached_property
-    def _projected(self) -> Array:
+    def _projected(self) -> F32:
         return self.project(self.centers)
 
-    def nearest(self, x: Array, count: int, probes: int = _PROBES) -> Array:
+    def nearest(self, x: Reals, count: int, probes: int = _PROBES) -> I32:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
         probes = min(probes, len(self.arrays["cell_centers"]))
         if x.dtype == self.centers.dtype == np.uint8 and x.shape[1] <= MOST_COLUMNS:
             (coarse, fine), found = self._byte_finder, np.empty((len(x), count), np.int32)
 
             def work(rows: slice) -> None:
-                found[rows] = fine.nearest(x[rows], count, coarse.nearest(x[rows], probes)[1])[1]
+                part = x[rows].view(np.uint8)
+                found[rows] = fine.nearest(part, count, coarse.nearest(part, probes)[1])[1]
 
             for_blocks(work, len(x), min(share(len(x), 128), 8192))
             return found
@@ -172,13 +192,13 @@ class WordQuantizer:
         probed = cells.nearest(x, probes)[1]
         return words.nearest_in_cells(x, count, probed, offsets, members)[1].astype(np.int32)
 
-    def project(self, x: Array) -> Array:
+    def project(self, x: Reals) -> F32:
         return matmul(x, self.arrays["directions"])
 
-    def encode(self, x: Array, nearest: Array) -> Assignments:
+    def encode(self, x: Reals, nearest: Ints) -> Assignments:
         return self.encode_projected(self.project(x), nearest)
 
-    def encode_projected(self, x: Array, nearest: Array) -> Assignments:
+    def encode_projected(self, x: F32, nearest: Ints) -> Assignments:
         keys = np.sort((nearest.astype(np.int64) << 32 | np.arange(len(x))[:, None]).ravel())
         keys = keys[np.searchsorted(keys, 0) :]
         words, rows = (keys >> 32).astype(np.int32), keys.astype(np.int32)
@@ -188,32 +208,24 @@ class WordQuantizer:
         counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
         return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
 
-    def decode(self, words: Array, signatures: Array, step: float) -> Array:
+    def decode(self, words: Ints, signatures: U64, step: float) -> F32:
         """Descriptors with these words and signatures, whose residuals are `step` along each direction."""
         signs = np.unpackbits(np.ascontiguousarray(signatures).view(np.uint8), axis=1, bitorder="little")
         steps = signs * np.float32(2 * step) - np.float32(step)
         return self.centers[words] + matmul(steps, np.ascontiguousarray(self.arrays["directions"].T))
 
-    _nearest_words, _project, _encode = nearest, project, encode  # TRANSITIONAL
-    _encode_projected, _decode = encode_projected, decode  # TRANSITIONAL
-
 
 @kernel
-def _sign(
-    x: Array, centers: Array, words: Array, rows: Array, starts: Array, out_single: Array, out_summed: Array
-) -> None:
+def _sign(x: F32, centers: F32, words: I32, rows: I32, starts: I64, out_single: U64, out_summed: U64) -> None:
     """`x` and `centers` are projected. Pairs `starts[i]:starts[i + 1]` share a word."""
     zero = splat(np.float32(0), 64)
     for run in range(len(out_summed)):
         for line in range(0, SIGNATURE_BITS, 16):
-            prefetch(
-                centers, np.int64(words[starts[min(run + 4, len(out_summed) - 1)]]) * SIGNATURE_BITS + line
-            )
+            ahead = np.int64(words[starts[min(run + 4, len(out_summed) - 1)]])
+            prefetch(centers, ahead * SIGNATURE_BITS + line)
         for half in range(2):
-            center, summed = (
-                load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64),
-                zero,
-            )
+            center = load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64)
+            summed = zero
             for pair in range(starts[run], starts[run + 1]):
                 residual = load(x, np.int64(rows[pair]) * SIGNATURE_BITS + 64 * half, 64) - center
                 out_single[pair, half] = bits(zero <= residual)

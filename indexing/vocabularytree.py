@@ -7,9 +7,10 @@ both have, which inverted files give.
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from photolode.clustering.clusterer import clusterer_contents, restore_clusterer
@@ -20,7 +21,7 @@ from photolode.core.checks import as_count, as_ids, as_vectors
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import imap
 from photolode.core.topk import largest
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I64
 from photolode.indexing.nested import Contents
 from photolode.indexing.storable import Loadable
 from photolode.indexing.vocabulary import each_image
@@ -31,12 +32,18 @@ class VocabularyTree(Loadable):
 
     An image is an (n, d) array of local descriptors. The nodes' weights depend on all images, so the first
     search after `add` works them out again.
+
+    Args:
+        tree: a fitted `HKM`. Fitting it anew does not reach this index.
+        levels: the lowest levels that score; 1 is the leaves. With more, near leaves match in part.
+
+    Raises:
+        InputError: `tree` is not a fitted `HKM`, or `levels` is below 1.
     """
 
     _KIND = "vocabulary tree"
 
     def __init__(self, tree: HKM, *, levels: int = 1) -> None:
-        """Score on the lowest `levels` of a fitted tree; 1 is its leaves."""
         if not isinstance(tree, HKM) or not hasattr(tree, "node_centers_"):
             raise InputError("tree must be a fitted HKM, such as HKM(1000).fit(descriptors)")
         self._levels = as_count(levels, "levels")
@@ -47,13 +54,20 @@ class VocabularyTree(Loadable):
             (sparse.csr_array((0, len(tree.node_centers_)), dtype=np.int32), np.empty(0, np.int64))
         ]
         self._count = 0
-        self._ready: tuple[Array, sparse.csc_array, Array] | None = None  # weights, inverted lists and ids
+        self._ready: tuple[F64, sparse.csc_array, I64] | None = None  # weights, inverted lists and ids
 
     def __len__(self) -> int:
         return self._count
 
-    def add(self, images: Iterable[Any], ids: Any = None) -> Self:
-        """Keep images. Without `ids`, they are numbered on from `len(index)`."""
+    def add(self, images: Iterable[ArrayLike], ids: ArrayLike | None = None) -> Self:
+        """Keep `images`, each an (n, d) array of descriptors, and return this index.
+
+        Args:
+            ids: a signed 64-bit integer other than -1 for each. By default they run on from `len(index)`.
+
+        Raises:
+            InputError: an image or the ids are not valid. Nothing is added.
+        """
         rows = list(imap(self._counts, each_image(images)))
         names = as_ids(ids, len(rows), len(self))
         if rows:
@@ -61,10 +75,15 @@ class VocabularyTree(Loadable):
             self._count, self._ready = self._count + len(rows), None
         return self
 
-    def search(self, descriptors: Any, k: int = 10) -> tuple[Array, Array]:
-        """The float32 L1 distances, ascending from 0 to 2, and int64 ids of the up to `k` nearest images.
+    def search(self, descriptors: ArrayLike, k: int = 10) -> tuple[F32, I64]:
+        """Find the up to `k` nearest images to an image's (n, d) `descriptors`.
 
-        An image that shares no weighted node with the query is at 2. Ties go to the one added first.
+        Returns:
+            Their float32 L1 distances, ascending from 0 to 2, and their int64 ids, both of one dimension. An
+            image that shares no weighted node with the query is at 2. Ties go to the one added first.
+
+        Raises:
+            InputError: `descriptors` do not suit the tree, or `k` is below 1.
         """
         counts, k = self._counts(descriptors), as_count(k, "k")
         weights, lists, ids = self._ready = self._ready or self._inverted()
@@ -102,7 +121,7 @@ class VocabularyTree(Loadable):
         index._count = len(ids)
         return index
 
-    def _counts(self, descriptors: Any) -> sparse.csr_array:
+    def _counts(self, descriptors: ArrayLike) -> sparse.csr_array:
         paths = self._tree.decision_path(as_vectors(descriptors, self._tree.n_features_in_, "descriptors"))
         levels = min(self._levels, paths.shape[1])
         lowest = np.arange(paths.shape[1]) >= (paths >= 0).sum(axis=1, keepdims=True) - levels
@@ -110,11 +129,11 @@ class VocabularyTree(Loadable):
         shape = 1, len(self._tree.node_centers_)
         return sparse.csr_array((counts.astype(np.int32), nodes, [0, len(nodes)]), shape)
 
-    def _joined(self) -> tuple[sparse.csr_array, Array]:
+    def _joined(self) -> tuple[sparse.csr_array, I64]:
         counts, ids = zip(*self._parts, strict=True)
         return sparse.vstack(counts, "csr"), np.concatenate(ids)
 
-    def _inverted(self) -> tuple[Array, sparse.csc_array, Array]:
+    def _inverted(self) -> tuple[F64, sparse.csc_array, I64]:
         rows, ids = self._joined()
         counts = rows.tocsc()
         holders = np.diff(counts.indptr)
@@ -122,6 +141,6 @@ class VocabularyTree(Loadable):
         return weights, _vectors(counts, weights).tocsc(), ids
 
 
-def _vectors(counts: sparse.sparray, weights: Array) -> sparse.sparray:
+def _vectors(counts: sparse.sparray, weights: F64) -> sparse.sparray:
     weighted = counts * weights
     return weighted * (1 / np.maximum(weighted.sum(axis=1), 1e-30))[:, None]

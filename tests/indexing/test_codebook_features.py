@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from photolode.core import arrayfile
 from photolode.core.errors import FormatError, InputError
 from photolode.indexing.codebookfeatures import CODEBOOKS, CodebookFeatures
+from photolode.indexing.storable import contents_of
 
 
 def pictures(*shape, seed=0):
@@ -17,7 +18,7 @@ def pictures(*shape, seed=0):
 
 def whitened(features, images):
     """(n, down, across, d), with a rotation if the codebook has one."""
-    model, side = features._contents()[0], features.patch_size
+    model, side = contents_of(features)[0], features.patch_size
     images = images.reshape(*images.shape[:3], -1).astype(float)
     x = sliding_window_view(images, (side, side, images.shape[3]), axis=(1, 2, 3))
     x = x.reshape(*x.shape[:3], -1)
@@ -27,7 +28,7 @@ def whitened(features, images):
 
 def distances(features, images):
     """To every word of the expanded codebook."""
-    books = features._contents()[0]["codebooks"]
+    books = contents_of(features)[0]["codebooks"]
     words = books[0] if len(books) == 1 else np.array([[*a, *b] for a in books[0] for b in books[1]])
     return np.linalg.norm(whitened(features, images)[0][..., None, :] - words, axis=4)
 
@@ -58,7 +59,7 @@ def test_whitening_is_zca_with_a_floor():
     images = pictures(30, 12, 12, 3)
     features = CodebookFeatures("kmeans", 4, patch_size=3).fit(images)
     white, plain = (x.reshape(-1, 27) for x in whitened(features, images))
-    covariance, projection = np.cov(plain.T, ddof=0), features._contents()[0]["projection"]
+    covariance, projection = np.cov(plain.T, ddof=0), contents_of(features)[0]["projection"]
     expected = covariance @ np.linalg.inv(covariance + 0.1 * np.eye(27))
     np.testing.assert_allclose(np.cov(white.T, ddof=0), expected, atol=1e-3)
     np.testing.assert_allclose(projection, projection.T, atol=1e-4)
@@ -68,7 +69,7 @@ def test_whitening_is_zca_with_a_floor():
 def test_ckmeans_rotates_the_whitened_patches_and_fits_them_better_than_pq():
     images = pictures(40, 14, 14)
     pq, ck = (CodebookFeatures(name, 36, patch_size=4).fit(images) for name in ("pq", "ckmeans"))
-    rotation = np.linalg.solve(*(own._contents()[0]["projection"] for own in (pq, ck)))
+    rotation = np.linalg.solve(*(contents_of(own)[0]["projection"] for own in (pq, ck)))
     np.testing.assert_allclose(rotation.T @ rotation, np.eye(16), atol=1e-3)
     plain, rotated = (np.square(distances(own, images).min(axis=3)).mean() for own in (pq, ck))
     assert rotated < 0.98 * plain
@@ -80,7 +81,7 @@ def test_saved_features_encode_alike(codebook, tmp_path):
     features = CodebookFeatures(codebook, 9, patch_size=2).fit(images)
     features.save(path)
     np.testing.assert_array_equal(CodebookFeatures.load(path).encode(images), features.encode(images))
-    arrays, meta = features._contents()
+    arrays, meta = contents_of(features)
     arrayfile.write(path, "codebook features", arrays, meta | {"words": 16})
     with pytest.raises(FormatError, match="features is damaged"):
         CodebookFeatures.load(path)

@@ -7,6 +7,7 @@ from photolode.core import arrayfile
 from photolode.core.errors import FormatError, InputError
 from photolode.indexing import nbnn
 from photolode.indexing.nbnn import NBNN, LocalNBNN
+from photolode.indexing.storable import contents_of
 
 BOTH = pytest.mark.parametrize("kind", [NBNN, LocalNBNN])
 
@@ -91,7 +92,7 @@ def test_a_saved_model_keeps_its_labels_and_gives_none_without_descriptors(kind,
     loaded, new = kind.load(tmp_path / "model"), [*images_of([0, 1, 2], 20, 2), np.empty((0, 8))]
     assert loaded.predict(iter(new)) == [*labels, None] and loaded.classes_ == sorted(labels)
     np.testing.assert_array_equal(loaded.totals(new), model.totals(new))
-    arrays, meta = model._contents()
+    arrays, meta = contents_of(model)
     arrayfile.write(tmp_path / "model", kind.__name__, arrays, meta | {"classes": meta["classes"][:2]})
     with pytest.raises(FormatError, match="model is damaged"):
         kind.load(tmp_path / "model")

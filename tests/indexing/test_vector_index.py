@@ -9,6 +9,7 @@ from vector_data import BASE, QUERIES, TRAIN, assert_ranks, filled, reconstructi
 from photolode.core import FormatError, InputError, arrayfile, set_threads
 from photolode.core.assign import nearest
 from photolode.indexing import create_index, load_index
+from photolode.indexing.storable import contents_of
 
 QUANTIZED = [
     *("Flat", "VQ64", "PQ4", "PQ8x4", "OPQ4,PQ4x4", "OPQ2p,PQ2", "CKM4x4", "PCA9,PQ3x4"),
@@ -260,7 +261,7 @@ def test_a_cut_or_altered_file_is_named(tmp_path):
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_arrays_that_do_not_suit_their_spec_are_refused_whatever_their_checksum(spec, tmp_path):
-    arrays, meta = filled(spec)._contents()
+    arrays, meta = contents_of(filled(spec))
     cases = [({name: a for name, a in arrays.items() if name != "ids"}, meta), (arrays, meta | {"dim": 48})]
     for name, array in arrays.items():
         if array.size and array.ndim > 1:
