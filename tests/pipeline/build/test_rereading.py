@@ -71,7 +71,7 @@ def test_a_run_that_is_stopped_loses_nothing(photos, old, tmp_path, monkeypatch)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(rereading.cache, "compacted", stop)
+        patch.setattr(rereading.descriptions, "compacted", stop)
         photos.index()
     assert photos.index().photos == 10
     assert all(found(photos, tmp_path).values()) and not photos.verify().damaged

@@ -32,7 +32,9 @@ def test_a_global_vector_without_a_network(photos, album, query_photo, tmp_path,
         photos.index(model="none")
 
 
-@pytest.mark.parametrize(("model", "scoring"), [("vlad", "he"), ("fisher", "asmk")])
+@pytest.mark.parametrize(
+    ("model", "scoring"), [("vlad", "he"), pytest.param("fisher", "asmk", marks=pytest.mark.full)]
+)
 def test_from_a_blank_photo_to_an_album(photos, album, indexed, query_photo, tmp_path, model, scoring):
     """What is learnt around a given vocabulary still follows the collection's growth."""
     photolode("export", "vocabulary", words := tmp_path / "words.bin", "-c", indexed, check=True)
@@ -73,8 +75,8 @@ def test_photos_added_to_a_few_do_not_all_look_alike(photos, tmp_path):
     assert report.added == 4 and np.triu(vectors @ vectors.T, 1).max() < 0.5
 
 
-def test_another_scoring_keeps_the_words(photos, folder, query_photo, tmp_path):
-    photos.index(folder, model="none")
+def test_another_scoring_keeps_the_words(filled, folder, query_photo, tmp_path):
+    photos = filled
     shutil.copy(query_photo, folder)  # so that retraining would give other words
     before = photos.export_vocabulary(tmp_path / "before").paths[0].read_bytes()
     assert photos.index(scoring="he").scoring == "he"

@@ -65,14 +65,15 @@ def test_the_quality_fast_verifies_wholes_and_parts_that_are_not_near(indexed, p
     assert "part33.jpg" in verified(indexed, pictures / "wide.jpg")
 
 
-def test_a_long_picture_has_no_neighbours_but_the_verified(photos, pictures):
-    photos.index(pictures, model="none")
-    snapshot = photos._reader.snapshot()
+@pytest.mark.parametrize("indexed", ["standard"], indirect=True)
+def test_a_long_picture_has_no_neighbours_but_the_verified(indexed):
+    snapshot = indexed._reader.snapshot()
     is_long = np.array([snapshot.local.features(row).length > 1 for row in range(len(snapshot.live))])
     inliers = snapshot.pairs.inliers[is_long[snapshot.pairs.rows].any(axis=1)]
     assert is_long.sum() == len(WHOLES) and len(inliers) == 6 and inliers.min() >= VERIFIED
 
 
+@pytest.mark.full
 def test_the_longest_picture_is_still_found(photos, tmp_path):
     write_photos(tmp_path / "in", [1, 1])
     row_of(range(10, 70)).save(tmp_path / "in" / "scroll.png")
