@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from photolode.core import arrayfile
-from photolode.core.checks import as_paths
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import batches
-from photolode.core.types import Array, Progress, StrPath, StrPaths, silent
+from photolode.core.types import Floats, Ints, Progress, StrPath, StrPaths, silent
 from photolode.pipeline.classify.classes import list_classes, read_photos
-from photolode.workflows.reading.inputs import files_of
+from photolode.workflows.inputs import files_of
 from photolode.workflows.results import Skipped
 
 if TYPE_CHECKING:
@@ -29,17 +28,21 @@ _BATCH = 32  # new photos that are scored together
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
-    """It has either an `error`, or all else."""
+    """A photo's class. It has either an `error`, or all else."""
 
-    path: Path
-    label: str | None = None
-    runner_up: str | None = None
+    path: Path  # of the photo
+    label: str | None = None  # the likeliest class
+    runner_up: str | None = None  # the next
     margin: float | None = None  # the label's lead; it compares only with others of the same classifier
-    error: str | None = None
+    error: str | None = None  # why it has no label
 
 
 class Classifier:
-    """`method` is "local-nbnn", "nbnn", or the codebook for a linear SVM: "kmeans", "pq" or "ckmeans".
+    """It learns from one folder of photos for each class. `progress` is as for `Collection`.
+
+    Args:
+        method: "local-nbnn" or "nbnn", which know particular things; or the codebook of a linear SVM, which
+            knows kinds of things: "kmeans", "pq" or "ckmeans". Another raises `InputError`.
 
     Attributes:
         classes: each class's name, with the number of photos that it was learnt from.
@@ -55,13 +58,18 @@ class Classifier:
         self._learner: Learner | None = None
 
     def fit(self, folder: StrPath, *, progress: Progress = silent) -> Self:
-        """Each folder in `folder` is a class, with the photos in it at any depth."""
+        """Learn a class from each folder in `folder`, with the photos in it at any depth. Return self.
+
+        Raises:
+            NotFoundError: `folder` does not exist.
+            InputError: fewer than two classes have a usable photo.
+        """
         folders, reasons = list_classes(folder, progress)
         files = {path: own.name for own, paths in folders.items() for path in paths}
         from photolode.pipeline.classify.learners import learner_of
 
         kind = learner_of(self.method)
-        photos: dict[Path, Array] = {}
+        photos: dict[Path, Floats | Ints] = {}
         with closing(read_photos(files, kind.side, partial(kind.extract, photos=len(files)))) as outcomes:
             for done, (path, found) in enumerate(zip(files, outcomes, strict=True), 1):
                 if isinstance(found, str):
@@ -82,9 +90,13 @@ class Classifier:
         return self
 
     def predict(self, images: StrPaths, *, progress: Progress = silent) -> list[Prediction]:
-        """For each file, and for those in each folder. One that is no photo, or is blank, gets an `error`."""
+        """Return a prediction for each of `images`, which are files or folders of them.
+
+        One that is no photo, or is blank, gets an `error`. A path that does not exist raises
+        `NotFoundError`, and a call before `fit` raises `InputError`.
+        """
         learner, predictions = self._fitted("predict"), []
-        paths = [path for image in as_paths(images) for path in files_of(image, progress)]
+        paths = files_of(images, progress)
         with closing(read_photos(paths, learner.side, learner.extract)) as outcomes:
             for batch in batches(zip(paths, outcomes, strict=True), _BATCH):
                 usable = [found for _, found in batch if not isinstance(found, str)]
@@ -99,13 +111,18 @@ class Classifier:
         return predictions
 
     def save(self, path: StrPath) -> None:
-        """Write one file, atomically. It needs the training photos no more."""
+        """Write the file `path`, whole or not at all. Before `fit`, it raises `InputError`."""
         arrays, learnt = self._fitted("save").contents()
         arrayfile.write(path, FILE_KIND, arrays, learnt | {"method": self.method, "photos": self.classes})
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Open what `save` wrote, memory-mapped."""
+        """Return the classifier that `save` wrote to `path`, memory-mapped. It needs no training photo.
+
+        Raises:
+            NotFoundError: there is no such file.
+            FormatError: it is damaged, is no classifier, or is from a newer Photolode.
+        """
         file = arrayfile.read(path, FILE_KIND)
         if (method := file.meta.get("method")) not in METHODS:
             raise FormatError(f"{file.path} needs the method {method!r}; upgrade Photolode")
@@ -118,7 +135,7 @@ class Classifier:
         own._learner = learner_of(method).restored(method, file, len(own.classes))
         return own
 
-    def _best(self, path: Path, scores: Array) -> Prediction:
+    def _best(self, path: Path, scores: Floats) -> Prediction:
         first, second = np.argsort(-scores, kind="stable")[:2]
         names, margin = list(self.classes), float(scores[first] - scores[second])
         return Prediction(path=path, label=names[first], runner_up=names[second], margin=margin)

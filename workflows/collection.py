@@ -15,7 +15,8 @@ from photolode.core.types import Progress, StrPath, StrPaths, silent
 from photolode.pipeline.build.settings import IndexSettings
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.storage.store import Store
-from photolode.workflows.evaluation.evaluate import SAMPLE, Evaluation, evaluate
+from photolode.workflows.choices import EVALUATED_QUERIES, PAIRS_A_PHOTO, RECONSTRUCTED_PHOTOS
+from photolode.workflows.evaluation.evaluate import Evaluation, evaluate
 from photolode.workflows.export import exports
 from photolode.workflows.landmarks import mining
 from photolode.workflows.reading.reader import Reader
@@ -41,13 +42,27 @@ from photolode.workflows.writing.integrity import verify_collection
 if TYPE_CHECKING:
     from photolode.workflows.writing.write_session import WriteSession
 
-RECONSTRUCTED_PHOTOS = 100
-
 
 class Collection:
     """A folder that holds the index of some photos. The photos themselves are only ever read.
 
-    Many threads may query one at once, also while another process indexes it.
+    Many threads may query one at once, also while another process indexes it. These mean the same everywhere:
+
+    Args:
+        image: a photo's file, in or outside the collection.
+        box: the part of it to look for: (x1, y1, x2, y2), in pixels of the photo as displayed.
+        landmark: an id from `mine`.
+        min_size: the fewest photos of a landmark that counts. Every landmark has two or more.
+        path: the collection's folder, or what an export writes; an export returns an `ExportReport`.
+        overwrite: replace an output that exists.
+        progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
+
+    Raises:
+        InputError: an argument is wrong, `image` is no readable photo, or an output exists.
+        NotFoundError: a file, folder or landmark is not there.
+        FormatError: the collection is damaged, which `verify` repairs, or is from a newer Photolode.
+        BusyError: the method writes to the collection, and another run is doing so.
+        UnwritableError: it writes, and the disk is full or read-only or permission is lacking.
     """
 
     def __init__(self, path: StrPath, *, create: bool = False) -> None:
@@ -58,7 +73,11 @@ class Collection:
 
     @classmethod
     def open(cls, path: StrPath, *, create: bool = False) -> Self:
-        """Open the collection at `path`. With `create`, make an empty one if there is none."""
+        """Return the collection at `path`. Close it, or use it in a `with` block.
+
+        Args:
+            create: make an empty one if there is none. Otherwise that raises `NotFoundError`.
+        """
         return cls(path, create=create)
 
     def close(self) -> None:
@@ -103,7 +122,13 @@ class Collection:
             unexclude: such patterns to take back.
             device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.
             scheduler: the address of a Dask scheduler, whose workers then do the work.
-            progress: called as `progress(stage, done, total)`; the total is 0 where it is not known.
+
+        Returns:
+            The status afterwards, with the files that were skipped, and what this run changed.
+
+        Raises:
+            InputError: the collection was made with another model or quality.
+            PhotolodeError: a large part of a folder's photos is gone; `prune` accepts that.
         """
         from photolode.workflows.writing.update import update
 
@@ -128,7 +153,12 @@ class Collection:
     ) -> PruneReport:
         """Drop the photos that are gone, however many, and free their space. Offline ones stay.
 
-        `forget` names indexed folders to drop as well. `dry_run` reports, and changes nothing.
+        Args:
+            forget: indexed folders to drop as well, even if they are offline.
+            dry_run: only report, and change nothing.
+
+        Returns:
+            The status afterwards, and what was dropped.
         """
         from photolode.workflows.writing.upkeep import prune
 
@@ -137,7 +167,12 @@ class Collection:
         return PruneReport(**vars(self.status()), **found)
 
     def relocate(self, old: StrPath, new: StrPath) -> Status:
-        """Follow photos that have moved. `old` is an indexed folder, or one above some."""
+        """Follow photos that have moved, and return the status afterwards.
+
+        Args:
+            old: an indexed folder, or one above some.
+            new: where that lies now. If the photos are not there, it raises `InputError`.
+        """
         from photolode.workflows.writing.upkeep import relocate
 
         with self._session(silent) as run:
@@ -147,20 +182,20 @@ class Collection:
     def verify(
         self, *, repair: bool = False, photos: bool = False, progress: Progress = silent
     ) -> VerifyReport:
-        """`verify_collection`, for this one."""
+        """Return the report of `verify_collection` for this one. That explains `repair` and `photos`."""
         return verify_collection(self._store.folder, repair=repair, photos=photos, progress=progress)
 
     def query(self, image: StrPath, box: Sequence[float] | None = None, *, k: int = 20) -> list[Hit]:
-        """Up to `k` photos that show what the file `image` shows, best first.
-
-        `box` is (x1, y1, x2, y2) in pixels of the image as displayed.
-        """
+        """Return up to `k` photos that show what `image` shows, best first. Some may be only similar."""
         k = as_count(k, "k")
         return PicturedList(self._reader.search(self._reader.describe(image, box), k))
 
     def query_many(self, images: StrPaths, *, k: int = 20, progress: Progress = silent) -> list[Answer]:
-        """`query` for each file, and for those in each folder. One that is no photo gets an `error`."""
-        return PicturedList(self._reader.answers(as_paths(images), as_count(k, "k"), progress))
+        """Return an answer of up to `k` hits for each of `images`, which are files or folders of them.
+
+        A file that is no photo gets an answer with an `error`.
+        """
+        return PicturedList(self._reader.answers(images, as_count(k, "k"), progress))
 
     def identify(
         self,
@@ -170,7 +205,7 @@ class Collection:
         min_size: int = 3,
         progress: Progress = silent,
     ) -> Sighting | None:
-        """The landmark of at least `min_size` photos that `image` shows, if any."""
+        """Return the landmark that `image` shows, or None. A collection that was never mined is so first."""
         from photolode.workflows.landmarks import recognition
 
         min_size = as_count(min_size, "min_size")
@@ -179,9 +214,11 @@ class Collection:
         )
 
     def locate(self, image: StrPath, *, pose: bool = False, progress: Progress = silent) -> Location | None:
-        """Where `image` was taken, going by verified photos with GPS and never by its own; None without any.
+        """Return where `image` was taken, going by verified photos with GPS and never by its own; or None.
 
-        `pose` also registers it against its landmark's 3D model, which is made first if there is none.
+        Args:
+            pose: also find the camera in its landmark's 3D model, which is built if need be. Without
+                pycolmap, that raises `PhotolodeError`.
         """
         from photolode.workflows.landmarks import recognition
 
@@ -193,7 +230,7 @@ class Collection:
             return near
         from photolode.workflows.landmarks.reconstruction import with_pose
 
-        return with_pose(self._reader, image, hits, near, RECONSTRUCTED_PHOTOS, progress)
+        return with_pose(self._reader, image, hits, near, progress)
 
     def reconstruct(
         self,
@@ -204,19 +241,26 @@ class Collection:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> Reconstruction:
-        """Build a landmark's 3D model from its most central photos, and keep it for `locate`.
+        """Build a landmark's 3D model, keep it for `locate`, and return its figures.
 
-        The folder `output` also gets it, in COLMAP's format.
+        Args:
+            output: a folder that also gets the model, in COLMAP's format.
+            max_photos: how many of the landmark's photos to use, the most central first.
+
+        Raises:
+            PhotolodeError: pycolmap is missing, or the photos give no model.
         """
         _require_colmap()
         from photolode.workflows.landmarks.reconstruction import reconstruct
 
-        folder = None if output is None else outputs.target(output, overwrite, self._store, folder=True)
+        folder = (
+            None if output is None else outputs.target(output, overwrite, self._store.folder, folder=True)
+        )
         most = as_count(max_photos, "max_photos", 2)
         return reconstruct(self._reader, as_count(landmark, "the landmark's id"), folder, most, progress)
 
     def duplicates(self, *, progress: Progress = silent) -> list[DuplicateGroup]:
-        """Groups of files that hold one shot. Nothing is deleted.
+        """Return the groups of files that hold one shot, most bytes to spare first. Nothing is deleted.
 
         The first of a group's `copies` can replace the others. Its `versions` have to stay.
         """
@@ -227,18 +271,19 @@ class Collection:
     def mine(
         self, min_size: int = 3, *, method: str | None = None, progress: Progress = silent
     ) -> list[Landmark]:
-        """The landmarks of at least `min_size` photos, largest first. A landmark has two or more.
+        """Group the photos into landmarks, store those, and return them, largest first.
 
-        `method` is "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
-        By default it is "graph", unless the quality is "fast".
+        Args:
+            method: "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
+                By default it is "graph", unless the quality is "fast".
         """
         return PicturedList(mining.mine(self._reader, method, as_count(min_size, "min_size"), progress))
 
     def name_landmark(self, landmark: int, name: str | None) -> str | None:
-        """Name the landmark with this id; None takes its name away. Return the name as stored.
+        """Give a landmark a `name`, and return that as stored. None, or a blank one, takes the name away.
 
         A name stays with the landmark's pictures, whatever becomes of their files. While it has no landmark,
-        `status` lists it.
+        `status` lists it. Naming works while another run writes.
         """
         return mining.give_name(self._reader, as_count(landmark, "the landmark's id"), name)
 
@@ -251,7 +296,7 @@ class Collection:
         columns: Sequence[str | int] | None = None,
         k: int | Iterable[int] | None = None,
         depth: int | None = None,
-        sample: int = SAMPLE,
+        sample: int = EVALUATED_QUERIES,
         seed: int = 0,
         method: str | None = None,
         plot: StrPath | None = None,
@@ -270,6 +315,9 @@ class Collection:
             sample: the most queries to ask, drawn by `seed`. With 0, only mining is scored.
             method: as for `mine`.
             plot: a .png, .svg or .pdf file for precision against recall; `overwrite` lets it replace one.
+
+        Returns:
+            The mean scores, each query's, and what of the truth could not be used.
         """
         return evaluate(
             self._reader,
@@ -288,7 +336,7 @@ class Collection:
         )
 
     def status(self) -> Status:
-        """What the collection holds."""
+        """Return what the collection holds."""
         return read_status(self._store)
 
     def export_landmarks(
@@ -300,17 +348,24 @@ class Collection:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> ExportReport:
-        """The landmarks as last mined: "csv", "geojson", or folders of "links". By default `path` decides."""
+        """Write the landmarks as last mined.
+
+        Args:
+            format: "csv", "geojson", or "links" for a folder of links for each. By default `path` decides.
+        """
         return exports.landmarks(
             self._reader, path, format, as_count(min_size, "min_size"), overwrite, progress
         )
 
     def export_vectors(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
-        """The global vectors as a .npy file, and beside it a .csv file that names each row's photo."""
+        """Write the global vectors as a .npy file: (photos, dimension) float32.
+
+        A .csv file beside it names each row's photo. With the model "none", it raises `InputError`.
+        """
         return exports.vectors(self._reader, path, overwrite)
 
     def export_graph(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
-        """The match graph's edges, as CSV."""
+        """Write the match graph's edges as CSV: source, target, weight, inliers and verified."""
         return exports.graph(self._reader, path, overwrite)
 
     def export_pairs(
@@ -319,15 +374,24 @@ class Collection:
         *,
         root: StrPath | None = None,
         landmark: int | None = None,
-        per_photo: int = exports.PAIRS_A_PHOTO,
+        per_photo: int = PAIRS_A_PHOTO,
         overwrite: bool = False,
     ) -> ExportReport:
-        """The pairs worth matching, for COLMAP and hloc: of the photos in `root`, named from there."""
+        """Write the pairs of photos that are worth matching, as COLMAP and hloc read them.
+
+        Args:
+            root: only the photos in this folder, named from there; by default the one that holds them all.
+            landmark: only its photos.
+            per_photo: how many of each photo's best pairs.
+        """
         landmark = None if landmark is None else as_count(landmark, "the landmark's id")
         return exports.pairs(self._reader, path, root, landmark, as_count(per_photo, "per_photo"), overwrite)
 
     def export_vocabulary(self, path: StrPath, *, overwrite: bool = False) -> ExportReport:
-        """The visual words, for another collection's `index(vocabulary=path)`."""
+        """Write the visual words, for another collection's `index(vocabulary=path)`.
+
+        The quality "fast" has none, and raises `InputError`.
+        """
         return exports.vocabulary(self._reader, path, overwrite)
 
     @contextmanager

@@ -1,8 +1,18 @@
-"""What `Collection` returns. The commands print the same fields as JSON. Later versions may add fields."""
+"""What `Collection` returns, and how a notebook or a report lays that out.
 
-from dataclasses import dataclass, field
+The commands print the same fields as JSON. Later versions may add fields. Paths are absolute, and pixels are
+those of a photo as displayed: upright, from its top left.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+from photolode.core.types import Progress, silent
+from photolode.workflows.reports import anonymous, gallery
+from photolode.workflows.reports.gallery import Figure, Section
+from photolode.workflows.reports.text import dates, joined
 
 T = TypeVar("T")
 
@@ -11,15 +21,12 @@ class Pictured:
     """A notebook shows it as thumbnails."""
 
     def _repr_html_(self) -> str | None:
-        from photolode.workflows.reports.gallery import for_notebook
-
-        return for_notebook(self if isinstance(self, list) else [self])
+        sections = _notebook_sections(self)
+        return gallery.notebook_html(sections) if sections else None
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """In place of the `repr`, which a notebook would save with all its paths and coordinates."""
-        from photolode.workflows.reports.gallery import notebook_text
-
-        printer.text(notebook_text(self if isinstance(self, list) else [self]) or repr(self))
+        printer.text(gallery.notebook_text(_notebook_sections(self)) or repr(self))
 
     def __init_subclass__(cls) -> None:
         """IPython prefers a dataclass's own `__repr__` to a `_repr_pretty_` that it inherits."""
@@ -45,15 +52,15 @@ class Hit(Pictured):
     verified: bool  # whether those are too many for chance
     offline: bool  # whether no copy is there now
     region: tuple[int, ...] | None  # x1, y1, x2, y2 around the inliers, in displayed pixels; if verified
-    outline: list[tuple[int, int]] | None  # where the query's corners fall, clockwise from its top left
+    outline: list[tuple[int, int]] | None  # where the query's corners fall, clockwise from top left; likewise
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer(Pictured):
     """The hits for one of several queries."""
 
-    query: Path
-    hits: list[Hit]
+    query: Path  # the file that was searched for
+    hits: list[Hit]  # best first; none after an `error`
     error: str | None  # why this file could not be searched for
 
 
@@ -71,8 +78,8 @@ class Place:
 class View:
     """Photos of one side or detail of a landmark."""
 
-    iconic: Path
-    paths: list[Path]
+    iconic: Path  # the first of `paths`
+    paths: list[Path]  # one for each photo, the most central first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,86 +87,86 @@ class Landmark(Pictured):
     """Photos that show one thing."""
 
     id: int  # kept when the collection is mined again
-    name: str | None  # the user's
+    name: str | None  # the user's, from `name_landmark`
     iconic: Path  # the photo that matches the others best
     paths: list[Path]  # one for each photo, the most central first
     views: list[View]  # its sides and details, largest first; each photo is in one
-    place: Place | None
-    first_taken: str | None  # ISO 8601, by the camera's clock
-    last_taken: str | None
+    place: Place | None  # None if no photo has GPS
+    first_taken: str | None  # ISO 8601, by the camera's clock; None if no photo has a date
+    last_taken: str | None  # likewise
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sighting:
     """A landmark that a query shows."""
 
-    landmark: int
-    name: str | None
-    iconic: Path
-    photos: int
-    place: Place | None
-    share: float  # of the weight of all verified hits; low when the query shows other things too
-    evidence: list[Hit]  # its photos with most inliers
+    landmark: int  # its id
+    name: str | None  # the user's
+    iconic: Path  # the photo that matches its others best
+    photos: int  # how many it has
+    place: Place | None  # None if none of them has GPS
+    share: float  # of the verified evidence, from 0 to 1; low when the query shows other things too
+    evidence: list[Hit]  # up to ten of its photos, most inliers first
 
 
 @dataclass(frozen=True, kw_only=True)
 class Witness:
     """A photo with GPS that is verified to show what the query shows."""
 
-    id: int
-    path: Path
-    inliers: int
-    latitude: float
-    longitude: float
+    id: int  # the photo's
+    path: Path  # of one of its copies
+    inliers: int  # features that it shares with the query
+    latitude: float  # degrees north
+    longitude: float  # degrees east
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pose:
     """A camera in the frame of a landmark's reconstruction."""
 
-    landmark: int
-    center: list[float]  # x, y, z
-    rotation: list[list[float]]  # from that frame to the camera's: x right, y down, z forward
-    focal: float  # displayed pixels
+    landmark: int  # its id
+    center: list[float]  # x, y, z; in metres if the reconstruction has a place
+    rotation: list[list[float]]  # 3 × 3, from that frame to the camera's: x right, y down, z forward
+    focal: float  # the focal length, in pixels
     heading: float | None  # degrees clockwise from north, if the reconstruction has a place
-    inliers: int  # 3D points
+    inliers: int  # the 3D points that agree with it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Location:
     """Where a query was taken."""
 
-    latitude: float | None  # these three are None only for a pose in a landmark without GPS
-    longitude: float | None
+    latitude: float | None  # degrees north; these three are None only for a pose in a landmark without GPS
+    longitude: float | None  # degrees east
     uncertainty: float | None  # metres
-    evidence: list[Witness]
-    pose: Pose | None
+    evidence: list[Witness]  # up to ten, most inliers first
+    pose: Pose | None  # if it was asked for and found
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reconstruction:
     """A landmark's 3D model."""
 
-    landmark: int
-    photos: int  # that were tried
+    landmark: int  # its id
+    photos: int  # how many were tried
     paths: list[Path]  # of those that have a camera in it
-    points: int
+    points: int  # how many 3D points it has
     reprojection_error: float  # the mean, in pixels
-    latitude: float | None  # of its origin; with one, x, y and z are metres east, north and up
-    longitude: float | None
-    output: Path | None
+    latitude: float | None  # degrees north of its origin; with one, x, y and z are metres east, north and up
+    longitude: float | None  # degrees east
+    output: Path | None  # the folder that got it in COLMAP's format
 
 
 @dataclass(frozen=True, kw_only=True)
 class Copy:
     """One file of a `DuplicateGroup`."""
 
-    id: int  # equal for exact copies
-    path: Path
+    id: int  # the photo's; equal for exact copies
+    path: Path  # of this file
     kind: str  # "best" for the first; else how it differs, such as "exact", "resized", "edited" or "raw"
-    width: int
-    height: int
-    bytes: int
+    width: int  # pixels
+    height: int  # pixels
+    bytes: int  # the file's size
     reason: str = ""  # in words: why it is the best, is spare, or has to stay
 
 
@@ -184,8 +191,8 @@ class ExportReport:
 class Skipped:
     """A file that is no readable photo."""
 
-    path: Path
-    reason: str
+    path: Path  # of the file
+    reason: str  # in words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,31 +200,31 @@ class WaitingName:
     """A name whose landmark is not listed just now. It returns when the landmark does."""
 
     id: int  # the landmark's; giving that an empty name removes this one
-    name: str
-    reason: str
+    name: str  # the user's
+    reason: str  # in words: why the landmark is not listed
 
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
     """What a collection holds."""
 
-    collection: Path
+    collection: Path  # its folder
     photos: int  # distinct contents
     files: int  # that show them, copies included
-    skipped: list[Skipped]
-    folders: list[Path]
+    skipped: list[Skipped]  # by path
+    folders: list[Path]  # that were indexed
     offline: list[Path]  # the folders, and disks linked or mounted in them, that are missing or empty now
     excluded: list[str]  # the patterns
     model: str | None  # None before the first `index`
-    quality: str | None
+    quality: str | None  # None before the first `index`
     vocabulary: str | None  # the method, or the file that it was given
     words: int  # in the vocabulary
     scoring: str | None  # of the words; None without any
     global_index: str | None  # "scan" or multi-LOPQ's spec; None without global vectors
     local_share: float | None  # of multi-LOPQ's rows and columns that have models of their own
     landmarks: int  # of any size, as last mined
-    waiting_names: list[WaitingName]
-    search_bytes: int
+    waiting_names: list[WaitingName]  # whose landmarks are not listed
+    search_bytes: int  # of the database and of the files that a search needs
     cache_bytes: int  # of the descriptions and 3D models
 
 
@@ -242,15 +249,90 @@ class PruneReport(Status):
 class Damage:
     """A file that is not as it was written."""
 
-    path: Path
-    reason: str
-    repaired: bool = False
+    path: Path  # of the file
+    reason: str  # in words
+    repaired: bool = False  # whether this run has restored or rebuilt it
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyReport:
     """What `verify` found."""
 
-    collection: Path
-    checked: int  # files
-    damaged: list[Damage]
+    collection: Path  # its folder
+    checked: int  # how many files
+    damaged: list[Damage]  # empty if all is well
+
+
+def report_of_answers(
+    answers: Sequence[Answer], box: Sequence[float] | None, progress: Progress, remote: gallery.Remote | None
+) -> str:
+    sections = [section for answer in answers for section in _of_answer(answer, box)]
+    return gallery.report("Search results", sections, progress, remote)
+
+
+def report_of_landmarks(landmarks: Sequence[Landmark], progress: Progress = silent) -> str:
+    sections = list(map(_of_landmark, landmarks))
+    if len(sections) > 1:
+        sections = [_overview(landmarks), *(replace(section, folded=True) for section in sections)]
+    return gallery.report("Landmarks", sections, progress)
+
+
+def _notebook_sections(shown: Pictured) -> list[Section]:
+    """Empty unless all that is shown has pictures."""
+    results: Sequence[Any] = shown if isinstance(shown, list) else [shown]
+    if not results or not all(isinstance(r, Hit | Answer | Landmark | DuplicateGroup) for r in results):
+        return []
+    if len(results) > 1 and all(isinstance(result, Landmark) for result in results):
+        return [_overview(results)]
+    sections = _of_hits([result for result in results if isinstance(result, Hit)])
+    for result in results[: gallery.NOTEBOOK_PICTURES]:
+        if isinstance(result, Answer):
+            sections += _of_answer(result, None)
+        elif not isinstance(result, Hit):
+            sections.append(_of_landmark(result) if isinstance(result, Landmark) else _of_copies(result))
+    if (more := len(results) - gallery.NOTEBOOK_PICTURES) > 0 and not isinstance(results[-1], Hit):
+        sections.append(Section(f"and {more:,} more", "", []))
+    return sections
+
+
+def _of_answer(answer: Answer, box: Sequence[float] | None) -> list[Section]:
+    error = answer.error and anonymous.without_folders(answer.error, answer.query)
+    note = error or ("" if answer.hits else "No photo matches.")
+    query = Section(f"Query: {answer.query.name}", note, [Figure(answer.query, box=box)])
+    return [query, *_of_hits(answer.hits)]
+
+
+def _of_hits(hits: Sequence[Hit]) -> list[Section]:
+    verified = Section("Verified", "The frame holds the points that match.", [])
+    similar = Section("Only similar", "Too few points match to be sure.", [])
+    for rank, hit in enumerate(hits, 1):
+        note = f"#{rank} · score {hit.score:.2f} · {hit.inliers} points"
+        (verified if hit.verified else similar).figures.append(Figure(hit.path, note, hit.region, hit.id))
+    return [section for section in (verified, similar) if section.figures]
+
+
+def _of_landmark(mark: Landmark) -> Section:
+    note = joined(f"{len(mark.paths):,} photos", dates(mark.first_taken, mark.last_taken))
+    view_of = {path: n for n, view in enumerate(mark.views, 1) for path in view.paths}
+    paths = dict.fromkeys([mark.iconic, *(view.iconic for view in mark.views), *mark.paths])
+    return Section(_title(mark), note, [Figure(path, f"view {view_of[path]}") for path in paths])
+
+
+def _overview(landmarks: Sequence[Landmark]) -> Section:
+    cards = [Figure(mark.iconic, f"{len(mark.paths):,} photos", caption=_title(mark)) for mark in landmarks]
+    return Section("Iconic photos", f"{len(cards):,} in all, the largest landmark first.", cards)
+
+
+def _title(mark: Landmark) -> str:
+    return f"Landmark {mark.id}" + (f": {mark.name}" if mark.name else "")
+
+
+def _of_copies(group: DuplicateGroup) -> Section:
+    def figure(copy: Copy, role: str) -> Figure:
+        note = joined(role, copy.kind, f"{copy.width} × {copy.height}", f"{copy.bytes / 1e3:,.0f} KB")
+        return Figure(copy.path, note, reason=copy.reason)
+
+    figures = [figure(copy, "spare" if n else "") for n, copy in enumerate(group.copies)]
+    figures += [figure(copy, "version") for copy in group.versions]
+    note = f"{group.spare_bytes / 1e6:,.1f} MB to spare" if group.copies[1:] else "None is spare."
+    return Section(f"{len(figures):,} files of one shot", note, figures)

@@ -24,6 +24,7 @@ class Photo(NamedTuple):
 
 
 _FILES = "FROM files JOIN roots ON roots.id = files.root"
+_SHOWN = "id IN (SELECT photo FROM files)"
 
 
 def roots(db: Database) -> list[str]:
@@ -37,6 +38,33 @@ def entries(db: Database, photo: int | None = None) -> dict[str, Entry]:
         f"SELECT roots.path, files.path, size, mtime_ns, photo, reason {_FILES} {chosen}", values
     )
     return {_absolute(root, path): Entry(os.fsdecode(root), *rest) for root, path, *rest in rows}
+
+
+def counts(db: Database) -> tuple[int, int]:
+    """Of the distinct photos, and of the files that show them."""
+    return db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
+
+
+def files_digest(db: Database) -> int:
+    """It changes when a path comes to show another photo. It holds only within this process."""
+    return sum(map(hash, db.execute(f"SELECT roots.path, files.path, photo {_FILES}")))
+
+
+def photo_with(db: Database, sha256: str) -> int | None:
+    found = db.execute(f"SELECT id FROM photos WHERE sha256 = ? AND {_SHOWN}", [sha256]).fetchone()
+    return found[0] if found else None
+
+
+def days(db: Database) -> list[tuple[int, str | None]]:
+    """Each photo with the day it was taken: the newest first, and the undated last."""
+    query = f"SELECT id, substr(taken, 1, 10) FROM photos WHERE {_SHOWN} ORDER BY taken DESC, id"
+    return db.execute(query).fetchall()
+
+
+def positions(db: Database) -> list[tuple[int, float, float]]:
+    """The id, latitude and longitude of each photo with GPS, by rising id."""
+    query = f"SELECT id, latitude, longitude FROM photos WHERE latitude IS NOT NULL AND {_SHOWN} ORDER BY id"
+    return db.execute(query).fetchall()
 
 
 def folders(db: Database) -> dict[str, list[int]]:

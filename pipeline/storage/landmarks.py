@@ -3,13 +3,14 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlite_utils import Database
 
 from photolode.core.errors import NotFoundError
-from photolode.core.types import Array
+from photolode.core.types import Floats, Ints
+from photolode.pipeline.storage.store import CACHE, Stored, live_files
 
 RECONSTRUCTION = "reconstruction"  # the kind of array file that holds a landmark's 3D model
 
@@ -21,17 +22,18 @@ class Member(NamedTuple):
     view: int
 
 
-def ranked_groups(labels: Array, centrality: Array) -> list[Array]:
+def ranked_groups(labels: Ints, centrality: Floats) -> list[Ints]:
     """The places of each label from 0 up that occurs twice or more, most central first."""
     order = np.lexsort((-centrality, labels))[np.count_nonzero(labels < 0) :]
     return [group for group in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(group) > 1]
 
 
-def replace_landmarks(db: Database, groups: Sequence[Sequence[Member]], named: Mapping[int, int]) -> set[int]:
-    """Store groups, each with its iconic photo first; return their ids.
+def replace_landmarks(db: Database, groups: Sequence[Sequence[Member]], named: Mapping[int, int]) -> None:
+    """Store groups, each with its iconic photo first.
 
     `named` has, by their places, the groups that inherit a named landmark. The other names lie dormant. An id
     without a name passes to the group that shares most photos with it, and is never used for another.
+    The 3D model of a landmark that is not among them is dropped.
     """
     old = db.execute(
         "SELECT photo, landmark FROM landmark_photos JOIN landmarks ON id = landmark WHERE name IS NULL"
@@ -57,18 +59,36 @@ def replace_landmarks(db: Database, groups: Sequence[Sequence[Member]], named: M
             [(photo, landmark, rank, view) for rank, (photo, view) in enumerate(group)],
         )
         stored.add(landmark)
-    return stored
+    for model in reconstructions(db):
+        if model.meta["landmark"] not in stored:
+            db.table("arrays").delete(model.name)
 
 
 def members_of(db: Database, only: Iterable[int] | None = None) -> dict[int, list[Member]]:
     """Of every landmark, or `only` of these: the photos that a file still shows, most central first."""
-    chosen, values = ("", []) if only is None else (f"AND landmark {_AMONG}", [json.dumps(list(only))])
-    shown = "EXISTS (SELECT 1 FROM files WHERE files.photo = landmark_photos.photo)"
-    query = f"SELECT landmark, photo, view FROM landmark_photos WHERE {shown} {chosen} ORDER BY rank"
     found = defaultdict(list)
-    for landmark, *member in db.execute(query, values):
+    for landmark, *member in _select(db, "landmark, photo, view", "", only):
         found[landmark].append(Member(*member))
     return dict(found)
+
+
+def described_members(db: Database, only: Iterable[int] | None = None) -> Iterable[tuple[Any, ...]]:
+    """The same photos, each as (landmark, its name, photo, view, taken, latitude, longitude)."""
+    joined = "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo"
+    return _select(db, "landmark, name, photo, view, taken, latitude, longitude", joined, only)
+
+
+def settled_photos(db: Database) -> set[int]:
+    """Those that the last mining put in a landmark."""
+    return {photo for (photo,) in db.execute("SELECT photo FROM landmark_photos")}
+
+
+def count_landmarks(db: Database) -> int:
+    return db.table("landmarks").count_where("NOT dormant")
+
+
+def reconstructions(db: Database) -> list[Stored]:
+    return [stored for stored in live_files(db, CACHE) if stored.kind == RECONSTRUCTION]
 
 
 def landmarks_of(db: Database, photos: Sequence[int]) -> dict[int, int]:
@@ -78,3 +98,10 @@ def landmarks_of(db: Database, photos: Sequence[int]) -> dict[int, int]:
 
 def unknown_landmark(landmark: int) -> NotFoundError:
     return NotFoundError(f"there is no landmark {landmark}; `photolode mine` lists them")
+
+
+def _select(db: Database, columns: str, joined: str, only: Iterable[int] | None) -> Iterable[tuple[Any, ...]]:
+    chosen, values = ("", []) if only is None else (f"AND landmark {_AMONG}", [json.dumps(list(only))])
+    shown = "EXISTS (SELECT 1 FROM files WHERE files.photo = landmark_photos.photo)"
+    query = f"SELECT {columns} FROM landmark_photos {joined} WHERE {shown} {chosen} ORDER BY rank"
+    return db.execute(query, values)

@@ -9,7 +9,7 @@ import click
 from photolode.core.errors import InputError, NotFoundError
 from photolode.workflows.classifier import METHODS, Classifier, Prediction
 from photolode.workflows.cli import console
-from photolode.workflows.reading.inputs import files_of
+from photolode.workflows.inputs import files_of
 from photolode.workflows.reports import outputs
 
 
@@ -46,7 +46,7 @@ def classify(
         named = source if classes else repr("")
         raise NotFoundError(f"the folder of classes or saved file {named} does not exist")
     with console.progress_bars() as progress:
-        files = [path for image in images for path in files_of(image, progress)]  # a typo costs no training
+        files = files_of(images, progress)  # a typo costs no training
         target = None if save is None else outputs.target(save, overwrite, None)
         if target in files:
             raise InputError(f"{target} is one of the photos to label; choose another name")

@@ -1,11 +1,9 @@
 """What the commands share: options, JSON and tables on stdout, progress on stderr."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +14,9 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from photolode.core.types import Progress
-from photolode.pipeline.models import registry
-from photolode.pipeline.models.presets import PRESETS
-from photolode.workflows.reports.text import printable
-from photolode.workflows.results import Status, WaitingName
+from photolode.workflows import choices
+from photolode.workflows.reports.text import jsonable, printable
+from photolode.workflows.results import Place, Status, WaitingName
 
 _MOST_SHOWN = 20
 
@@ -53,14 +50,14 @@ json_option = click.option(
 model_option = click.option(
     "--model",
     metavar="NAME",
-    shell_complete=names_or_paths([*registry.MODELS, *registry.WITHOUT_WEIGHTS]),
-    help=f"What makes the global vector: {', '.join(registry.MODELS)} or a folder of such weights; or, "
-    f"with no download, {', '.join(registry.WITHOUT_WEIGHTS)}. "
-    f"By default the collection's own, or else {registry.DEFAULT_MODEL}.",
+    shell_complete=names_or_paths([*choices.NETWORKS, *choices.MODELS_WITHOUT_WEIGHTS]),
+    help=f"What makes the global vector: {', '.join(choices.NETWORKS)} or a folder of such weights; or, "
+    f"with no download, {', '.join(choices.MODELS_WITHOUT_WEIGHTS)}. "
+    f"By default the collection's own, or else {choices.DEFAULT_MODEL}.",
 )
 quality_option = click.option(
     "--quality",
-    type=click.Choice(list(PRESETS), case_sensitive=False),
+    type=click.Choice(choices.QUALITIES, case_sensitive=False),
     help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
     "high takes twice the features and shows the network more pixels. A collection keeps its quality.",
 )
@@ -79,10 +76,11 @@ min_size_option = click.option(
 
 
 def print_json(result: Any) -> None:
-    def plain(value: Any) -> Any:
-        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
+    click.echo(json.dumps(result, default=jsonable, indent=2))
 
-    click.echo(json.dumps(result, default=plain, indent=2))
+
+def place(where: Place | None) -> str:
+    return f"{where.latitude:.5f}, {where.longitude:.5f}" if where else ""
 
 
 def print_status(status: Status, *more: tuple[str, object]) -> None:

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
+from photolode.workflows import Evaluation
+from photolode.workflows.choices import EVALUATED_QUERIES, EVALUATED_RANKS, MINING_METHODS, NAMINGS
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
-from photolode.workflows.evaluation import metrics
-from photolode.workflows.evaluation.evaluate import DEPTH, NAMINGS, SAMPLE, Evaluation
-from photolode.workflows.landmarks.mining import METHODS
 
 _WORST_SHOWN = 10
 
@@ -44,18 +43,18 @@ _WORST_SHOWN = 10
     "--depth",
     metavar="N",
     type=click.IntRange(min=1),
-    help=f"The photos ranked for a query. By default {DEPTH:,}, or twice its positives if more.",
+    help=f"The photos ranked for a query. By default {EVALUATED_RANKS:,}, or twice its positives if more.",
 )
 @click.option(
     "--sample",
     metavar="N",
     type=click.IntRange(min=0),
-    default=SAMPLE,
+    default=EVALUATED_QUERIES,
     show_default=True,
     help="The most queries, drawn at random. 0 scores mining alone.",
 )
 @click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="For the sample.")
-@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), help="As for `mine`.")
+@click.option("--method", type=click.Choice(MINING_METHODS, case_sensitive=False), help="As for `mine`.")
 @click.option(
     "--plot", metavar="FILE", type=console.PATH, help="Draw precision against recall, as .png, .svg or .pdf."
 )
@@ -86,7 +85,9 @@ def _print_evaluation(result: Evaluation) -> None:
     asked = len(result.queries)
     scores = {"mAP": result.mean_average_precision}
     scores |= {f"precision at {k}": value for k, value in result.precision_at.items()}
-    scores |= {f"mining, {name}": value for name, value in metrics.by_title(result.mining).items()}
+    if result.mining:
+        for name, value in vars(result.mining).items():
+            scores[f"mining, {name.replace('_', ' ').replace('f1', 'F1')}"] = value
     rows = [
         ("read as", f"{result.format}, in {result.groups:,} groups" if result.groups else result.format),
         ("queries", f"{asked:,}" if asked == result.available else f"{asked:,} of {result.available:,}"),

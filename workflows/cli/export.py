@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from photolode.workflows.choices import LANDMARK_FORMATS, PAIRS_A_PHOTO
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
-from photolode.workflows.export.exports import LANDMARK_FORMATS, PAIRS_A_PHOTO
 from photolode.workflows.reports.text import printable
 from photolode.workflows.results import ExportReport
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from photolode.pipeline.build import settings as options
-from photolode.pipeline.compute.devices import DEVICES
-from photolode.pipeline.storage.store import Store
+from photolode.workflows import choices
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
+from photolode.workflows.preflight import check_index
 
 
 def _parse_words(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
@@ -28,15 +27,15 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 @console.quality_option
 @click.option(
     "--global-index",
-    type=click.Choice(options.GLOBAL_INDEXES, case_sensitive=False),
+    type=click.Choice(choices.GLOBAL_INDEXES, case_sensitive=False),
     help="How global vectors are searched. auto scans a small collection and gives a large one "
     "multi-LOPQ; lopq forces that. The choice is remembered.",
 )
 @click.option(
     "--vocabulary",
     metavar="NAME",
-    shell_complete=console.names_or_paths(list(options.CLUSTERERS)),
-    help=f"How the visual words are learnt: {', '.join(options.CLUSTERERS)}; or a file from "
+    shell_complete=console.names_or_paths(choices.CLUSTERERS),
+    help=f"How the visual words are learnt: {', '.join(choices.CLUSTERERS)}; or a file from "
     "`export vocabulary`. By default akm. The choice is remembered.",
 )
 @click.option(
@@ -44,7 +43,7 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 )
 @click.option(
     "--scoring",
-    type=click.Choice(options.SCORINGS, case_sensitive=False),
+    type=click.Choice(choices.SCORINGS, case_sensitive=False),
     help="How shared words are scored: by ASMK* (the default), full ASMK, Hamming embedding or a plain "
     "bag of words. The choice is remembered.",
 )
@@ -57,23 +56,20 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--unexclude", metavar="PATTERN", multiple=True, help="Take back an earlier --exclude.")
 @click.option(
     "--device",
-    type=click.Choice(DEVICES, case_sensitive=False),
+    type=click.Choice(choices.DEVICES, case_sensitive=False),
     default="auto",
     help="Where the network and large assignments run. auto takes a GPU if there is one.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Let the workers of this Dask scheduler do the work.")
 @console.json_option
-def index(folders: tuple[str, ...], collection: Path, as_json: bool, **choices: Any) -> None:
+def index(folders: tuple[str, ...], collection: Path, as_json: bool, **options: Any) -> None:
     """Take up the photos in each DIR.
 
     Only new photos are described. Without DIR, the folders indexed before are read again.
     """
-    if not Store(collection).exists():
-        from photolode.workflows.writing.update import check_first_run
-
-        check_first_run(Store(collection), options.IndexSettings.of(*folders, **choices))
+    check_index(collection, folders, **options)
     with Collection.open(collection, create=bool(folders)) as photos, console.progress_bars() as progress:
-        report = photos.index(*folders, progress=progress, **choices)
+        report = photos.index(*folders, progress=progress, **options)
     if as_json:
         console.print_json(report)
     else:

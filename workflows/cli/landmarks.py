@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from photolode.pipeline.storage.store import Store
+from photolode.workflows.choices import MINING_METHODS, RECONSTRUCTED_PHOTOS
 from photolode.workflows.cli import console
-from photolode.workflows.collection import RECONSTRUCTED_PHOTOS, Collection
-from photolode.workflows.landmarks.mining import METHODS
-from photolode.workflows.reports import gallery, outputs
-from photolode.workflows.reports.text import dates, place
+from photolode.workflows.collection import Collection
+from photolode.workflows.reports import outputs
+from photolode.workflows.reports.text import dates
+from photolode.workflows.results import report_of_landmarks
 
 
 @click.command(epilog="Example: photolode mine --min-size 5 -c pictures.lode")
@@ -18,7 +18,7 @@ from photolode.workflows.reports.text import dates, place
 @console.min_size_option
 @click.option(
     "--method",
-    type=click.Choice(METHODS, case_sensitive=False),
+    type=click.Choice(MINING_METHODS, case_sensitive=False),
     help="graph, the default, uses the verified matches. iqmeans clusters the global vectors alone, and is "
     "the default with --quality fast.",
 )
@@ -30,11 +30,11 @@ def mine(
 ) -> None:
     """Group the photos into landmarks, largest first."""
     with Collection.open(collection) as photos, console.progress_bars() as progress:
-        report = None if html is None else outputs.target(html, overwrite, Store(collection))
+        report = None if html is None else outputs.target(html, overwrite, collection)
         landmarks = photos.mine(min_size=min_size, method=method, progress=progress)
         waiting = photos.status().waiting_names
         if report:
-            outputs.write_text(report, [gallery.of_landmarks(landmarks, progress)])
+            outputs.write_text(report, [report_of_landmarks(landmarks, progress)])
     if as_json:
         return console.print_json(landmarks)
     columns: dict[str, Sequence[object]] = {
@@ -42,8 +42,8 @@ def mine(
         "photos": [len(mark.paths) for mark in landmarks],
         "views": [len(mark.views) for mark in landmarks],
         "name": [mark.name or "" for mark in landmarks],
-        "place": [place(mark.place) for mark in landmarks],
-        "taken": list(map(dates, landmarks)),
+        "place": [console.place(mark.place) for mark in landmarks],
+        "taken": [dates(mark.first_taken, mark.last_taken) for mark in landmarks],
         "iconic photo": [mark.iconic for mark in landmarks],
     }
     shown = {header: cells for header, cells in columns.items() if any(cells)}

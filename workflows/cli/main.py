@@ -1,4 +1,4 @@
-"""The `photolode` command. Each subcommand parses, calls `Collection` and prints."""
+"""The list of commands, and how a failed one ends."""
 
 import signal
 import sys

@@ -4,19 +4,21 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from photolode.core.errors import InputError
-from photolode.pipeline.media.decode import Box
-from photolode.pipeline.storage.store import Store
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
-from photolode.workflows.reading.inputs import four_numbers
-from photolode.workflows.reports import gallery, outputs
-from photolode.workflows.reports.text import place, printable
-from photolode.workflows.results import Answer, Hit, Location
-from photolode.workflows.web.client import Client
+from photolode.workflows.inputs import Box, four_numbers
+from photolode.workflows.preflight import folder_of
+from photolode.workflows.reports import outputs
+from photolode.workflows.reports.text import printable
+from photolode.workflows.results import Answer, Hit, Location, report_of_answers
+
+if TYPE_CHECKING:
+    from photolode.workflows.web.client import Client
 
 _ONLY_SIMILAR = "No photo is verified to show this; these are only similar."
 
@@ -67,21 +69,15 @@ def query(
     batch = batch or len(images) > 1 or os.path.isdir(os.path.expanduser(images[0]))
     if batch and box:
         raise click.UsageError("--box is for one image, without --batch")
-    source = click.get_current_context().get_parameter_source("collection")
-    is_named = source is click.core.ParameterSource.COMMANDLINE
-    with (
-        Collection.open(collection)
-        if url is None
-        else closing(Client(url, Store(collection).folder, is_named)) as photos,
-        console.progress_bars() as progress,
-    ):
-        report = None if html is None else outputs.target(html, overwrite, None if url else Store(collection))
+    photos = Collection.open(collection) if url is None else _client(url, collection)
+    with closing(photos), console.progress_bars() as progress:
+        report = None if html is None else outputs.target(html, overwrite, None if url else collection)
         hits = [] if batch else photos.query(images[0], box=box, k=k)
         answers = photos.query_many(images, k=k, progress=progress) if batch else []
         if report:
             shown = answers or [Answer(query=Path(images[0]).expanduser().absolute(), hits=hits, error=None)]
-            remote = photos.thumbnail if isinstance(photos, Client) else None
-            outputs.write_text(report, [gallery.of_answers(shown, box, progress, remote)])
+            remote = None if isinstance(photos, Collection) else photos.thumbnail
+            outputs.write_text(report, [report_of_answers(shown, box, progress, remote)])
     if as_json:
         console.print_json(answers if batch else hits)
         if hits and not any(hit.verified for hit in hits):
@@ -120,7 +116,7 @@ def identify(image: str, collection: Path, box: Box | None, min_size: int, as_js
             ("name", seen.name or "-"),
             ("photos", f"{seen.photos:,}"),
             ("iconic photo", seen.iconic),
-            ("place", place(seen.place) or "-"),
+            ("place", console.place(seen.place) or "-"),
             ("share", f"{seen.share:.0%} of the verified evidence"),
         ]
         console.table(rows, ())
@@ -143,6 +139,13 @@ def locate(image: str, collection: Path, pose: bool, as_json: bool) -> None:
         _print_location(found)
     else:
         click.echo("No position: no other photo with GPS is verified to show this.")
+
+
+def _client(url: str, collection: Path) -> "Client":
+    from photolode.workflows.web.client import Client
+
+    source = click.get_current_context().get_parameter_source("collection")
+    return Client(url, folder_of(collection), only_that=source is click.core.ParameterSource.COMMANDLINE)
 
 
 def _print_location(found: Location) -> None:

@@ -6,12 +6,8 @@ from pathlib import Path
 
 import click
 
-from photolode.core.errors import NotFoundError
-from photolode.pipeline.media.scan import resolve_folders
-from photolode.pipeline.models import registry
-from photolode.pipeline.storage import catalog
-from photolode.pipeline.storage.store import Store
 from photolode.workflows.cli import console
+from photolode.workflows.preflight import check_serve
 from photolode.workflows.reports.text import printable
 from photolode.workflows.web import TILES
 
@@ -63,12 +59,7 @@ def serve(
 
     if (model or quality) and not folders:
         raise click.UsageError("--model and --quality are for indexing; name a folder of photos")
-    if not folders and not Store(collection).exists():
-        raise NotFoundError(
-            f"there is no collection at {Store(collection).folder}; name a folder of photos to make one, "
-            "as in `photolode serve ~/Pictures`"
-        )
-    order = Order("index", _checked(folders, collection), model and registry.canonical(model), quality)
+    order = Order("index", *check_serve(collection, folders, model), quality)
 
     @contextmanager
     def announce(address: str, token_file: Path | None) -> Iterator[None]:
@@ -82,11 +73,3 @@ def serve(
             yield
 
     run(collection, order if folders else None, host, port, allow_host, tiles, announce)
-
-
-def _checked(folders: tuple[str, ...], collection: Path) -> list[str]:
-    """A known folder may be offline."""
-    if not Store(collection).exists():
-        return resolve_folders(folders)
-    with Store.open(collection).transaction() as db:
-        return resolve_folders(folders, catalog.roots(db))

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from photolode.core.errors import FormatError
+from photolode.workflows import verify_collection
 from photolode.workflows.cli import console
 from photolode.workflows.collection import Collection
 from photolode.workflows.results import VerifyReport
-from photolode.workflows.writing.integrity import verify_collection
 
 
 @click.command(epilog="Example: photolode prune --dry-run -c pictures.lode")

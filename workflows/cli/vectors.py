@@ -9,8 +9,8 @@ import click
 import numpy as np
 
 from photolode.core.errors import InputError
-from photolode.core.vectorfile import check_writable, read_vectors, write_vectors
-from photolode.pipeline.build.settings import CLUSTERERS
+from photolode.core.vectorfile import check_writable, write_vectors
+from photolode.workflows.choices import CLUSTERERS
 from photolode.workflows.cli import console
 from photolode.workflows.reports import outputs
 from photolode.workflows.vectors import operations
@@ -109,7 +109,7 @@ def search(
 )
 @click.option(
     "--method",
-    type=click.Choice(list(CLUSTERERS), case_sensitive=False),
+    type=click.Choice(CLUSTERERS, case_sensitive=False),
     default="rakm",
     show_default=True,
     help="rakm is exact k-means up to 1,200 clusters.",
@@ -155,19 +155,13 @@ def bench(
     as_json: bool,
 ) -> None:
     """Measure recall against speed on VECTORS, beside the peers that are installed."""
-    from photolode.indexing.factory import default_spec
-    from photolode.workflows.vectors import benchmark, peers
+    from photolode.workflows.vectors import benchmark
 
     _check_outputs([plot], [source, queries, truth], overwrite)
     if plot:
         outputs.check_plot(plot)
-    base = operations.read_rows(source)
-    asked = operations.read_rows(queries, base.shape[1]), read_vectors(truth) if truth else None, k
-    libraries = [] if no_peers else peers.installed_peers()
     with console.progress_bars() as progress:
-        curves = benchmark.compare(
-            base, *asked, specs or [default_spec(*base.shape)], metric, libraries, progress
-        )
+        curves = benchmark.compare(source, queries, truth, k, specs, metric, not no_peers, progress)
     if plot:
         benchmark.plot(curves, k, plot)
     (console.print_json if as_json else print_curves)(curves)
@@ -190,13 +184,12 @@ def _check_outputs(
 
 def _print_fields(result: Any) -> None:
     def shown(value: object) -> object:
-        return (
-            f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
-        )
+        if isinstance(value, float):
+            return f"{value:,.6g}"
+        return f"{value:,}" if isinstance(value, int) else value
 
-    console.table(
-        [(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None], ()
-    )
+    rows = [(name.replace("_", " "), shown(v)) for name, v in vars(result).items() if v is not None]
+    console.table(rows, ())
 
 
 def _print_neighbours(found: Sequence[dict[str, list[Any]]]) -> None:

@@ -13,10 +13,10 @@ import numpy as np
 from photolode.core.checks import as_count
 from photolode.core.errors import InputError, NotFoundError, warn
 from photolode.core.threads import imap
-from photolode.core.types import Array, Progress, StrPath
+from photolode.core.types import Floats, Progress, StrPath
 from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
 from photolode.pipeline.storage import catalog
-from photolode.pipeline.storage.previews import Previews
+from photolode.workflows.choices import EVALUATED_RANKS, NAMINGS
 from photolode.workflows.evaluation import metrics
 from photolode.workflows.evaluation.metrics import MiningScores
 from photolode.workflows.evaluation.photo_names import LeftOut, PhotoNames
@@ -29,24 +29,26 @@ if TYPE_CHECKING:
     from photolode.pipeline.models.describe import Description
     from photolode.workflows.evaluation.truth import Question, Truth
 
-NAMINGS = ("holidays", "ukbench")
-SAMPLE, DEPTH = 1000, 2000
 _PLOTTED = 3  # of the worst queries
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueryScore:
-    query: Path
-    box: tuple[float, float, float, float] | None
+    """How well one query was answered."""
+
+    query: Path  # its file
+    box: tuple[float, float, float, float] | None  # x1, y1, x2, y2 in pixels; None for the whole photo
     label: str | None  # its classes, or Oxford's name for it
-    average_precision: float
-    positives: int
+    average_precision: float  # from 0 to 1
+    positives: int  # how many photos it should find
     found: int  # of those, anywhere in its ranking
     first_wrong: Path | None  # the best photo that has a rank which a positive should have
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """How well a collection is searched and mined. Scores run from 0 to 1, and higher is better."""
+
     format: str  # how the truth was read
     groups: int  # of two photos or more
     available: int  # the queries that the truth has, of which `queries` may be a sample
@@ -61,7 +63,7 @@ class Evaluation:
 class _Outcome(NamedTuple):
     score: QueryScore
     precisions: list[float]
-    curve: Array
+    curve: Floats
     offline: bool
     self_is_wrong: bool
 
@@ -87,7 +89,9 @@ def evaluate(
     ks = sorted({as_count(n, "k") for n in (usual if k is None else k if isinstance(k, Iterable) else [k])})
     depth = None if depth is None else as_count(depth, "depth", max(ks, default=1))
     sample, seed = as_count(sample, "sample", 0), as_count(seed, "seed", 0)
-    picture = None if plot is None else outputs.check_plot(outputs.target(plot, overwrite, reader.store))
+    picture = (
+        None if plot is None else outputs.check_plot(outputs.target(plot, overwrite, reader.store.folder))
+    )
     if picture and not sample:
         raise InputError("a plot needs queries, and a sample of 0 has none")
     if not (snapshot := reader.snapshot()) or not snapshot.live.any():
@@ -150,11 +154,10 @@ def _read(
 
     @cache
     def by_content(file: str) -> int | None:
-        query = "SELECT id FROM photos WHERE sha256 = ? AND id IN (SELECT photo FROM files)"
         with suppress(UnreadablePhoto, OSError):
             digest = reader.decoder.run(fingerprint, file)
             with reader.store.transaction() as db:
-                return next((photo for (photo,) in db.execute(query, [digest])), None)
+                return catalog.photo_with(db, digest)
         return None
 
     with reader.store.transaction() as db:
@@ -208,7 +211,7 @@ class _Asker:
             description, offline = self._described(photo, path, question)
         except (InputError, OSError) as error:
             return LeftOut(name=str(path), reason=str(error))
-        depth = self.depth or max(DEPTH, 2 * len(positives), *self.ks)
+        depth = self.depth or max(EVALUATED_RANKS, 2 * len(positives), *self.ks)
         hits = self.reader.search(description, depth + len(ignored))
         kept = [hit for hit in hits if hit.id not in ignored][:depth]
         ranks = metrics.ranks_of((hit.id for hit in kept), positives, ())
@@ -240,7 +243,7 @@ class _Asker:
         """From the file, as `query` would; or, and then with True, from what the index keeps of it."""
         if photo:
             try:
-                path = Previews(self.reader.store, self.reader.decoder).source(photo)
+                path = self.reader.previews.source(photo)
             except NotFoundError:
                 from photolode.workflows.reading.stored_query import stored_description
 
@@ -263,7 +266,7 @@ def _warn(outcomes: Sequence[_Outcome], names: PhotoNames) -> None:
         )
 
 
-def _draw(result: Evaluation, curves: Sequence[Array], path: Path) -> None:
+def _draw(result: Evaluation, curves: Sequence[Floats], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 5), layout="constrained")

@@ -11,13 +11,15 @@ from math import comb
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import Floats, Ints
 
 RECALL_STEPS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class MiningScores:
+    """How well the landmarks agree with the true groups. Each runs from 0 to 1, and higher is better."""
+
     group_f1: float  # for each true group, the F1 of its best cluster; their mean
     pair_precision: float  # of the pairs of labelled photos that share a cluster, those that share a group
     pair_recall: float  # and the other way round
@@ -31,23 +33,23 @@ def by_title(scores: MiningScores | None) -> dict[str, float]:
 
 def ranks_of(
     ranked: Iterable[Hashable], positives: Container[Hashable], ignored: Container[Hashable]
-) -> Array:
+) -> Ints:
     """Where the positives stand, from 0, once repeats and the ignored photos are deleted."""
     return np.flatnonzero([photo in positives for photo in dict.fromkeys(ranked) if photo not in ignored])
 
 
-def average_precision(ranks: Array, positives: int) -> float:
+def average_precision(ranks: Ints, positives: int) -> float:
     """Of the `positives`, those without a rank were never found."""
     earlier = np.arange(len(ranks))
     before = np.divide(earlier, ranks, out=np.ones(len(ranks)), where=ranks > 0)
     return float((before + (earlier + 1) / (ranks + 1)).sum() / (2 * positives))
 
 
-def precision_at(ranks: Array, k: int) -> float:
+def precision_at(ranks: Ints, k: int) -> float:
     return int(np.count_nonzero(ranks < k)) / k
 
 
-def precision_curve(ranks: Array, positives: int) -> Array:
+def precision_curve(ranks: Ints, positives: int) -> Floats:
     """For each recall of 0, 0.01, ... 1, the best precision at that recall or above; 0 if none reaches it."""
     precisions = np.append(np.arange(1, len(ranks) + 1) / (ranks + 1), 0)
     needed = -(-np.arange(RECALL_STEPS + 1) * positives // RECALL_STEPS)

@@ -22,8 +22,10 @@ _BETWEEN_NAMES = re.compile(rf"({_ENDING})['\"]?[\s,;|+&]+(?:and\s+)?", re.IGNOR
 
 @dataclass(frozen=True, kw_only=True)
 class LeftOut:
+    """A name or query of the truth that is in no score."""
+
     name: str  # as the truth has it
-    reason: str
+    reason: str  # in words
 
 
 def folded(text: str) -> str:

@@ -22,7 +22,7 @@ from photolode.pipeline.media.exclusions import Exclusions, is_clutter
 from photolode.pipeline.media.scan import scan
 from photolode.workflows.evaluation import truth_table
 from photolode.workflows.evaluation.photo_names import Endings, PhotoNames, folded, has_extension
-from photolode.workflows.reading.inputs import as_box
+from photolode.workflows.inputs import as_box
 
 MAX_BYTES = 256_000_000
 _QUERY_FILE = "_query.txt"

@@ -12,9 +12,10 @@ from sqlite_utils import Database
 from photolode.core.atomic import replacing
 from photolode.core.errors import InputError, warn
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Progress, StrPath
+from photolode.core.types import Bools, Progress, StrPath
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.landmarks import members_of, unknown_landmark
+from photolode.workflows.choices import LANDMARK_FORMATS
 from photolode.workflows.landmarks.mining import ensure_mined, read_landmarks
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.reports import outputs
@@ -23,8 +24,6 @@ from photolode.workflows.results import ExportReport, Landmark
 if TYPE_CHECKING:
     from photolode.pipeline.index.snapshot import Snapshot
 
-PAIRS_A_PHOTO = 20
-LANDMARK_FORMATS = ("csv", "geojson", "links")
 _FORMAT_OF = {".csv": "csv", ".geojson": "geojson", ".json": "geojson", "": "links"}
 
 
@@ -36,7 +35,7 @@ def landmarks(
         raise InputError(
             f"unknown format {form!r}; choose one of {', '.join(LANDMARK_FORMATS)} with --format"
         )
-    path = outputs.target(typed, overwrite, reader.store, folder=form == "links")
+    path = outputs.target(typed, overwrite, reader.store.folder, folder=form == "links")
     ensure_mined(reader, progress)
     with reader.store.transaction() as db:
         found = write_landmarks(db, path, form, min_size)
@@ -86,8 +85,8 @@ def _rows(found: Sequence[Landmark], photos: Sequence[catalog.Photo]) -> Iterato
 def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     if Path(typed).suffix.lower() != ".npy":
         raise InputError(f"the name {os.fspath(typed)!r} must end in .npy")
-    path = outputs.target(typed, overwrite, reader.store)
-    table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store)
+    path = outputs.target(typed, overwrite, reader.store.folder)
+    table = outputs.target(path.with_suffix(".csv"), overwrite, reader.store.folder)
     snapshot, paths = _photos(reader)
     if not (dim := snapshot.vectors.dimension):
         raise InputError("this collection was made with --model none, and has no global vectors")
@@ -106,18 +105,12 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
 def graph(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     from photolode.pipeline.features.verification import VERIFIED
 
-    path = outputs.target(typed, overwrite, reader.store)
+    path = outputs.target(typed, overwrite, reader.store.folder)
     snapshot, paths = _photos(reader)
     pairs = snapshot.pairs.among(_mask(snapshot, list(paths))).edges()
     edges = (
-        (
-            str(paths[a][0]),
-            str(paths[b][0]),
-            round(float(evidence), 4),
-            int(inliers),
-            int(inliers >= VERIFIED),
-        )
-        for (a, b), inliers, evidence in zip(pairs.rows, pairs.inliers, pairs.evidence, strict=True)
+        (str(paths[a][0]), str(paths[b][0]), round(float(weight), 4), int(inliers), int(inliers >= VERIFIED))
+        for (a, b), inliers, weight in zip(pairs.rows, pairs.inliers, pairs.evidence, strict=True)
     )
     outputs.write_csv(path, ("source", "target", "weight", "inliers", "verified"), edges)
     return ExportReport(paths=[path], count=len(pairs.rows))
@@ -131,7 +124,7 @@ def pairs(
     per_photo: int,
     overwrite: bool,
 ) -> ExportReport:
-    path = outputs.target(typed, overwrite, reader.store)
+    path = outputs.target(typed, overwrite, reader.store.folder)
     snapshot, paths = _photos(reader)
     with reader.store.transaction() as db:
         folder = Path(
@@ -171,7 +164,7 @@ def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
         raise InputError("this collection has no vocabulary yet; index some photos first")
     if snapshot.preset.defers_features:
         raise InputError("a collection of the quality fast has no vocabulary")
-    snapshot.local.vocabulary.save(path := outputs.target(typed, overwrite, reader.store))
+    snapshot.local.vocabulary.save(path := outputs.target(typed, overwrite, reader.store.folder))
     return ExportReport(paths=[path], count=len(snapshot.local.vocabulary))
 
 
@@ -184,5 +177,5 @@ def _photos(reader: Reader) -> tuple["Snapshot", dict[int, list[Path]]]:
     return snapshot, {row: paths[photo] for row, photo in enumerate(snapshot.ids.tolist()) if photo in paths}
 
 
-def _mask(snapshot: "Snapshot", rows: list[int]) -> Array:
+def _mask(snapshot: "Snapshot", rows: list[int]) -> Bools:
     return np.isin(np.arange(len(snapshot.live)), rows)

@@ -1,8 +1,7 @@
 """Mine and name landmarks, and read them back with their views, places and dates."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -11,27 +10,22 @@ import numpy as np
 from sqlite_utils import Database
 
 from photolode.core.errors import InputError, UnwritableError, warn
-from photolode.core.types import Array, Progress
+from photolode.core.types import Ints, Progress
 from photolode.pipeline.geo import places
 from photolode.pipeline.mining.ahead import Commit, take_layouts
 from photolode.pipeline.storage import catalog
-from photolode.pipeline.storage.landmarks import RECONSTRUCTION, replace_landmarks
-from photolode.pipeline.storage.names import (
-    Succession,
-    name_landmark,
-    read_names,
-    renew_lists,
-)
-from photolode.pipeline.storage.store import ARRAYS, CACHE, get_setting, live_files, set_setting
+from photolode.pipeline.storage.landmarks import described_members, replace_landmarks, settled_photos
+from photolode.pipeline.storage.names import Succession, name_landmark, read_names, renew_lists
+from photolode.pipeline.storage.store import ARRAYS, get_setting, live_files, set_setting
+from photolode.workflows.choices import MINING_METHODS
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.results import Landmark, Place, View
 
 if TYPE_CHECKING:
     from photolode.pipeline.index.snapshot import Snapshot
 
-METHODS = ("graph", "iqmeans")
-
-Miner = Callable[["Snapshot", Progress], tuple[list[Array], Array]]
+MiningState = Literal["never", "outdated", "current"]
+Miner = Callable[["Snapshot", Progress], tuple[list[Ints], Ints]]
 
 
 @dataclass
@@ -59,13 +53,21 @@ class Group:
 
     @cached_property
     def place(self) -> Place | None:
-        return place_of(self.positions)
+        if not self.positions:
+            return None
+        found = places.estimate(np.array(self.positions), np.ones(len(self.positions)))
+        return Place(
+            latitude=round(found.latitude, 7),
+            longitude=round(found.longitude, 7),
+            radius=round(found.spread, 1),
+            photos=int(found.used.sum()),
+        )
 
 
 def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
     """What finds the landmarks. Without a `method`, the best that the snapshot allows."""
     unverified = snapshot and snapshot.preset.defers_features
-    if method not in (None, *METHODS):
+    if method not in (None, *MINING_METHODS):
         raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if method == "graph" and unverified:
         raise InputError("the method graph needs verified matches, and --quality fast keeps none")
@@ -96,16 +98,13 @@ def _mine(
         succession = catch_up(reader.store, reader.describer())
     with commit() as db:  # the names are read here, since one may be given at any time
         succession.record(db)
-        settled = {photo for (photo,) in db.execute("SELECT photo FROM landmark_photos")}
+        settled = settled_photos(db)
         groups, named, replacements = (
             with_names(snapshot, found, view_of, read_names(db), settled) if snapshot else ([], {}, [])
         )
-        kept = replace_landmarks(db, groups, named)
+        replace_landmarks(db, groups, named)
         renew_lists(db, replacements)
         set_setting(db, "mined", _state(db))
-        for stored in live_files(db, CACHE):
-            if stored.kind == RECONSTRUCTION and stored.meta["landmark"] not in kept:
-                db.table("arrays").delete(stored.name)
         return read_landmarks(db, min_size)
 
 
@@ -119,9 +118,7 @@ def give_name(reader: Reader, landmark: int, name: str | None) -> str | None:
 
 def ensure_mined(reader: Reader, progress: Progress) -> None:
     """For what builds on landmarks. Only the first mining is done unasked: a later one would change them."""
-    with reader.store.transaction() as db:
-        state = mining_state(db)
-    if state == "never":
+    if (state := mining_state(reader)) == "never":
         try:
             mine(reader, None, 2, progress)
         except UnwritableError:  # the landmarks then last only as long as this reader
@@ -130,21 +127,16 @@ def ensure_mined(reader: Reader, progress: Progress) -> None:
         warn("the photos have changed since they were mined; `photolode mine` takes that up")
 
 
-def mining_state(db: Database) -> Literal["never", "outdated", "current"]:
-    mined = get_setting(db, "mined")
-    return "never" if mined is None else "current" if mined == _state(db) else "outdated"
+def mining_state(reader: Reader) -> MiningState:
+    with reader.store.transaction() as db:
+        mined = get_setting(db, "mined")
+        return "never" if mined is None else "current" if mined == _state(db) else "outdated"
 
 
 def read_groups(db: Database, min_size: int, only: Iterable[int] | None = None) -> list[Group]:
     """As last mined, without the photos that have gone since; largest first."""
-    chosen = "" if only is None else "AND landmark IN (SELECT value FROM json_each(?))"
     found: dict[int, Group] = {}
-    for landmark, name, photo, view, taken, north, east in db.execute(
-        "SELECT landmark, name, photo, view, taken, latitude, longitude FROM landmark_photos "
-        "JOIN landmarks ON landmarks.id = landmark JOIN photos ON photos.id = photo "
-        f"WHERE EXISTS (SELECT 1 FROM files WHERE files.photo = photos.id) {chosen} ORDER BY rank",
-        [] if only is None else [json.dumps(list(only))],
-    ):
+    for landmark, name, photo, view, taken, north, east in described_members(db, only):
         group = found.get(landmark) or found.setdefault(landmark, Group(landmark, name))
         group.photos.append(photo)
         group.by_view[view].append(photo)
@@ -174,18 +166,6 @@ def read_landmarks(db: Database, min_size: int, only: Iterable[int] | None = Non
         )
         for group in groups
     ]
-
-
-def place_of(positions: Sequence[tuple[float, float]]) -> Place | None:
-    if not positions:
-        return None
-    found = places.estimate(np.array(positions), np.ones(len(positions)))
-    return Place(
-        latitude=round(found.latitude, 7),
-        longitude=round(found.longitude, 7),
-        radius=round(found.spread, 1),
-        photos=int(found.used.sum()),
-    )
 
 
 def _state(db: Database) -> list[str]:

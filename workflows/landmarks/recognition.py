@@ -8,13 +8,13 @@ from itertools import compress
 
 import numpy as np
 
-from photolode.core.types import Array, Progress, StrPath
+from photolode.core.types import Floats, Progress, StrPath
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.geo import places
 from photolode.pipeline.media.decode import fingerprint
 from photolode.pipeline.storage.landmarks import landmarks_of
+from photolode.workflows.inputs import query_file
 from photolode.workflows.landmarks.mining import ensure_mined, read_landmarks
-from photolode.workflows.reading.inputs import query_file
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.results import Hit, Location, Sighting, Witness
 
@@ -83,7 +83,7 @@ def locate(reader: Reader, image: StrPath, hits: Sequence[Hit]) -> Location | No
     )
 
 
-def witnessed(degrees: Array, inliers: Sequence[int]) -> places.Estimate | None:
+def witnessed(degrees: Floats, inliers: Sequence[int]) -> places.Estimate | None:
     """Where a photo was taken that matches others at these positions. The spread is its uncertainty."""
     found = places.estimate(degrees, np.array(list(map(_weight, inliers)), float))
     if not _convinces(used := list(compress(inliers, found.used))):

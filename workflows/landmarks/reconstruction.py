@@ -19,12 +19,11 @@ from photolode.core.types import Progress, StrPath
 from photolode.pipeline.geo import colmap, pose
 from photolode.pipeline.media.decode import UnreadablePhoto, decode
 from photolode.pipeline.storage.catalog import Photo
-from photolode.pipeline.storage.landmarks import RECONSTRUCTION, members_of, unknown_landmark
-from photolode.pipeline.storage.previews import Previews
-from photolode.pipeline.storage.store import CACHE, Change, Damaged, Stored, live_files
-from photolode.workflows.export.exports import PAIRS_A_PHOTO
+from photolode.pipeline.storage.landmarks import RECONSTRUCTION, members_of, reconstructions, unknown_landmark
+from photolode.pipeline.storage.store import CACHE, Change, Damaged, Stored
+from photolode.workflows.choices import PAIRS_A_PHOTO, RECONSTRUCTED_PHOTOS
+from photolode.workflows.inputs import query_file
 from photolode.workflows.landmarks.recognition import identify
-from photolode.workflows.reading.inputs import query_file
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.results import Hit, Location, Pose, Reconstruction
 
@@ -99,12 +98,7 @@ def _build(
 
 
 def with_pose(
-    reader: Reader,
-    image: StrPath,
-    hits: Sequence[Hit],
-    near: Location | None,
-    most: int,
-    progress: Progress,
+    reader: Reader, image: StrPath, hits: Sequence[Hit], near: Location | None, progress: Progress
 ) -> Location | None:
     """`near`, bettered by registering the photo against its landmark, which is reconstructed if need be."""
     if not (seen := identify(reader, hits, 2, progress)):
@@ -112,7 +106,9 @@ def with_pose(
         return near
     landmark = seen.landmark
     try:
-        scene, meta = _model(reader, landmark) or _build(reader, landmark, None, most, progress)[1]
+        scene, meta = (
+            _model(reader, landmark) or _build(reader, landmark, None, RECONSTRUCTED_PHOTOS, progress)[1]
+        )
     except Unreconstructable as error:
         warn(f"no pose: {error}")
         return near
@@ -155,11 +151,9 @@ def _copy_in(
 ) -> dict[str, Photo]:
     """Those that can be read, by their names in the workspace."""
 
-    files = Previews(reader.store, reader.decoder)
-
     def copy(photo: Photo) -> str | None:
         try:
-            picture = reader.decoder.run(decode, str(files.source(photo)), colmap.SIDE)
+            picture = reader.decoder.run(decode, str(reader.previews.source(photo)), colmap.SIDE)
         except (UnreadablePhoto, OSError):
             return None
         workspace.add(name := f"photo-{photo.id}.jpg", picture)
@@ -207,9 +201,7 @@ def _copy_out(model: Any, workspace: colmap.Workspace, output: Path) -> None:
 
 def _stored(reader: Reader, landmark: int) -> list[Stored]:
     with reader.store.transaction() as db:
-        return [
-            s for s in live_files(db, CACHE) if s.kind == RECONSTRUCTION and s.meta["landmark"] == landmark
-        ]
+        return [stored for stored in reconstructions(db) if stored.meta["landmark"] == landmark]
 
 
 def _model(reader: Reader, landmark: int) -> _Model | None:

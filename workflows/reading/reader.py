@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.errors import InputError
+from photolode.core.errors import InputError, NotFoundError
 from photolode.core.threads import imap
-from photolode.core.types import Array, Progress, StrPath
+from photolode.core.types import Floats, Ints, Progress, StrPath, StrPaths
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.models.registry import NO_MODEL
@@ -22,7 +22,7 @@ from photolode.pipeline.storage.photos import any_described
 from photolode.pipeline.storage.photos import describer as recorded_describer
 from photolode.pipeline.storage.previews import Previews
 from photolode.pipeline.storage.store import ARRAYS, Damaged, Store, Stored, live_files
-from photolode.workflows.reading.inputs import as_box, files_of, query_file
+from photolode.workflows.inputs import as_box, files_of, query_file
 from photolode.workflows.results import Answer, Hit
 
 if TYPE_CHECKING:
@@ -37,9 +37,10 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self.store, self.decoder = store, Decoder()
+        self.previews = Previews(store, self.decoder)
         self._lock = threading.Lock()
         self._loaded: tuple[object, Snapshot | None] = None, None
-        self._long: tuple[Snapshot, tuple[Array, Array]] | None = None
+        self._long: tuple[Snapshot, tuple[Ints, Floats]] | None = None
         self._describer: Describer | None = None
 
     def close(self) -> None:
@@ -55,6 +56,11 @@ class Reader:
         """Without those that a writer has dropped since."""
         with self.store.transaction() as db:
             return catalog.photos(db, ids)
+
+    def photo(self, number: int) -> Photo:
+        if not (found := self.photos([number])):
+            raise unknown_photo(number)
+        return found[number]
 
     def describe(self, image: StrPath, box: Sequence[float] | None = None) -> "Description":
         region = None if box is None else as_box(box)
@@ -108,10 +114,10 @@ class Reader:
     def deferred_features(self, photo: Photo) -> "LocalFeatures":
         from photolode.pipeline.search.lazy_features import features_of
 
-        files = Previews(self.store, self.decoder)
-        return features_of(self.store, photo, lambda: self.describer().features(str(files.source(photo))))
+        source = self.previews.source
+        return features_of(self.store, photo, lambda: self.describer().features(str(source(photo))))
 
-    def answers(self, images: Sequence[StrPath], k: int, progress: Progress) -> list[Answer]:
+    def answers(self, images: StrPaths, k: int, progress: Progress) -> list[Answer]:
         def answer(path: Path) -> Answer:
             try:
                 description = self.describe(path)
@@ -119,7 +125,7 @@ class Reader:
                 return Answer(query=path, hits=[], error=str(error))
             return Answer(query=path, hits=self.search(description, k), error=None)
 
-        paths, found = [path for image in images for path in files_of(image, progress)], []
+        paths, found = files_of(images, progress), []
         with self.describer().one_thread_each():
             for result in imap(answer, paths):
                 found.append(result)
@@ -155,6 +161,10 @@ class Reader:
 def _state(db: Database) -> tuple[list[Stored], DescriberSettings]:
     """All that a snapshot is read from."""
     return live_files(db, ARRAYS), recorded_describer(db) or DescriberSettings.of()
+
+
+def unknown_photo(photo: int) -> NotFoundError:
+    return NotFoundError(f"there is no photo {photo} in this collection")
 
 
 def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:

@@ -5,6 +5,7 @@ from pathlib import Path
 from photolode.pipeline.media.scan import inside, offline_disks, offline_roots
 from photolode.pipeline.models.registry import NO_MODEL
 from photolode.pipeline.storage import catalog
+from photolode.pipeline.storage.landmarks import count_landmarks
 from photolode.pipeline.storage.names import waiting_names
 from photolode.pipeline.storage.photos import describer
 from photolode.pipeline.storage.store import ARRAYS, CACHE, Store, get_setting, live_files
@@ -13,7 +14,7 @@ from photolode.workflows.results import Skipped, Status, WaitingName
 
 def read_status(store: Store) -> Status:
     with store.transaction() as db:
-        photos, files = db.execute("SELECT count(DISTINCT photo), count(photo) FROM files").fetchone()
+        photos, files = catalog.counts(db)
         settings = describer(db)
         model, quality = (settings.model, settings.quality) if settings else (None, None)
         stored, cached = live_files(db, ARRAYS), live_files(db, CACHE)
@@ -39,7 +40,7 @@ def read_status(store: Store) -> Status:
             scoring=words.get("scoring"),
             global_index=None if model in (None, NO_MODEL) else index.get("spec", "scan"),
             local_share=index.get("local_share"),
-            landmarks=db.table("landmarks").count_where("NOT dormant"),
+            landmarks=count_landmarks(db),
             waiting_names=[WaitingName(id=n, name=name, reason=why) for n, name, why in waiting_names(db)],
             search_bytes=store.database.stat().st_size + sum(file.size for file in stored),
             cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),

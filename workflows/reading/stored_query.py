@@ -1,20 +1,16 @@
 """Describe one of a collection's photos from what the index keeps of it, without describing its file."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from photolode.core.errors import NotFoundError
 from photolode.pipeline.features.sift import LocalFeatures
+from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.media.decode import Box, clipped
 from photolode.pipeline.media.metadata import Metadata
 from photolode.pipeline.models.describe import Description
 from photolode.pipeline.storage.catalog import Photo
-from photolode.workflows.reading.reader import Reader
-
-if TYPE_CHECKING:
-    from photolode.pipeline.index.snapshot import Snapshot
+from photolode.workflows.reading.reader import Reader, unknown_photo
 
 
 def stored_description(reader: Reader, photo: Photo, box: Box | None = None) -> Description:
@@ -34,16 +30,12 @@ def stored_description(reader: Reader, photo: Photo, box: Box | None = None) -> 
     return _cropped(whole, box) if box else whole
 
 
-def indexed_row(reader: Reader, photo: Photo) -> tuple["Snapshot", int]:
+def indexed_row(reader: Reader, photo: Photo) -> tuple[Snapshot, int]:
     """The last commit's snapshot, and the photo's row in it."""
     snapshot = reader.snapshot()
     if not snapshot or (row := snapshot.row_of(photo.id)) is None:
         raise unknown_photo(photo.id)
     return snapshot, row
-
-
-def unknown_photo(photo: int) -> NotFoundError:
-    return NotFoundError(f"there is no photo {photo} in this collection")
 
 
 def _cropped(whole: Description, box: Box) -> Description:

@@ -33,8 +33,9 @@ _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _NAME_BYTES = 200
 
 
-def target(typed: StrPath, overwrite: bool, store: Store | None, folder: bool = False) -> Path:
-    """A path that may be written. An empty folder counts as none."""
+def target(typed: StrPath, overwrite: bool, collection: Path | None, folder: bool = False) -> Path:
+    """A path that may be written: no part or photo of the `collection`. An empty folder counts as none."""
+    store = Store(collection) if collection else None
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if not os.fspath(typed):
         raise InputError("name a place to write to")

@@ -1,6 +1,7 @@
-"""Results as short text, for terminals and pages alike."""
+"""Values as text, for terminals, pages and JSON."""
 
-from photolode.workflows.results import Landmark, Place
+import os
+from typing import Any
 
 
 def printable(text: object) -> str:
@@ -8,9 +9,14 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
-def place(where: Place | None) -> str:
-    return f"{where.latitude:.5f}, {where.longitude:.5f}" if where else ""
+def jsonable(value: Any) -> Any:
+    """The `default` of `json.dumps`, for paths and results."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else vars(value)
 
 
-def dates(mark: Landmark) -> str:
-    return " to ".join(dict.fromkeys(date[:10] for date in (mark.first_taken, mark.last_taken) if date))
+def joined(*facts: str | None) -> str:
+    return " · ".join(filter(None, facts))
+
+
+def dates(*taken: str | None) -> str:
+    return " to ".join(dict.fromkeys(date[:10] for date in taken if date))

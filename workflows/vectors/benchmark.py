@@ -4,16 +4,20 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from photolode.core.errors import InputError
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import Ints, Progress, silent
+from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
+from photolode.indexing.factory import default_spec
 from photolode.workflows.reports.outputs import write_plot
 from photolode.workflows.vectors import peers
-from photolode.workflows.vectors.peers import Peer
+from photolode.workflows.vectors.operations import read_rows
+from photolode.workflows.vectors.peers import Peer, Vectors
 
 _SHORTLISTS = (2, 3, 5, 7, 10, 20)  # times k
 _LEAST_FOR_SCANN = 20_000  # vectors; its guide advises brute force below
@@ -41,16 +45,20 @@ class Curve:
 
 
 def compare(
-    base: Array,
-    queries: Array,
-    truth: Array | None,
+    source: Path,
+    query_file: Path,
+    truth_file: Path | None,
     k: int,
     specs: Sequence[str],
     metric: str,
-    libraries: Sequence[str],
+    with_peers: bool,
     progress: Progress,
 ) -> list[Curve]:
-    """Our index for each spec, Faiss's for those that it knows, and ScaNN's."""
+    """Our index for each spec and, where they are installed, Faiss's for those that it knows and ScaNN's."""
+    base = read_rows(source)
+    queries = read_rows(query_file, base.shape[1])
+    truth = read_vectors(truth_file) if truth_file else None
+    specs = specs or [default_spec(*base.shape)]
     for spec in specs:  # a mistyped one should not cost the others' time
         create_index(spec, base.shape[1], metric=metric)
     if not len(queries) or k > len(base):
@@ -68,15 +76,15 @@ def compare(
     def entrants() -> Iterator[Peer | None]:
         for spec in specs:
             yield peers.photolode_index(spec, base, metric, progress)
-            yield peers.faiss_index(spec, base, metric) if "faiss" in libraries else None
-        if "scann" in libraries and len(base) >= _LEAST_FOR_SCANN:
+            yield peers.faiss_index(spec, base, metric) if with_peers and find_spec("faiss") else None
+        if with_peers and find_spec("scann") and len(base) >= _LEAST_FOR_SCANN:
             yield peers.scann_index(base, metric, 2 * math.isqrt(len(base)))
 
     return [sweep(entrant, queries, truth[:, :k], progress) for entrant in entrants() if entrant]
 
 
 def sweep(
-    peer: Peer, queries: Array, truth: Array, progress: Progress = silent, enough: float = 0.99
+    peer: Peer, queries: Vectors, truth: Ints, progress: Progress = silent, enough: float = 0.99
 ) -> Curve:
     """For each length of shortlist, search ever more widely until recall is `enough` or stops rising."""
     k, points = truth.shape[1], []
@@ -95,13 +103,13 @@ def sweep(
     return curve
 
 
-def retime(peer: Peer, curve: Curve, queries: Array, truth: Array) -> Curve:
+def retime(peer: Peer, curve: Curve, queries: Vectors, truth: Ints) -> Curve:
     """One timing is too noisy to keep: take another of each point, and keep the better."""
     again = [measure(peer, queries, truth, point.options) for point in curve.points]
     return replace(curve, points=_front([*curve.points, *again]))
 
 
-def measure(peer: Peer, queries: Array, truth: Array, options: dict[str, int]) -> Point:
+def measure(peer: Peer, queries: Vectors, truth: Ints, options: dict[str, int]) -> Point:
     start = time.perf_counter()
     found = peer.search(queries, truth.shape[1], options)
     seconds = time.perf_counter() - start

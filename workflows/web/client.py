@@ -1,31 +1,29 @@
 """`query --url`: the searches of a `Collection`, answered by a running server."""
 
-import http.client
-import json
 import os
+import re
 import secrets
+import ssl
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
-from urllib.parse import parse_qs, urlencode, urlsplit
+from typing import Any, BinaryIO
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
 
 from photolode.core.errors import InputError, NotFoundError, PhotolodeError
 from photolode.core.types import Progress, StrPath
-from photolode.pipeline.media.decode import Preview
-from photolode.pipeline.media.scan import failure
-from photolode.workflows.reading.inputs import as_box, files_of, query_file
+from photolode.workflows.inputs import as_box, files_of, query_file
 from photolode.workflows.reports.text import printable
 from photolode.workflows.results import Answer, Hit
 from photolode.workflows.web import MAX_HITS, MAX_UPLOAD, TOKEN_VARIABLE, tokens
 
 _PATIENCE = 300  # seconds, for an answer or for a busy server
-_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
-    "http": http.client.HTTPConnection,
-    "https": http.client.HTTPSConnection,
-}
+_PORTS = {"http": 80, "https": 443}
 
 
 class Client:
@@ -37,43 +35,46 @@ class Client:
         """
         try:
             parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
-            kind = _CONNECTIONS[parts.scheme]
-            if not (host := (parts.hostname or "").encode("idna").decode()):
+            port = parts.port or _PORTS[parts.scheme]
+            if parts.scheme not in _PORTS or not re.fullmatch(r"\S+", host := parts.hostname or ""):
                 raise ValueError
-            self._connection = kind(host, parts.port or kind.default_port, timeout=_PATIENCE)
-        except (ValueError, LookupError, http.client.InvalidURL):
+            address = httpx.URL(scheme=parts.scheme, host=host.encode("idna").decode(), port=port)
+        except (ValueError, LookupError, httpx.InvalidURL):
             raise InputError(f"--url takes an address such as http://127.0.0.1:8765, got {url!r}") from None
+        self._http = httpx.Client(
+            base_url=address,
+            timeout=_PATIENCE,
+            limits=httpx.Limits(max_connections=1, keepalive_expiry=None),
+            verify=parts.scheme == "https" and ssl.create_default_context(),  # loading certificates is slow
+            trust_env=False,  # with a proxy or a redirect, another would see the token
+            follow_redirects=False,
+        )
         self._name, self._lock = f"{parts.scheme}://{parts.netloc}", threading.Lock()
         token = parse_qs(parts.query).get("token", [os.environ.get(TOKEN_VARIABLE, "")])[0].strip()
         self._token, self._expected = ascii(token)[1:-1], collection if only_that else None
-        self._stored = (
-            tokens.candidates(collection, self._connection.port, only_that)
-            if collection and not token
-            else None
-        )
+        self._stored = tokens.candidates(collection, port, only_that) if collection and not token else None
         self._sizes: dict[int, tuple[int, int]] = {}
 
     def close(self) -> None:
-        self._connection.close()
+        self._http.close()
 
     def query(self, image: StrPath, *, box: Sequence[float] | None = None, k: int) -> list[Hit]:
         asked: dict[str, Any] = {"box": ",".join(map(str, as_box(box)))} if box else {}
         if k > MAX_HITS:
             raise PhotolodeError(f"a server gives at most {MAX_HITS:,} hits")
-        with query_file(image) as path:
+        with query_file(image) as path, open(path, "rb") as body:
             if os.path.getsize(path) > MAX_UPLOAD:
                 raise InputError(f"{path} is above a server's limit of {MAX_UPLOAD // 1_000_000} MB")
-            body = Path(path).read_bytes()
-        reply = self._ask("POST", f"/api/search?{urlencode(asked | {'k': k, 'name': printable(path)})}", body)
+            reply = self._ask("POST", "/api/search", body, **asked, k=k, name=printable(path))
         try:
-            hits = json.loads(reply)["hits"]
+            hits = reply.json()["hits"]
             self._sizes |= {hit["id"]: (hit["width"], hit["height"]) for hit in hits}
             return list(map(_hit, hits))
         except (ValueError, LookupError, TypeError):
             raise PhotolodeError(f"{self._name} is no Photolode server") from None
 
     def query_many(self, images: Sequence[StrPath], *, k: int, progress: Progress) -> list[Answer]:
-        paths, found = [path for image in images for path in files_of(image, progress)], []
+        paths, found = files_of(images, progress), []
         for path in paths:
             try:
                 found.append(Answer(query=path, hits=self.query(path, k=k), error=None))
@@ -82,63 +83,84 @@ class Client:
             progress("Searching", len(found), len(paths))
         return found
 
-    def thumbnail(self, photo: int) -> Preview | None:
-        """Of one of the hits so far."""
+    def thumbnail(self, photo: int) -> tuple[bytes, int, int] | None:
+        """Of one of the hits so far, with the photo's width and height."""
         try:
-            return Preview(self._ask("GET", f"/api/photos/{photo}/thumbnail"), *self._sizes[photo])
+            return self._ask("GET", f"/api/photos/{photo}/thumbnail").content, *self._sizes[photo]
         except NotFoundError:
             return None
 
-    def _ask(self, method: str, path: str, body: bytes | None = None) -> bytes:
+    def _ask(self, method: str, path: str, body: BinaryIO | None = None, **parameters: Any) -> httpx.Response:
         deadline = time.monotonic() + _PATIENCE
+
+        def send(**extensions: Any) -> httpx.Response:
+            if body:
+                body.seek(0)
+            headers = {"authorization": f"Bearer {self._token}"} if self._token else {}
+            return self._http.request(
+                method, path, params=parameters, content=body, headers=headers, extensions=extensions
+            )
+
         while True:
             try:
                 with self._lock:
-                    if self._stored is not None and not self._connection.sock:
-                        self._token = self._proven_token(self._stored)
-                    headers = {"authorization": f"Bearer {self._token}"} if self._token else {}
-                    self._connection.request(method, path, body, headers)
-                    response = self._connection.getresponse()
-                    reply = response.read()
-            except OSError as error:
-                cause = f"cannot reach {self._name}: {failure(error)}; `photolode serve` prints its address"
-                raise PhotolodeError(cause) from None
-            except http.client.HTTPException:
-                raise PhotolodeError(f"{self._name} is no Photolode server") from None
-            if response.status == 200:
+                    reply = send() if self._stored is None else self._with_stored_token(send, self._stored)
+            except (httpx.RequestError, _NewConnection) as error:
+                if isinstance(error, httpx.ProtocolError) and "disconnected" not in str(error):
+                    raise PhotolodeError(f"{self._name} is no Photolode server") from None
+                cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).lower()  # without the error's number
+                raise PhotolodeError(
+                    f"cannot reach {self._name}: {cause}; `photolode serve` prints its address"
+                ) from None
+            if reply.status_code == 200:
                 return reply
-            if response.status != 503 or not response.getheader("retry-after") or time.monotonic() > deadline:
-                raise self._refusal(response.status, reply, method)
+            if reply.status_code != 503 or "retry-after" not in reply.headers or time.monotonic() > deadline:
+                raise self._refusal(reply)
             time.sleep(1)
 
-    def _proven_token(self, stored: set[str]) -> str:
+    def _with_stored_token(self, send: Callable[..., httpx.Response], stored: set[str]) -> httpx.Response:
         """Anyone may listen at a port, so a stored token goes only over a connection that has proved it."""
-        self._connection.connect()
-        challenge, peer = secrets.token_hex(16), self._connection.sock.getpeername()[:2]
-        self._connection.request("HEAD", "/api/status", headers={tokens.CHALLENGE: challenge})
-        with self._connection.getresponse() as response:
-            response.read()
-        for token in stored if self._connection.sock else ():
-            if response.getheader(tokens.PROOF) == tokens.proof(token, challenge, *peer):
+        if self._token:
+            with suppress(_NewConnection):
+                return send(trace=_refuse_new_connection)
+        self._token = self._proven_token(stored)
+        return send(trace=_refuse_new_connection) if self._token else send()
+
+    def _proven_token(self, stored: set[str]) -> str:
+        challenge = secrets.token_hex(16)
+        with self._http.stream("HEAD", "/api/status", headers={tokens.CHALLENGE: challenge}) as reply:
+            peer = reply.extensions["network_stream"].get_extra_info("server_addr")[:2]
+            reply.read()  # or else the connection is closed
+        for token in stored:
+            if reply.headers.get(tokens.PROOF) == tokens.proof(token, challenge, *peer):
                 return token
         if self._expected:
-            self._connection.close()
             raise PhotolodeError(
                 f"{self._name} does not prove that it serves {self._expected}; leave out -c, or set "
                 f"{TOKEN_VARIABLE} to the server's token"
             )
         return ""
 
-    def _refusal(self, status: int, reply: bytes, method: str) -> PhotolodeError:
+    def _refusal(self, reply: httpx.Response) -> PhotolodeError:
+        status = reply.status_code
         try:
-            cause = str(json.loads(reply)["detail"])
+            cause = str(reply.json()["detail"])
         except (ValueError, LookupError, TypeError):
             return PhotolodeError(f"{self._name} answers with status {status}, and is no Photolode server")
         if status == 400:
             return InputError(cause)
-        return (NotFoundError if (status, method) == (404, "GET") else PhotolodeError)(
-            f"{self._name}: {cause}"
-        )
+        kind = NotFoundError if (status, reply.request.method) == (404, "GET") else PhotolodeError
+        return kind(f"{self._name}: {cause}")
+
+
+class _NewConnection(Exception):
+    pass
+
+
+def _refuse_new_connection(event: str, details: object) -> None:
+    """httpx would replace a closed connection unasked, and send the request over that."""
+    if event == "connection.connect_tcp.started":
+        raise _NewConnection("it has closed the connection")
 
 
 def _hit(given: dict[str, Any]) -> Hit:

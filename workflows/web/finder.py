@@ -4,19 +4,19 @@ import threading
 from concurrent.futures import CancelledError
 
 from photolode.core.errors import PhotolodeError
-from photolode.workflows.landmarks.duplicates import find_duplicates
-from photolode.workflows.reading.reader import Reader
+from photolode.workflows.explorer import Explorer
 from photolode.workflows.web.schemas import DuplicateGroups
 
 
 class DuplicateFinder:
-    def __init__(self, reader: Reader) -> None:
-        self._reader, self._lock, self._closed = reader, threading.Lock(), False
+    def __init__(self, photos: Explorer) -> None:
+        self._photos, self._lock, self._closed = photos, threading.Lock(), False
         self._files: int | None = None
         self._state, self._thread = DuplicateGroups(ready=True), threading.Thread()
 
-    def state(self, files: int, again: bool = False) -> DuplicateGroups:
-        """Of the search for the `files` with this digest, which is begun if there has been none."""
+    def state(self, again: bool = False) -> DuplicateGroups:
+        """Of the search among the collection's present files, which is begun if there has been none."""
+        files = self._photos.listing().files_digest
         with self._lock:
             if self._state.ready and (again or files != self._files):
                 self._files, self._state = files, DuplicateGroups()
@@ -36,7 +36,7 @@ class DuplicateFinder:
             state.stage, state.done, state.steps = stage, done, steps
 
         try:
-            state.groups = find_duplicates(self._reader, progress, state.warnings.append)
+            state.groups = self._photos.duplicates_with_warnings(progress, state.warnings.append)
             state.total, state.spare_bytes = len(state.groups), sum(g.spare_bytes for g in state.groups)
         except Exception as error:
             state.error = str(error) or type(error).__name__

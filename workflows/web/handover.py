@@ -12,8 +12,7 @@ from html import escape
 from pathlib import Path
 from threading import Thread
 
-from photolode.core.errors import warn
-from photolode.pipeline.media.scan import failure
+from photolode.core.errors import failure, warn
 
 _BROWSER_START = 120  # seconds for which the file that leads a browser in is kept
 

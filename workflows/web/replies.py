@@ -1,16 +1,15 @@
 """The forms of an answer: JSON, a refusal, a picture, and a file to save."""
 
 import json
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from photolode.workflows.reports.outputs import file_name
+from photolode.workflows.reports.text import jsonable
 
 JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
@@ -19,8 +18,7 @@ class Json(JSONResponse):
     """In ASCII, which can also spell a file name that is no Unicode. pydantic's own encoder refuses those."""
 
     def render(self, content: Any) -> bytes:
-        plain = content.model_dump() if isinstance(content, BaseModel) else content
-        return json.dumps(plain, default=os.fspath, separators=(",", ":")).encode()
+        return json.dumps(content, default=jsonable, separators=(",", ":")).encode()
 
 
 def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,16 +1,16 @@
 """Search, and why a hit matched."""
 
+from functools import partial
 from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Depends, Request, Response
 
 from photolode.core.errors import InputError
-from photolode.pipeline.media.decode import Box, preview
-from photolode.pipeline.storage.previews import LARGE
-from photolode.workflows.reading.inputs import as_box
+from photolode.workflows.browsing import results
+from photolode.workflows.browsing.results import Query
+from photolode.workflows.inputs import Box, as_box
 from photolode.workflows.web import MAX_HITS, schemas
-from photolode.workflows.web.queries import Query
 from photolode.workflows.web.replies import JPEG, Json, picture
 from photolode.workflows.web.schemas import Id
 from photolode.workflows.web.site import Served
@@ -29,10 +29,11 @@ def _box(text: str | None) -> Box | None:
     return as_box(text) if text else None
 
 
-def _query(site: Served, photo: Id | None = None, upload: str | None = None, box: BoxText = None) -> Query:
+async def _query(
+    site: Served, photo: Id | None = None, upload: str | None = None, box: BoxText = None
+) -> Query:
     if photo and not upload:
-        found = site.photo(photo)
-        return Query(found, _box(box), str(found.paths[0]))
+        return Query(photo, _box(box))
     if upload and not photo:
         return Query(site.uploads.path(upload), _box(box), site.uploads[upload].name)
     raise InputError("give either photo, an id in the collection, or upload, an id from POST /api/uploads")
@@ -41,13 +42,13 @@ def _query(site: Served, photo: Id | None = None, upload: str | None = None, box
 Asked = Annotated[Query, Depends(_query)]
 
 
-@pages.get("/search", response_model=schemas.SearchResults)
+@pages.get("/search", response_model=results.SearchResults)
 async def search_by_id(site: Served, request: Request, query: Asked, k: Count = 20) -> Json:
     """Search with a photo of the collection, which is then no hit itself, or with an upload that was kept."""
-    return Json(await site.searches.run(request, site.queries.search, query, k))
+    return Json(await site.searches.run(request, site.photos.queries.search, query, k))
 
 
-@stable.post("/search", response_model=schemas.SearchResults, openapi_extra=_PHOTO_AS_BODY)
+@stable.post("/search", response_model=results.SearchResults, openapi_extra=_PHOTO_AS_BODY)
 async def search(
     site: Served, request: Request, box: BoxText = None, k: Count = 20, name: Name = "that was sent"
 ) -> Json:
@@ -55,14 +56,16 @@ async def search(
     region = _box(box)
     with site.searches.admitted():
         async with site.uploads.received(request) as path:
-            found = await site.searches.in_turn(request, site.queries.search, Query(path, region, name), k)
+            found = await site.searches.in_turn(
+                request, site.photos.queries.search, Query(path, region, name), k
+            )
     return Json(found)
 
 
-@pages.get("/match", response_model=schemas.Match)
+@pages.get("/match", response_model=results.Match)
 async def match(site: Served, request: Request, query: Asked, hit: Id) -> Json:
     """The corresponding points of a query and one photo."""
-    return Json(await site.searches.run(request, lambda: site.queries.match(query, site.photo(hit))))
+    return Json(await site.searches.run(request, site.photos.queries.match, query, hit))
 
 
 @pages.post("/uploads", response_model=schemas.Upload, openapi_extra=_PHOTO_AS_BODY)
@@ -70,7 +73,9 @@ async def keep_upload(site: Served, request: Request, name: Name = "that was sen
     """Keep the photo that is the request's body, for searches with boxes and for matches."""
     with site.searches.admitted():
         async with site.uploads.received(request) as path:
-            width, height = await site.searches.in_turn(request, site.queries.size, Query(path, None, name))
+            width, height = await site.searches.in_turn(
+                request, site.photos.queries.size, Query(path, None, name)
+            )
             size = path.stat().st_size
             kept = schemas.Upload(id=path.name, name=name, width=width, height=height, bytes=size)
             site.uploads.keep(kept)
@@ -86,9 +91,5 @@ def upload(site: Served, upload: str) -> Json:
 @pages.get("/uploads/{upload}/preview", **JPEG)
 async def upload_preview(site: Served, request: Request, upload: str) -> Response:
     """An upright JPEG of at most 1920 pixels."""
-    path = str(site.uploads.path(upload))
-
-    async def make() -> bytes:
-        return (await site.pictures.run(request, site.reader.decoder.run, preview, path, LARGE)).jpeg
-
+    make = partial(site.pictures.run, request, site.photos.preview, site.uploads.path(upload))
     return await picture(request, upload, make)

@@ -1,14 +1,10 @@
 """The collection's state, and the background job."""
 
-from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter
 
-from photolode.pipeline.storage import catalog
-from photolode.workflows.landmarks.mining import mining_state
-from photolode.workflows.reading.status import read_status
-from photolode.workflows.results import Skipped
+from photolode.workflows.browsing import results
 from photolode.workflows.web import MAX_UPLOAD, schemas
 from photolode.workflows.web.jobs import Order
 from photolode.workflows.web.replies import Json
@@ -21,9 +17,8 @@ stable, pages = APIRouter(), APIRouter()
 @stable.get("/status", response_model=schemas.Status)
 def status(site: Served) -> Json:
     """What the collection holds."""
-    found = read_status(site.store)
-    with site.store.transaction() as db:
-        own: dict[str, Any] = {"skipped_count": len(found.skipped), "mined": mining_state(db)}
+    found = site.photos.status()
+    own: dict[str, Any] = {"skipped_count": len(found.skipped), "mined": site.photos.mining_state()}
     return Json(schemas.Status(**vars(found) | own))
 
 
@@ -33,20 +28,17 @@ def settings(site: Served) -> Json:
     return Json(schemas.Settings(tiles=site.tiles, max_upload=MAX_UPLOAD))
 
 
-@pages.get("/skipped", response_model=schemas.SkippedFiles)
+@pages.get("/skipped", response_model=results.SkippedFiles)
 def skipped(site: Served, offset: Offset = 0, limit: Limit = 200) -> Json:
     """The files that show no photo, each with its reason."""
-    with site.store.transaction() as db:
-        found = catalog.skipped(db)
-    files = [Skipped(path=Path(path), reason=reason) for path, reason in found[offset : offset + limit]]
-    return Json(schemas.SkippedFiles(total=len(found), files=files))
+    return Json(site.photos.listing().skipped(offset, limit))
 
 
 @pages.get("/activity", response_model=schemas.Activity)
 def activity(site: Served) -> Json:
     """The background job's progress. It is cheap enough to ask every second."""
     job = site.jobs.latest and site.jobs.latest.model_copy()  # first, so that the version is no older
-    return Json(schemas.Activity(version=site.version(), job=job))
+    return Json(schemas.Activity(version=site.photos.version(), job=job))
 
 
 @pages.post("/jobs", response_model=schemas.Job, status_code=202)

@@ -11,10 +11,8 @@ from urllib.parse import urlencode
 
 import uvicorn
 
-from photolode.core.errors import InputError, PhotolodeError, warn
-from photolode.pipeline.media.scan import failure
-from photolode.pipeline.storage.store import Store
-from photolode.workflows.landmarks.mining import mining_state
+from photolode.core.errors import InputError, PhotolodeError, failure, warn
+from photolode.workflows.explorer import Explorer
 from photolode.workflows.web import tokens
 from photolode.workflows.web.access import Access, tiles_origin
 from photolode.workflows.web.app import create_app
@@ -40,15 +38,13 @@ def run(
     with _listen(host := host.strip("[] "), port) as listener:
         address, port = listener.getsockname()[:2]
         access = Access.of(host, address, more_names)
-        with closing(Site(Store.open(collection, create=bool(order)), tiles)) as site:
-            token, kept_in = (chosen, None) if chosen else tokens.of_collection(site.store.folder)
+        with closing(Site(Explorer.open(collection, create=bool(order)), tiles)) as site:
+            token, kept_in = (chosen, None) if chosen else tokens.of_collection(site.photos.folder)
             if not (chosen or kept_in):
                 warn(
                     "the token cannot be saved, as the disk is full or read-only; it holds for this run only"
                 )
-            with site.store.transaction() as db:
-                unmined = mining_state(db) == "never"
-            if order or unmined:
+            if order or site.photos.mining_state() == "never":
                 site.jobs.start(order or Order("mine"))
             config = uvicorn.Config(
                 create_app(site, access, token),
@@ -63,7 +59,7 @@ def run(
             (warming := threading.Thread(target=site.warm_up)).start()
             with (
                 suppress(KeyboardInterrupt),
-                tokens.left_for_clients(token, site.store.folder, port),
+                tokens.left_for_clients(token, site.photos.folder, port),
                 announce(_url(host, address, port, token), kept_in),
             ):
                 uvicorn.Server(config).run([listener])

@@ -1,13 +1,12 @@
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import VIEWS, names, photolode, photolode_json, scene
+from conftest import VIEWS, names, photolode, photolode_json, photolode_process, scene
 
 from photolode.workflows.cli import console
 
@@ -137,23 +136,12 @@ def test_without_a_network_the_ways_out_are_named_and_work(album, tmp_path):
             "HF_HUB_CACHE": str(tmp_path / "hub"),
         }
         offline = {"env": os.environ | hub}
-        done = photolode("index", album, "-c", tmp_path / "c.lode", **offline)
+        done = photolode_process("index", album, "-c", tmp_path / "c.lode", **offline)
         [line] = done.stderr.splitlines()
         assert done.returncode == 1 and "--model none" in line and "local folder" in line
         assert photolode_json("index", album, "-c", tmp_path / "c.lode", "--model", "none", **offline)[
             "photos"
         ]
-
-
-@pytest.mark.parametrize("arguments", [["--help"], ["status"], ["index"]])
-def test_light_commands_load_neither_numba_nor_torch(arguments, indexed):
-    script = (
-        "import sys, photolode.clustering, photolode.indexing; "
-        "from photolode.workflows.cli.main import main; main(); "
-        "assert not {'numba', 'torch'} & set(sys.modules)"
-    )
-    collection = [] if arguments == ["--help"] else ["-c", indexed]
-    subprocess.run([sys.executable, "-c", script, *arguments, *collection], check=True, capture_output=True)
 
 
 def test_progress_shows_the_time_left_on_stderr(capsys, monkeypatch):

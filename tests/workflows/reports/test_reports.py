@@ -3,18 +3,19 @@
 import base64
 import io
 import json
+import os
 import re
 import socket
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from conftest import photolode, photolode_json
+from conftest import photolode, photolode_json, photolode_process
 from PIL import Image, ImageCms
 
 from photolode.workflows import Collection
 from photolode.workflows.reports import anonymous, gallery
-from photolode.workflows.results import Copy, DuplicateGroup
+from photolode.workflows.results import Copy, DuplicateGroup, report_of_landmarks
 
 
 def pictures(page):
@@ -63,8 +64,8 @@ def test_a_server_answers_the_command_as_the_collection_does(
 
 
 def test_asking_a_server_loads_no_kernels(server, query_photo):
-    done = photolode(
-        "query", query_photo, "--json", "--url", server.url, env={"PYTHONPROFILEIMPORTTIME": "1"}
+    done = photolode_process(
+        "query", query_photo, "--json", "--url", server.url, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert json.loads(done.stdout) and "click" in done.stderr
     assert not re.search(r"\| +(torch|numba|cv2|fastapi)$", done.stderr, re.MULTILINE)
@@ -106,7 +107,7 @@ def test_landmarks_are_sent_on_without_places_or_paths(server, collection, tmp_p
         assert_private("".join(saved), folder)
         assert saved[1].startswith(f"Landmark {mark.id}")
     monkeypatch.setattr(gallery, "REPORT_PICTURES", 2)
-    assert_private(page := gallery.of_landmarks(marks), folder)
+    assert_private(page := report_of_landmarks(marks), folder)
     assert len(pictures(page)) == 2 and all(Path(path).name in page for path in placed["paths"])
 
 

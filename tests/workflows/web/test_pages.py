@@ -12,8 +12,10 @@ from PIL import Image
 from playwright.sync_api import expect
 from sample import photo
 from serving import chromium, serving
+from serving_here import serving_here
 from web_album import MARKUP
 
+from photolode.pipeline.storage.store import Store
 from photolode.workflows.web import TILES
 
 SCENE_1 = scene(1, 4) | {MARKUP}
@@ -259,6 +261,18 @@ def test_every_page_fits_a_phone(page, ids):
         expect(page.locator("#nav a.page").last).to_be_in_viewport()
 
 
+def test_a_job_and_an_offline_folder_are_shown(page, filled, folder, tmp_path):
+    collection = filled.status().collection
+    with serving_here(collection) as own, Store.open(collection).writing():  # so that the job has to wait
+        own.http.post("/api/jobs", json={"task": "mine"})
+        folder.rename(tmp_path / "unplugged")
+        page.goto(own.url)
+        expect(page.locator(".job .progress")).to_be_visible()
+        expect(page.locator(".notice", has_text=f"{folder} is offline")).to_be_visible()
+        page.close()
+
+
+@pytest.mark.full
 def test_a_new_collection_shows_its_progress_and_then_its_photos(page, folder, tmp_path):
     with serving(folder, "-c", tmp_path / "c.lode", "--model", "none") as fresh:
         page.goto(fresh.url)
@@ -272,9 +286,10 @@ def test_a_new_collection_shows_its_progress_and_then_its_photos(page, folder, t
         page.close()
 
 
-def test_an_empty_page_follows_every_commit(page, tmp_path):
+def test_an_empty_page_follows_every_commit(page, photos, tmp_path):
     (tmp_path / "empty").mkdir()
-    with serving(tmp_path / "empty", "-c", tmp_path / "c.lode", "--model", "none") as own:
+    with serving_here(photos.index(tmp_path / "empty", model="none").collection) as own:
+        own.http.post("/api/jobs", json={"task": "index"})
         own.settle()
         page.goto(own.url)
         for _ in range(3):

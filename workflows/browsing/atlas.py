@@ -1,45 +1,72 @@
 """Where a collection's photos were taken: by their GPS, or by their matches with photos that have it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import I64, Bools, Floats, Ints
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search.ranking import are_verified
+from photolode.pipeline.storage import catalog
+from photolode.workflows.browsing.results import Bounds, LandmarkCard, Pile, Pin, Places
 from photolode.workflows.landmarks.recognition import witnessed
 from photolode.workflows.reading.reader import Reader
 
 _WITNESSES = 10  # with most inliers
-_MOST_PILES = 500
+_MOST_PILES, _MOST_LANDMARKS = 500, 50
+_PILE = 76 / 256  # of a tile's width
 
 
 @dataclass(frozen=True)
 class Atlas:
-    ids: Array
-    degrees: Array  # (n, 2): latitude and longitude
-    uncertainty: Array  # metres; NaN for a photo's own GPS
+    ids: I64
+    degrees: Floats  # (n, 2): latitude and longitude
+    uncertainty: Floats  # metres; NaN for a photo's own GPS
 
     @classmethod
     def read(cls, reader: Reader) -> Self:
         with reader.store.transaction() as db:
-            query = "SELECT id, latitude, longitude, NULL FROM photos WHERE latitude IS NOT NULL"
-            rows = db.execute(f"{query} AND id IN (SELECT photo FROM files) ORDER BY id").fetchall()
-        table = np.array(rows, float).reshape(-1, 4)
+            known = np.array(catalog.positions(db), float).reshape(-1, 3)
+        table = np.c_[known, np.full(len(known), np.nan)]
         if len(table) and (snapshot := reader.snapshot()):
             table = np.vstack([table, *_estimates(snapshot, table[:, 0], table[:, 1:3])])
         return cls(table[:, 0].astype(np.int64), table[:, 1:3], table[:, 3])
 
-    def subset(self, chosen: Array) -> Self:
+    def window(self, bounds: Bounds, zoom: float, page: slice, landmarks: Iterable[LandmarkCard]) -> Places:
+        """What lies within the bounds: one page of its photos, and the first of its `landmarks`."""
+        inside = (self.degrees >= bounds[:2]) & (self.degrees <= bounds[2:])
+        seen = self._subset(np.logical_and(*inside.T))
+        return Places(
+            bounds=self._bounds() if len(self.ids) else None,
+            total=len(seen.ids),
+            estimated=seen._estimated(),
+            photos=list(map(seen._pin, range(len(seen.ids))[page])),
+            piles=[seen._subset(own)._as_pile() for own in seen._piles(_PILE / 2**zoom)],
+            landmarks=list(islice(landmarks, _MOST_LANDMARKS)),
+        )
+
+    def _subset(self, chosen: Bools | Ints) -> Self:
         return type(self)(self.ids[chosen], self.degrees[chosen], self.uncertainty[chosen])
 
-    def within(self, south_west: tuple[float, float], north_east: tuple[float, float]) -> Self:
-        inside = (self.degrees >= south_west) & (self.degrees <= north_east)
-        return self.subset(np.logical_and(*inside.T))
+    def _bounds(self) -> Bounds:
+        return *self.degrees.min(axis=0).tolist(), *self.degrees.max(axis=0).tolist()
 
-    def piles(self, cell: float) -> list[Array]:
+    def _estimated(self) -> int:
+        return int(np.isfinite(self.uncertainty).sum())
+
+    def _pin(self, n: int) -> Pin:
+        (latitude, longitude), metres = self.degrees[n], self.uncertainty[n]
+        return Pin(int(self.ids[n]), latitude, longitude, None if np.isnan(metres) else round(metres, 1))
+
+    def _as_pile(self) -> Pile:
+        latitude, longitude = self.degrees.mean(axis=0)
+        return Pile(latitude, longitude, len(self.ids), self._estimated(), int(self.ids[0]), self._bounds())
+
+    def _piles(self, cell: float) -> list[Ints]:
         """The places of the photos that lie together on a map, largest first. `cell` is in world widths."""
         if not len(self.ids):
             return []
@@ -47,7 +74,7 @@ class Atlas:
         _, label, sizes = np.unique(np.floor(points) @ [1, 1j], return_inverse=True, return_counts=True)
         cells = np.split(np.argsort(label, kind="stable"), sizes.cumsum()[:-1])
         centres = np.empty((0, 2))
-        piles: list[list[Array]] = []
+        piles: list[list[Ints]] = []
         for n in np.argsort(-sizes, kind="stable")[:_MOST_PILES]:  # those across a cell's edge would overlap
             centre = points[cells[n]].mean(axis=0)
             if len(near := np.flatnonzero(np.abs(centres - centre).max(axis=1) < 0.8)):
@@ -58,12 +85,12 @@ class Atlas:
         return list(map(np.concatenate, piles))
 
 
-def _mercator(degrees: Array) -> Array:
+def _mercator(degrees: Floats) -> Floats:
     north, east = np.radians(degrees).T
     return np.stack([east, np.arcsinh(np.tan(north.clip(-1.4844, 1.4844)))], axis=1) / (2 * np.pi)
 
 
-def _estimates(snapshot: Snapshot, ids: Array, degrees: Array) -> list[tuple[int, float, float, float]]:
+def _estimates(snapshot: Snapshot, ids: Floats, degrees: Floats) -> list[tuple[int, float, float, float]]:
     """As `locate` would give, from the matches that indexing found. `ids` have GPS, and ascend."""
     placed, pairs = np.isin(snapshot.ids, ids), snapshot.pairs
     useful = (pairs.inliers >= VERIFIED) & np.not_equal(*placed[pairs.rows].T)

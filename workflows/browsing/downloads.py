@@ -9,17 +9,17 @@ from pathlib import Path
 from photolode.core.errors import NotFoundError
 from photolode.workflows.export import exports
 from photolode.workflows.landmarks.mining import read_landmarks
-from photolode.workflows.reports import gallery, outputs
+from photolode.workflows.reading.reader import Reader
+from photolode.workflows.reports import outputs
 from photolode.workflows.reports.text import printable
-from photolode.workflows.web.site import Site
-
-TYPES = {"zip": "application/zip", "csv": "text/csv", "geojson": "application/geo+json", "html": "text/html"}
+from photolode.workflows.results import report_of_landmarks
 
 
-def document(site: Site, landmark: int, form: str) -> bytes:
-    with site.store.transaction() as db:
+def document(reader: Reader, landmark: int, form: str) -> bytes:
+    """`form` is "html", "csv" or "geojson"."""
+    with reader.store.transaction() as db:
         if form == "html":
-            return gallery.of_landmarks(read_landmarks(db, 2, [landmark])).encode()
+            return report_of_landmarks(read_landmarks(db, 2, [landmark])).encode()
         with tempfile.TemporaryDirectory() as folder:
             exports.write_landmarks(db, path := Path(folder, "landmark"), form, 2, [landmark])
             return path.read_bytes()
@@ -40,13 +40,13 @@ class _Outlet(io.RawIOBase):
         return b"".join(parts)
 
 
-def zipped(site: Site, ids: Sequence[int]) -> Iterator[bytes]:
+def zipped(reader: Reader, ids: Sequence[int]) -> Iterator[bytes]:
     """The photos' own files, a megabyte at a time. Those that cannot be had are listed in missing.txt."""
-    photos, outlet, missing = site.reader.photos(ids), _Outlet(), []
+    photos, outlet, missing = reader.photos(ids), _Outlet(), []
     with zipfile.ZipFile(outlet, "w") as archive:
         for n, photo in enumerate((photos[known] for known in ids if known in photos), 1):
             try:
-                path = site.previews.source(photo)
+                path = reader.previews.source(photo)
                 entry = zipfile.ZipInfo.from_file(
                     path, outputs.numbered(path, n, len(ids)), strict_timestamps=False
                 )

@@ -10,11 +10,13 @@ import pytest
 from conftest import names, scene
 from sample import write_photos
 from serving import serving
+from serving_here import serving_here
 from web_album import ids_of
 
 from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection
-from photolode.workflows.web.worker import Rounds
+from photolode.workflows.explorer import Explorer
+from photolode.workflows.writing.rounds import Rounds
 
 
 def found_by(server, photo, **more):
@@ -23,13 +25,21 @@ def found_by(server, photo, **more):
 
 
 @pytest.fixture
-def own(folder, tmp_path):
-    with serving(folder, "-c", tmp_path / "c.lode", "--model", "none") as running:
-        assert running.settle()["error"] is None
+def collection(filled):
+    """The folder of one that is as a server's first job leaves it."""
+    with Explorer.open(filled.status().collection) as photos:
+        photos.mine()
+        photos.make_thumbnails(lambda done, total: None)
+        return photos.folder
+
+
+@pytest.fixture
+def own(collection):
+    with serving_here(collection) as running:
         yield running
 
 
-def test_new_photos_are_found_while_searches_go_on(own, folder):
+def test_new_photos_are_found_while_searches_go_on(own, folder, collection):
     ids = ids_of(own)
     write_photos(folder, [3], first_scene=9)
     assert own.http.post("/api/jobs", json={"task": "index"}).status_code == 202
@@ -38,21 +48,22 @@ def test_new_photos_are_found_while_searches_go_on(own, folder):
         assert found_by(own, ids["wall3-view0.jpg"]) == scene(3) - {"wall3-view0.jpg"}
         time.sleep(0.1)
     assert found_by(own, ids_of(own)["wall9-view0.jpg"]) == scene(9, 3) - {"wall9-view0.jpg"}
+    assert len(list(collection.glob("cache/thumbnails/*/*"))) == 23
     assert own.get("/status")["mined"] == "outdated"
     own.http.post("/api/jobs", json={"task": "mine"})
     assert own.settle()["error"] is None and own.get("/landmarks")["total"] == 5
 
 
-def test_a_name_is_given_beside_a_writer_and_a_job_waits_for_it(own, tmp_path):
+def test_a_name_is_given_beside_a_writer_and_a_job_waits_for_it(own, collection):
     first = own.get("/landmarks")["landmarks"][0]["id"]
-    with Store.open(tmp_path / "c.lode").writing():
+    with Store.open(collection).writing():
         assert own.http.patch(f"/api/landmarks/{first}", json={"name": "Wall"}).is_success
         own.http.post("/api/jobs", json={"task": "mine"})
         while (job := own.get("/activity")["job"])["stage"] != "Waiting for another run":
             assert job["running"]
             time.sleep(0.1)
     assert own.settle()["error"] is None and own.get(f"/landmarks/{first}")["name"] == "Wall"
-    with Collection.open(tmp_path / "c.lode") as photos:
+    with Collection.open(collection) as photos:
         assert not photos.verify().damaged
 
 
@@ -67,14 +78,14 @@ def test_offline_photos_are_shown_and_searched(own, folder, tmp_path):
     assert missing.status_code == 404 and "offline" in missing.json()["detail"]
 
 
-def test_a_replaced_file_is_not_served_and_a_pruned_photo_leaves_no_thumbnail(own, folder, tmp_path):
+def test_a_replaced_file_is_not_served_and_a_pruned_photo_leaves_no_thumbnail(own, folder, collection):
     photo = ids_of(own)["wall4-view0.jpg"]
     (folder / "wall4-view0.jpg").write_text("a private note")
     assert own.http.get(f"/api/photos/{photo}/file").status_code == 404
-    assert len(list(tmp_path.glob("c.lode/cache/thumbnails/*/*"))) == 20
-    with Collection.open(tmp_path / "c.lode") as photos:
+    assert len(list(collection.glob("cache/thumbnails/*/*"))) == 20
+    with Collection.open(collection) as photos:
         photos.prune()
-    assert len(list(tmp_path.glob("c.lode/cache/thumbnails/*/*"))) == 19
+    assert len(list(collection.glob("cache/thumbnails/*/*"))) == 19
     assert (
         own.get("/photos")["total"] == 19
         and own.http.get(f"/api/photos/{photo}/thumbnail").status_code == 404
@@ -88,7 +99,13 @@ def test_a_failed_job_is_reported_and_the_photos_stay(own, folder):
     assert "prune" in own.settle()["error"] and own.get("/photos")["total"] == 20
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "stop",
+    [
+        signal.SIGTERM,
+        *(pytest.param(stop, marks=pytest.mark.full) for stop in (signal.SIGINT, signal.SIGKILL)),
+    ],
+)
 def test_the_job_ends_with_its_server(album, tmp_path, stop):
     arguments = album, "-c", tmp_path / "c.lode", "--model", "none"
     with serving(*arguments, stderr=subprocess.PIPE) as server:
@@ -101,22 +118,32 @@ def test_the_job_ends_with_its_server(album, tmp_path, stop):
         assert photos.index(album, model="none").photos == 20
 
 
-@pytest.mark.parametrize("model", ["a network", "vlad"])
-def test_global_vectors_are_searched_and_explained(album, model, query_photo, tmp_path, request):
-    if model == "a network":
-        model = shutil.copytree(request.getfixturevalue("tiny_model"), tmp_path / "model")
+def assert_searched_and_explained(server, query_photo):
+    """Return the likeness of the query to a photo of its scene, and to another."""
+    ids = ids_of(server)
+    assert found_by(server, ids["wall1-view0.jpg"]) == scene(1) - {"wall1-view0.jpg"}
+    hits = server.http.post("/api/search?k=5", content=query_photo.read_bytes()).json()["hits"]
+    assert names(hit["path"] for hit in hits) == scene(1)
+    itself = server.get("/match", photo=ids["wall1-view0.jpg"], hit=ids["wall1-view0.jpg"])
+    assert itself["likeness"] == pytest.approx(1, abs=0.02)
+    upload = server.http.post("/api/uploads", content=query_photo.read_bytes()).json()["id"]
+    same, other = (server.get("/match", upload=upload, hit=ids[f"wall{n}-view0.jpg"]) for n in (1, 2))
+    assert same["verified"] and not other["verified"]
+    return same["likeness"], other["likeness"]
+
+
+def test_global_vectors_are_searched_and_explained(photos, album, query_photo):
+    with serving_here(photos.index(album, model="vlad").collection) as server:
+        same, other = assert_searched_and_explained(server, query_photo)
+    assert same > other
+
+
+@pytest.mark.full
+def test_a_server_indexes_with_a_network_and_explains_its_vectors(album, tiny_model, query_photo, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
     with serving(album, "-c", tmp_path / "c.lode", "--model", model) as server:
         assert server.settle()["error"] is None
-        ids = ids_of(server)
-        assert found_by(server, ids["wall1-view0.jpg"]) == scene(1) - {"wall1-view0.jpg"}
-        hits = server.http.post("/api/search?k=5", content=query_photo.read_bytes()).json()["hits"]
-        assert names(hit["path"] for hit in hits) == scene(1)
-        itself = server.get("/match", photo=ids["wall1-view0.jpg"], hit=ids["wall1-view0.jpg"])
-        assert itself["likeness"] == pytest.approx(1, abs=0.02)
-        upload = server.http.post("/api/uploads", content=query_photo.read_bytes()).json()["id"]
-        same, other = (server.get("/match", upload=upload, hit=ids[f"wall{n}-view0.jpg"]) for n in (1, 2))
-        assert same["verified"] and not other["verified"]
-        assert model != "vlad" or same["likeness"] > other["likeness"]  # the network's weights are random
+        assert_searched_and_explained(server, query_photo)
 
 
 def test_a_first_indexing_comes_in_growing_rounds():

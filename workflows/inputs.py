@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from photolode.core.errors import InputError, NotFoundError
-from photolode.core.types import Progress, StrPath
+from photolode.core.checks import as_paths
+from photolode.core.errors import InputError, NotFoundError, failure
+from photolode.core.types import Progress, StrPath, StrPaths
 from photolode.pipeline.media.decode import Box, UnreadablePhoto
 from photolode.pipeline.media.exclusions import Exclusions
 from photolode.pipeline.media.raw_heic import EXTRAS
-from photolode.pipeline.media.scan import failure, scan
+from photolode.pipeline.media.scan import scan
 
 
 @contextmanager
@@ -25,19 +26,26 @@ def query_file(image: StrPath) -> Iterator[str]:
         raise NotFoundError(
             f"the query photo {path} {'is not a file' if path.exists() else 'does not exist'}"
         )
-    try:
+    with explaining_unreadable(path):
         yield str(path)
+
+
+@contextmanager
+def explaining_unreadable(name: object) -> Iterator[None]:
+    try:
+        yield
     except (UnreadablePhoto, PermissionError, ChildProcessError) as error:
-        raise unreadable(path, error) from None
+        reason = failure(error) if isinstance(error, OSError) else error
+        cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
+        raise InputError(f"cannot read the query photo {name}: {reason}{cure}") from None
 
 
-def unreadable(name: object, error: Exception) -> InputError:
-    reason = failure(error) if isinstance(error, OSError) else error
-    cure = "".join(f"; pip install {extra.package}" for extra in EXTRAS if extra.reason == str(reason))
-    return InputError(f"cannot read the query photo {name}: {reason}{cure}")
+def files_of(images: StrPaths, progress: Progress) -> list[Path]:
+    """The files that are named, and those in the folders that are."""
+    return [path for image in as_paths(images) for path in _files_at(image, progress)]
 
 
-def files_of(image: StrPath, progress: Progress) -> list[Path]:
+def _files_at(image: StrPath, progress: Progress) -> list[Path]:
     path = os.path.abspath(os.path.expanduser(image))
     if not os.fspath(image) or not os.path.exists(path):
         raise NotFoundError(

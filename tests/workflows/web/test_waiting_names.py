@@ -1,18 +1,16 @@
 """A waiting name in the web app."""
 
 from playwright.sync_api import expect
-from sample import write_photos
-from serving import chromium, serving
+from serving import chromium
+from serving_here import serving_here
 
 NAME = "<b>Gone</b> wall"
 
 
-def test_a_waiting_name_is_shown_and_removed(photos, tmp_path):
-    write_photos(tmp_path / "walls", [4, 3])
-    photos.index(tmp_path / "walls", model="none")
-    photos.name_landmark(photos.mine()[0].id, NAME)
-    status = photos.index(exclude="wall0-*")
-    with serving("-c", status.collection) as server, chromium() as browser:
+def test_a_waiting_name_is_shown_and_removed(filled):
+    filled.name_landmark(filled.mine()[0].id, NAME)
+    status = filled.index(exclude="wall0-*")
+    with serving_here(status.collection) as server, chromium() as browser:
         assert [name["name"] for name in server.get("/status")["waiting_names"]] == [NAME]
         page = browser.new_page(base_url=server.url)
         page.goto(server.url)
@@ -21,7 +19,7 @@ def test_a_waiting_name_is_shown_and_removed(photos, tmp_path):
         expect(row).to_contain_text(f"{NAME}Its photos are gone", timeout=30_000)
         for label in ("Remove", "Keep", "Remove"):
             row.get_by_role("button", name=label).click()
-        assert photos.status().waiting_names
+        assert filled.status().waiting_names
         row.get_by_role("button", name="Remove for good").click()
         expect(row).to_have_count(0, timeout=30_000)
-    assert not photos.status().waiting_names
+    assert not filled.status().waiting_names

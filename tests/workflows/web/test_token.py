@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -19,8 +19,12 @@ import pytest
 from conftest import photolode, photolode_json
 from playwright.sync_api import expect
 from serving import chromium, serving
+from serving_here import serving_here
 
+from photolode.core.errors import PhotolodeError
+from photolode.workflows import Collection
 from photolode.workflows.web import tokens
+from photolode.workflows.web.client import Client
 
 TOKEN = "a-token-for-the-tests"
 
@@ -45,8 +49,11 @@ def mode(path):
 
 @pytest.fixture
 def collection(indexed, tmp_path):
-    """One that was never served."""
-    return shutil.copytree(indexed, tmp_path / "c.lode", ignore=shutil.ignore_patterns("token"))
+    """One that was never served. It is mined, so that its server starts no job."""
+    folder = shutil.copytree(indexed, tmp_path / "c.lode", ignore=shutil.ignore_patterns("token"))
+    with Collection.open(folder) as photos:
+        photos.mine()
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +63,7 @@ def browser():
 
 
 @contextmanager
-def other_server(answer=lambda request: {}):
+def other_server(answer=lambda request: {}, status=401):
     """It is not Photolode. It notes each request's headers, and refuses it with those that `answer` gives."""
     heard = []
 
@@ -66,7 +73,7 @@ def other_server(answer=lambda request: {}):
         def refuse(self):
             heard.append(self.headers)
             self.rfile.read(int(self.headers.get("content-length", 0)))
-            self.send_response(401)
+            self.send_response(status)
             for name, value in ({"content-length": "0"} | answer(self)).items():
                 self.send_header(name, value)
             self.end_headers()
@@ -74,7 +81,7 @@ def other_server(answer=lambda request: {}):
         do_GET = do_HEAD = do_POST = refuse
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
-        threading.Thread(target=listener.serve_forever).start()
+        threading.Thread(target=listener.serve_forever, args=[0.01]).start()
         try:
             yield listener.server_port, heard
         finally:
@@ -139,7 +146,9 @@ def test_a_collection_that_cannot_be_written_has_a_token_too(tmp_path, state_fol
         assert len(token) >= 32 and path is None
 
 
-def test_a_server_starts_where_nothing_can_be_written(collection, browser):
+def test_a_server_starts_where_nothing_can_be_written(indexed, browser, tmp_path):
+    collection = shutil.copytree(indexed, tmp_path / "c.lode", ignore=shutil.ignore_patterns("token"))
+
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
@@ -185,6 +194,41 @@ def test_a_stored_token_goes_to_no_other_server(server, query_photo):
         for more in ([], ["-c", served]):
             assert photolode("query", query_photo, "--url", f"127.0.0.1:{port}", *more).returncode == 1
     assert len(heard) == 3 and not any("authorization" in headers for headers in heard)
+
+
+def test_a_stored_token_goes_over_no_connection_but_the_one_that_proved_it(collection, query_photo):
+    token, _ = tokens.of_collection(collection)
+
+    def proves_and_closes(request):
+        proof = tokens.proof(token, request.headers[tokens.CHALLENGE], *request.server.server_address)
+        return {tokens.PROOF: proof, "connection": "close"}
+
+    with other_server(proves_and_closes) as (port, heard):
+        done = photolode("query", query_photo, "--url", f"127.0.0.1:{port}", "-c", collection)
+    assert "has closed the connection" in done.stderr
+    assert len(heard) == 1 and "authorization" not in heard[0]
+
+
+def test_a_server_that_has_restarted_proves_itself_again(collection, query_photo):
+    with serving_here(collection) as first:
+        client, port = Client(bare(first), collection, only_that=True), httpx.URL(first.url).port
+        hits = client.query(query_photo, k=3)
+    with closing(client):
+        with serving_here(collection, port):
+            assert len(hits) == 3 and client.query(query_photo, k=3) == hits
+        (collection / "token").unlink()
+        with serving_here(collection, port), pytest.raises(PhotolodeError, match="does not prove"):
+            client.query(query_photo, k=3)
+
+
+def test_a_token_follows_no_redirect_and_takes_no_proxy(query_photo):
+    with other_server() as (third, overheard):
+        elsewhere = f"http://127.0.0.1:{third}"
+        proxied = {"PHOTOLODE_TOKEN": TOKEN, "http_proxy": elsewhere, "all_proxy": elsewhere, "no_proxy": ""}
+        with other_server(lambda request: {"location": elsewhere}, 307) as (port, heard):
+            done = photolode("query", query_photo, "--url", f"127.0.0.1:{port}", env=os.environ | proxied)
+    assert "answers with status 307" in done.stderr and not overheard
+    assert [headers["authorization"] for headers in heard] == [f"Bearer {TOKEN}"]
 
 
 def test_open_and_a_log_show_the_token_to_no_other_user(collection, browser, tmp_path):
@@ -245,15 +289,20 @@ def test_what_a_browser_sends_to_another_port_shows_no_photo(server, browser):
         assert [web.get(path).status_code for path in ("/api/status", "/api/photos/1/thumbnail")] == [401] * 2
 
 
-def test_a_bookmark_outlasts_restarts_and_other_collections(server, collection, browser, tmp_path):
+def serving_as_a_command(collection, port=0):
+    return serving("-c", collection, "--port", port)
+
+
+@pytest.mark.parametrize("serve", [serving_here, pytest.param(serving_as_a_command, marks=pytest.mark.full)])
+def test_a_bookmark_outlasts_restarts_and_other_collections(serve, server, collection, browser, tmp_path):
     other = shutil.copytree(collection, tmp_path / "other.lode")
     with browser.new_context() as context:
         page = context.new_page()
-        with serving("-c", collection) as first:
+        with serve(collection) as first:
             page.goto(first.url)
             expect_photos(page)
             bookmark, port = page.url, httpx.URL(page.url).port
-        with serving("-c", other, "--port", port) as second:
+        with serve(other, port) as second:
             expect(page.get_by_label("Token")).to_be_visible()
             for address in (second.url, server.url):
                 page.goto(address)
@@ -263,7 +312,7 @@ def test_a_bookmark_outlasts_restarts_and_other_collections(server, collection, 
     assert not any(token_of(own) in json.dumps(saved) for own in (first, second, server))
     with browser.new_page(storage_state=saved) as page:
         for served in (collection, other):
-            with serving("-c", served, "--port", port):
+            with serve(served, port):
                 for address in (bare(server), bookmark):
                     page.goto(address)
                     expect_photos(page)

@@ -4,10 +4,10 @@ from itertools import zip_longest
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import Floats
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.snapshot import Snapshot
-from photolode.workflows.web.schemas import Edge, Graph, Node
+from photolode.workflows.browsing.results import Edge, Graph, Node
 
 _EDGES = 3  # the best of each photo
 _ASPECT = 1.8  # of the drawing
@@ -40,11 +40,11 @@ def graph_of(snapshot: Snapshot | None, views: list[list[int]], most: int) -> Gr
     }
     placed = nx.kamada_kawai_layout(whole, dist=apart)
     points = _spread(np.array([placed[photo] for photo in chosen])).tolist()
-    nodes = [Node(id=n, view=view_of[n], x=x, y=y) for n, (x, y) in zip(chosen, points, strict=True)]
+    nodes = [Node(n, view_of[n], x, y) for n, (x, y) in zip(chosen, points, strict=True)]
     return Graph(nodes=nodes, edges=edges)
 
 
-def _spread(points: Array) -> Array:
+def _spread(points: Floats) -> Floats:
     """Lying along their longest axis, filling the unit square, and pushed apart where they would overlap."""
     points = points - points.mean(axis=0)
     points = points @ np.linalg.svd(points)[2].T

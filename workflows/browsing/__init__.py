@@ -1,0 +1,1 @@
+"""What only the web app asks of a collection: lists, pictures, matches, the map and downloads."""

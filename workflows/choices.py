@@ -1,0 +1,23 @@
+"""The names, defaults and limits of the arguments that the commands show. It is quick to import."""
+
+from photolode.pipeline.build import settings
+from photolode.pipeline.compute import devices
+from photolode.pipeline.models import presets, registry
+
+DEFAULT_MODEL = registry.DEFAULT_MODEL
+NETWORKS = tuple(registry.MODELS)
+MODELS_WITHOUT_WEIGHTS = registry.WITHOUT_WEIGHTS
+QUALITIES = tuple(presets.PRESETS)
+GLOBAL_INDEXES = settings.GLOBAL_INDEXES
+CLUSTERERS = tuple(settings.CLUSTERERS)
+SCORINGS = settings.SCORINGS
+DEVICES = devices.DEVICES
+
+MINING_METHODS = ("graph", "iqmeans")
+LANDMARK_FORMATS = ("csv", "geojson", "links")
+NAMINGS = ("holidays", "ukbench")
+
+PAIRS_A_PHOTO = 20  # that are worth matching for a 3D model
+RECONSTRUCTED_PHOTOS = 100  # of a landmark
+EVALUATED_QUERIES = 1000
+EVALUATED_RANKS = 2000  # of each query
