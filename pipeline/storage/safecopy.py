@@ -8,11 +8,8 @@ is ahead of it, because a writer is at work or was stopped; any other is damaged
 Nothing vouches for the pages of a database that is ahead. So a stamp ends in a checksum of the user's names.
 """
 
-import json
 import os
-import struct
 import uuid
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -111,9 +108,7 @@ def write(database: Path, db: Database, files: list[str]) -> None:
     def preamble() -> bytes:
         array = {"dtype": "|u1", "shape": [pages.size], "offset": 0, "xxh3": digest.hexdigest()}
         meta = {"stamp": own, "xxh3": digest.hexdigest(), "files": files}
-        header = json.dumps({"kind": KIND, "meta": meta, "arrays": {"pages": array}, "size": pages.size})
-        text = (header + " " * (-(20 + len(header)) % 64)).encode()
-        return struct.pack("<8sIII", b"PHOTOLOD", arrayfile.VERSION, len(text), zlib.crc32(text)) + text
+        return arrayfile.preamble(KIND, meta, {"pages": array}, pages.size)
 
     with replacing(database.with_name(NAME), like=database) as partial, partial.open("wb") as file:
         file.seek(len(preamble()))

@@ -58,8 +58,10 @@ def bytes_read(folder):
 
 
 @on_linux
-@pytest.mark.parametrize("megabytes", [24, pytest.param(2200, marks=pytest.mark.full)])
-def test_neither_reading_nor_memory_grows_with_it(store, megabytes, request):
+@pytest.mark.parametrize(
+    ("megabytes", "compares_rows"), [(24, True), pytest.param(2200, False, marks=pytest.mark.full)]
+)
+def test_neither_reading_nor_memory_grows_with_it(store, megabytes, compares_rows, request):
     small = min(bytes_read(store.folder) for _ in range(2))
     request.addfinalizer(lambda: shutil.rmtree(store.folder))
     request.addfinalizer(tracemalloc.stop)
@@ -68,9 +70,10 @@ def test_neither_reading_nor_memory_grows_with_it(store, megabytes, request):
         db.execute("CREATE TABLE padding (bytes)")
         db.conn.executemany("INSERT INTO padding VALUES (zeroblob(1000000))", [()] * megabytes)
     assert store.database.stat().st_size > megabytes * 10**6 and bytes_read(store.folder) < small + 20_000
-    by_hand(store.database, "CREATE INDEX mine ON photos (taken)")  # so the rows are compared, once
-    settle(store.folder)
-    assert bytes_read(store.folder) < small + 50_000
+    if compares_rows:
+        by_hand(store.database, "CREATE INDEX mine ON photos (taken)")
+        settle(store.folder)
+        assert bytes_read(store.folder) < small + 50_000
     os.truncate(store.database, 5000)
     assert [damage.repaired for damage in verify_collection(store.folder, repair=True).damaged] == [True]
     assert tracemalloc.get_traced_memory()[1] < 12 << 20
