@@ -6,17 +6,15 @@ each object are learnt, and the fourth is new. cifar10: the folders train and te
 
 import argparse
 import json
-import os
 import resource
-import subprocess
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
+import program
 from measures import machine
-from sets import data_folder, read_truths
+from sets import data_folder, read_groups, read_truths
 
 from photolode.workflows.classifier import METHODS
 
@@ -32,7 +30,7 @@ def link(classes: Path, name: str, photos: Iterable[Path]) -> None:
 def oxford(classes: Path) -> Labels:
     """A query's class is the group that holds most of its positives. Some queries have no group."""
     folder, labels = data_folder("oxford") / "oxford", {}
-    groups = json.loads((folder / "groups.json").read_bytes())
+    groups = read_groups(folder)
     for name, photos in groups.items():
         link(classes, name, (folder / "photos" / photo for photo in photos))
     for truth in read_truths(folder).values():
@@ -45,16 +43,14 @@ def oxford(classes: Path) -> Labels:
 
 def ukbench(classes: Path) -> Labels:
     folder, labels = data_folder("ukbench") / "ukbench", {}
-    for name, photos in json.loads((folder / "groups.json").read_bytes()).items():
+    for name, photos in read_groups(folder).items():
         link(classes, name, (folder / "photos" / photo for photo in photos[:-1]))
         labels[folder / "photos" / photos[-1]] = name
     return labels
 
 
 def cifar10(classes: Path) -> Labels:
-    if not (path := Path(os.environ.get("PHOTOLODE_DATA", ""), "cifar10.zip").expanduser()).is_file():
-        sys.exit("Set PHOTOLODE_DATA to a folder that holds cifar10.zip, or leave it out with --sets.")
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(data_folder("cifar10.zip") / "cifar10.zip") as archive:
         archive.extractall(classes.parent)
     (classes.parent / "train").rename(classes)
     return {path: path.parent.name for path in sorted(classes.parent.glob("test/*/*"))}
@@ -66,8 +62,7 @@ SETS = {make.__name__: make for make in (oxford, ukbench, cifar10)}
 def classify(*arguments: object) -> tuple[dict[str, list[dict[str, str]]], float]:
     """The command's JSON, and the CPU time of all its processes."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = [str(Path(sys.executable).with_name("photolode")), "classify", *map(str, arguments), "--json"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    output = program.run("classify", *arguments, "--json")
     return json.loads(output), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
 
 

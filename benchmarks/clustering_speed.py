@@ -11,6 +11,7 @@ from collections.abc import Callable
 import faiss
 import numpy as np
 from measures import machine, peer
+from parts import parser_of
 from timing import Run, fit_timed, warm_up
 from vector_sets import sift_set
 
@@ -18,6 +19,11 @@ import photolode.clustering as clustering
 from photolode.clustering.clusterer import Clusterer
 from photolode.core import set_threads
 from photolode.core.threads import thread_count
+
+EXACT_POINTS, EXACT_K = 200_000, 4096
+LARGE_K = 65_536
+MIDDLE_K, SMALL_K = 10_000, 1024
+GRID = 512  # the side of IQ-means' grid
 
 
 def theirs(x: np.ndarray, centers: np.ndarray, rounds: int) -> Run:
@@ -32,14 +38,14 @@ def theirs(x: np.ndarray, centers: np.ndarray, rounds: int) -> Run:
 
 
 def exact(x: np.ndarray, options: argparse.Namespace) -> None:
-    x = x[:200_000]
+    x, centers = x[:EXACT_POINTS], x[:EXACT_K]
     turns = [
-        (theirs(x, x[:4096], 10), fit_timed(clustering.KMeans(4096, init=x[:4096], max_iter=10, tol=0), x))
+        (theirs(x, centers, 10), fit_timed(clustering.KMeans(EXACT_K, init=centers, max_iter=10, tol=0), x))
         for _ in range(2)
     ]
     other, own = (min(side, key=lambda run: run.seconds) for side in zip(*turns, strict=True))
     print(
-        f"KMeans, 200k x 4,096: a round {own.round:.2f} s, Faiss {other.round:.2f} s, "
+        f"KMeans, {len(x):,} x {EXACT_K:,}: a round {own.round:.2f} s, Faiss {other.round:.2f} s, "
         f"{other.round / own.round:.2f}x; "
         f"10 rounds and the final labels {own.seconds:.1f} s, Faiss's 10 rounds {other.seconds:.1f} s, "
         f"{other.seconds / own.seconds:.2f}x; distortion {own.distortion(x) / other.distortion(x) - 1:+.3%}"
@@ -47,7 +53,7 @@ def exact(x: np.ndarray, options: argparse.Namespace) -> None:
 
 
 def large(x: np.ndarray, options: argparse.Namespace) -> None:
-    start = {"n_clusters": 65_536, "init": x[:65_536], "max_iter": 3, "tol": 0}
+    start = {"n_clusters": LARGE_K, "init": x[:LARGE_K], "max_iter": 3, "tol": 0}
     other = theirs(x, start["init"], 1)
     # `exact` shows that our k-means ends where Faiss's does, so it stands in for the further rounds.
     reference = None if options.speed_only else clustering.KMeans(**start).fit(x).inertia_ / len(x)
@@ -55,16 +61,16 @@ def large(x: np.ndarray, options: argparse.Namespace) -> None:
         own = fit_timed(method(**start), x)
         loss = f"; distortion after 3 rounds {own.distortion(x) / reference - 1:+.2%}" if reference else ""
         print(
-            f"{method.__name__}, 1M x 65,536: a round {own.round:.1f} s, Faiss {other.round:.1f} s, "
-            f"{other.round / own.round:.1f}x{loss}"
+            f"{method.__name__}, {len(x):,} x {LARGE_K:,}: a round {own.round:.1f} s, "
+            f"Faiss {other.round:.1f} s, {other.round / own.round:.1f}x{loss}"
         )
 
 
 def inverted(x: np.ndarray, options: argparse.Namespace) -> None:
-    other = theirs(x, x[:10_000], 1)
-    own = fit_timed(clustering.IQMeans(10_000, grid_size=512, init=x[:10_000], max_iter=10), x)
+    other = theirs(x, x[:MIDDLE_K], 1)
+    own = fit_timed(clustering.IQMeans(MIDDLE_K, grid_size=GRID, init=x[:MIDDLE_K], max_iter=10), x)
     print(
-        f"IQMeans, 1M x 10,000: a round {own.round:.2f} s, Faiss {other.round:.1f} s, "
+        f"IQMeans, {len(x):,} x {MIDDLE_K:,}: a round {own.round:.2f} s, Faiss {other.round:.1f} s, "
         f"{other.round / own.round:.0f}x"
     )
 
@@ -75,9 +81,9 @@ def scaling(x: np.ndarray, options: argparse.Namespace) -> None:
         return min(fit_timed(make(), x[:rows]).seconds for _ in range(2))
 
     for name, make in {
-        "KMeans": lambda: clustering.KMeans(1024, max_iter=2, tol=0),
-        "AKM": lambda: clustering.AKM(10_000, max_iter=1, tol=0),
-        "IQMeans": lambda: clustering.IQMeans(10_000, grid_size=512),
+        "KMeans": lambda: clustering.KMeans(SMALL_K, max_iter=2, tol=0),
+        "AKM": lambda: clustering.AKM(MIDDLE_K, max_iter=1, tol=0),
+        "IQMeans": lambda: clustering.IQMeans(MIDDLE_K, grid_size=GRID),
     }.items():
         one, two, tenth = seconds(make, len(x), 1), seconds(make, len(x), 2), seconds(make, len(x) // 10, 2)
         print(f"{name}: two threads {one / two:.2f}x one; ten times the points {two / tenth:.1f}x the time")
@@ -86,8 +92,7 @@ def scaling(x: np.ndarray, options: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (exact, large, inverted, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--speed-only", action="store_true", help="only the ratios to Faiss")
     options = parser.parse_args()
     x = sift_set().base

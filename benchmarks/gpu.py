@@ -4,10 +4,7 @@ Each time is the median of three runs, after one that warms up.
 """
 
 import argparse
-import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,8 +12,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from measures import machine, mean_average_precision, show
-from sets import data_folder, distinct_queries, read_truths
+from measures import machine, mean_average_precision, rankings, show
+from parts import parser_of
+from program import index_afresh
+from sets import Query, data_folder, distinct_queries, read_truths
+from timing import seconds
 
 from photolode.core.assign import assign
 from photolode.core.distance import distances_to
@@ -36,16 +36,13 @@ from photolode.pipeline.search.query import QUERY_WORDS, WORD_CELLS
 from photolode.workflows import Collection
 
 T = TypeVar("T")
+TURNS = 3
 
 
 def timed(call: Callable[[], T]) -> tuple[float, T]:
     """Results come back to the CPU, so no work is left on the GPU when the clock stops."""
-    result, times = call(), []
-    for _ in range(3):
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)), result
+    result = call()
+    return float(np.median([seconds(call) for _ in range(TURNS)])), result
 
 
 def versus(name: str, on_cpu: Callable[[], T], on_gpu: Callable[[], T], photos: int = 0) -> tuple[T, T]:
@@ -110,16 +107,12 @@ def index(folder: Path, options: argparse.Namespace) -> None:
     """The whole command, and then queries, which run on the CPU."""
 
     def run(quality: str, device: str) -> Path:
-        shutil.rmtree(collection := options.out / f"{quality}-{device}.lode", ignore_errors=True)
-        command = [Path(sys.executable).with_name("photolode"), "index", folder / "photos", "-c", collection]
-        flags = ["--model", options.model, "--quality", quality, "--device", device]
-        subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
-        return collection
+        flags = "--model", options.model, "--quality", quality, "--device", device
+        return index_afresh(folder / "photos", options.out / f"{quality}-{device}.lode", *flags)
 
-    def rank(collection: Path) -> dict[Any, list[str]]:
+    def rank(collection: Path) -> dict[Query, list[str]]:
         with Collection.open(collection) as photos:
-            k = photos.status().photos
-            return {q: [hit.path.name for hit in photos.query(*q, k=k)] for q in distinct_queries(truths)}
+            return rankings(photos, distinct_queries(truths))
 
     truths = read_truths(folder)
     for quality in ("standard", "fast"):
@@ -133,15 +126,12 @@ def index(folder: Path, options: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (network, words, index)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--set", default="oxford", help="of photos, in PHOTOLODE_DATA")
     parser.add_argument("--device", default="cuda", choices=["cuda", "mps", "cpu"])
     parser.add_argument("--model", default=registry.DEFAULT_MODEL, help="as for photolode index")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for collections")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(unknown)}")
     folder = data_folder(options.set) / options.set
     try:
         Executor(options.device).gpu()

@@ -4,7 +4,6 @@ Every case is built from the sets in PHOTOLODE_DATA. The collections of `make be
 """
 
 import argparse
-import json
 import shutil
 from collections import Counter
 from collections.abc import Iterable
@@ -13,19 +12,23 @@ from pathlib import Path
 
 import edits
 import numpy as np
-from measures import machine, mean_average_precision, mining_scores, show
+from measures import machine, mean_average_precision, mined_names, mining_scores, rankings, show
+from parts import parser_of
 from PIL import Image
-from sets import data_folder, distinct_queries, read_truths
+from sets import data_folder, distinct_queries, read_groups, read_truths, run_folder
 
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.workflows import Collection
+
+EDITED = 100  # photos of each set, for each edit of a query
+SHOTS = (1, 5, 15, 30)  # in each of a landmark's bursts
 
 
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.data, self.out, self.model = data_folder("oxford"), options.out, options.model
         self.oxford, self.rng = self.data / "oxford", np.random.default_rng(options.seed)
-        self.groups = list(json.loads((self.oxford / "groups.json").read_bytes()).values())
+        self.groups = list(read_groups(self.oxford).values())
         self.landmark_of = {name: n for n, group in enumerate(self.groups) for name in group}
         self.reuse = options.reuse
 
@@ -39,7 +42,7 @@ class Bench:
         return path
 
     def indexed(self, run: str, photos: Path, fresh: bool = True) -> Collection:
-        path = self.out / "-".join(filter(None, [run, self.model])) / "collection.lode"
+        path = run_folder(self.out, run, self.model) / "collection.lode"
         if fresh and not self.reuse:
             shutil.rmtree(path, ignore_errors=True)
         collection = Collection.open(path, create=True)
@@ -55,15 +58,12 @@ class Bench:
 
 
 def accuracy(bench: Bench, photos: Collection, queries: dict[Path, Path]) -> dict[str, float]:
-    truths, count = read_truths(bench.oxford), photos.status().photos
-    ranked = {
-        (image, box): [hit.path.name for hit in photos.query(queries.get(image, image), box, k=count)]
-        for image, box in distinct_queries(truths)
-    }
+    truths = read_truths(bench.oxford)
+    asked = {(image, box): (queries.get(image, image), box) for image, box in distinct_queries(truths)}
+    found = rankings(photos, asked.values())
+    ranked = {query: found[instead] for query, instead in asked.items()}
     scores = {f"mAP, {name}": mean_average_precision(truth, ranked) for name, truth in truths.items()}
-    return scores | mining_scores(
-        bench.groups, [[path.name for path in mark.paths] for mark in photos.mine(2)]
-    )
+    return scores | mining_scores(bench.groups, mined_names(photos))
 
 
 def verified_pairs(photos: Collection) -> set[frozenset[str]]:
@@ -104,7 +104,7 @@ def edited_queries(bench: Bench) -> None:
     for name in ("oxford", "holidays"):
         with bench.clean(name) as photos:
             for label, edit in edits.QUERY_EDITS.items():
-                originals = bench.photos(name, 100)
+                originals = bench.photos(name, EDITED)
                 answers = photos.query_many(
                     [bench.edited(path, edit, folder / path.name) for path in originals], k=1
                 )
@@ -138,14 +138,13 @@ def foreign_queries(bench: Bench) -> None:
 def score_groups(photos: Collection, groups: list[list[str]], queries: Iterable[Path]) -> None:
     group_of = {name: group for group in groups for name in group}
     truth = [((path, None), sorted({*group_of[path.name]} - {path.name}), [path.name]) for path in queries]
-    count = photos.status().photos
-    ranked = {query: [hit.path.name for hit in photos.query(*query, k=count)] for query, _, _ in truth}
+    ranked = rankings(photos, [query for query, _, _ in truth])
     show("mAP", f"{mean_average_precision(truth, ranked):.3f}")
     show(
         "the query itself first",
         f"{np.mean([names[0] == query[0].name for query, names in ranked.items()]):.0%}",
     )
-    scores = mining_scores(groups, [[path.name for path in mark.paths] for mark in photos.mine(2)])
+    scores = mining_scores(groups, mined_names(photos))
     show("group F1, pair precision", f"{scores['group F1']:.3f}, {scores['pair precision']:.3f}")
 
 
@@ -168,8 +167,8 @@ def few_photos(bench: Bench) -> None:
 def bursts(bench: Bench) -> None:
     """Four scenes of each of four landmarks, each shot 1, 5, 15 or 30 times."""
     folder, groups = bench.folder("bursts"), []
-    for scenes in some_of(bench, 4, 4):
-        shots = [(path, n) for path, count in zip(scenes, (1, 5, 15, 30), strict=True) for n in range(count)]
+    for scenes in some_of(bench, 4, len(SHOTS)):
+        shots = [(path, n) for path, count in zip(scenes, SHOTS, strict=True) for n in range(count)]
         groups.append([bench.edited(path, edits.next_shot, folder / f"{n}-{path.name}") for path, n in shots])
     with bench.indexed("bursts", folder) as photos:
         score_groups(
@@ -177,7 +176,7 @@ def bursts(bench: Bench) -> None:
         )
         show(
             "shots taken for duplicates",
-            f"{sum(len(group.copies) - 1 for group in photos.duplicates())} of 204",
+            f"{sum(len(group.copies) - 1 for group in photos.duplicates())} of {sum(map(len, groups))}",
         )
 
 
@@ -185,15 +184,16 @@ def duplicates(bench: Bench) -> None:
     """200 photos: 120 with two edited copies and 20 exact ones, and 30 with two further shots."""
     folder, source_of, kinds = bench.folder("duplicates"), {}, list(edits.COPY_EDITS.items())
     originals = bench.photos("oxford", 100) + bench.photos("holidays", 50) + bench.photos("ukbench", 50)
-    for n, path in enumerate(originals[i] for i in bench.rng.permutation(200)):
+    for n, path in enumerate(originals[i] for i in bench.rng.permutation(len(originals))):
+        share = n / len(originals)
         source_of[Path(shutil.copy(path, folder / f"{n}-original.jpg")).name] = n
-        if n < 20:
+        if share < 0.1:
             source_of[Path(shutil.copy(path, folder / f"{n}-copy of the original.jpg")).name] = n
         for copy in range(2):
             kind, edit = kinds[(n + copy) % len(kinds)]
-            if n < 120:
+            if share < 0.6:
                 source_of[bench.edited(path, edit, folder / f"{n}-{kind}.jpg").name] = n
-            elif n < 150:
+            elif share < 0.75:
                 bench.edited(path, edits.next_shot, folder / f"{n}-shot {copy}.jpg")
     with bench.indexed("duplicates", folder) as photos:
         groups = [[copy.path.name for copy in group.copies + group.versions] for group in photos.duplicates()]
@@ -212,15 +212,14 @@ def main() -> None:
         case.__name__: case
         for case in (marks, edited_queries, foreign_queries, few_photos, bursts, duplicates)
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(cases), help=f"any of {', '.join(cases)}")
+    parser = parser_of(__doc__, cases)
     parser.add_argument("--model", help="as for photolode index")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     parser.add_argument("--reuse", action="store_true", help="keep the collections of an earlier run")
     options = parser.parse_args()
     print(machine())
-    for name in options.cases:
+    for name in options.parts:
         print(name, flush=True)
         cases[name](Bench(options))
 

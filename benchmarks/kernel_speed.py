@@ -3,30 +3,25 @@
 Both sides hold the same centres or codes, and the share of equal answers is shown with the times.
 """
 
-import time
 from collections.abc import Callable
 
 import faiss
 import numpy as np
 from measures import machine, peer
-from threadpoolctl import threadpool_limits
+from timing import one_thread, seconds
 
-from photolode.core import adc, fastscan, hamming, set_threads
+from photolode.core import adc, fastscan, hamming
 from photolode.core.assign import assign
 
 RNG = np.random.default_rng(0)
 CODES, QUERIES, K = 1_000_000, 192, 10
+ASSIGNMENTS = [(500_000, 256, 8), (200_000, 1024, 32), (50_000, 4096, 128)]  # points, centres, dimensions
 
 
 def race(name: str, ours: Callable[[], np.ndarray], theirs: Callable[[], np.ndarray]) -> None:
     """The best of five turns each, taken alternately."""
     agreement = np.isclose(ours(), theirs(), rtol=1e-4).mean()
-    seconds = np.empty((5, 2))
-    for turn, side in np.ndindex(seconds.shape):
-        start = time.perf_counter()
-        (ours, theirs)[side]()
-        seconds[turn, side] = time.perf_counter() - start
-    mine, other = seconds.min(axis=0)
+    mine, other = np.min([(seconds(ours), seconds(theirs)) for _ in range(5)], axis=0)
     print(f"{name:<42}{mine:8.3f} s{other:8.3f} s{other / mine:7.2f}x{agreement:9.1%}", flush=True)
 
 
@@ -70,11 +65,10 @@ def hamming_scan(bits: int) -> None:
 
 
 def main() -> None:
-    set_threads(1)
-    with threadpool_limits(1):
+    with one_thread():
         print(machine(), peer(), sep="\n")
         print(f"{'':<42}{'ours':>10}{'Faiss':>10}{'ratio':>8}{'agree':>9}")
-        for shape in [(500_000, 256, 8), (200_000, 1024, 32), (50_000, 4096, 128)]:
+        for shape in ASSIGNMENTS:
             assignment(*shape)
         for m, bits in [(8, 8), (16, 8), (16, 4), (32, 4)]:
             adc_scan(m, bits)

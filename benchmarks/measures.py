@@ -2,13 +2,16 @@
 
 import platform
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sets import Query, Truth
 
 from photolode.core.cpu import PATH
 from photolode.core.threads import thread_count
+from photolode.workflows import Collection
 from photolode.workflows.evaluation import metrics
 
 
@@ -24,6 +27,17 @@ def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> floa
 def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[str, float]:
     """By the names that docs/evaluate.md defines."""
     return metrics.by_title(metrics.mining_scores(groups, clusters))
+
+
+def rankings(photos: Collection, queries: Iterable[Query]) -> dict[Query, list[str]]:
+    """For each query, the names of all the photos that it finds, best first."""
+    count = photos.status().photos
+    return {query: [hit.path.name for hit in photos.query(*query, k=count)] for query in queries}
+
+
+def mined_names(photos: Collection, **options: Any) -> list[list[str]]:
+    """The file names in each landmark of two photos or more. `options` are those of `Collection.mine`."""
+    return [[path.name for path in landmark.paths] for landmark in photos.mine(2, **options)]
 
 
 def show(name: str, value: str) -> None:

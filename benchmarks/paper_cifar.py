@@ -3,7 +3,6 @@
 It reads `cifar-10-batches-bin` in PHOTOLODE_DATA, or else the stand-in `cifar10.zip`.
 """
 
-import os
 import sys
 import time
 import zipfile
@@ -17,6 +16,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 from published import Report, arguments
+from sets import data_folder
 from threadpoolctl import threadpool_limits
 
 from photolode.core import arrayfile
@@ -73,13 +73,12 @@ def read_archive(path: Path, part: str) -> Labelled:
 
 def read_cifar() -> tuple[Path, Labelled, Labelled]:
     """Its source, the training set and the test set."""
-    data = Path(os.environ.get("PHOTOLODE_DATA", "")).expanduser()
+    data = data_folder("cifar-10-batches-bin", "cifar10.zip")
     if (public := data / "cifar-10-batches-bin").is_dir():
         training = [public / f"data_batch_{n}.bin" for n in range(1, 6)]
         return public, read_batches(training), read_batches([public / "test_batch.bin"])
-    if (archive := data / "cifar10.zip").is_file():
-        return archive, read_archive(archive, "train"), read_archive(archive, "test")
-    sys.exit("Set PHOTOLODE_DATA to a folder with cifar-10-batches-bin, CIFAR-10's binary version.")
+    archive = data / "cifar10.zip"
+    return archive, read_archive(archive, "train"), read_archive(archive, "test")
 
 
 def run_trial(
@@ -165,8 +164,9 @@ def main() -> None:
         trials.append(run_trial(codebook, words, training, test, stem, chosen.resume))
     timed = test[0][:50]
     jobs: list[Callable[[], object]] = [partial(trial.features.encode, timed) for trial in trials]
+    jobs += [bare_products(words, len(timed)) for codebook, words in PAPER if codebook == "kmeans"]
     with threadpool_limits(1):
-        times = milliseconds(jobs + [bare_products(words, len(timed)) for words in (1600, 4000)], len(timed))
+        times = milliseconds(jobs, len(timed))
     report.table(
         ["codebook", "accuracy, %", "paper", "encoding, ms an image", "codebook's fit, s", "C × features"],
         [

@@ -173,7 +173,7 @@ def found_k(bench: Bench, k: int, n: int) -> None:
     bench.report.table([f"{n:,} SIFT vectors", "first k", "last k", "distortion", "seconds"], rows)
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = arguments(__doc__)
     for flag, default, text in (
         ("--clusters", (1000, 3000, 10_000), "each k; the last one stays while n or s varies"),
@@ -183,7 +183,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     ):
         parser.add_argument(flag, nargs="+", type=int, default=default, help=text)
     parser.add_argument("--exact", type=float, default=1e9, help="the largest k · n for exact k-means")
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     data, k, points = sift_set(options.out), options.clusters[-1], options.points
     if max(points) > len(data.base):
         parser.error(f"--points goes up to {max(points):,}, but there are {len(data.base):,} vectors")

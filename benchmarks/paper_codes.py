@@ -98,11 +98,11 @@ def draw(axes: Axes, kind: str, bits: int, results: Results) -> None:
     axes.label_outer()
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", type=str.upper, choices=list(SETS), default=list(SETS))
     parser.add_argument("--bits", nargs="+", type=int, choices=(32, 64, 128), default=(32, 64, 128))
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     report, trials = Report(options.out, "codes"), Trials(options.out, "codes", options.resume)
     figure = Figure(figsize=(12, 1.2 + 3.4 * len(options.sets)), layout="constrained")
     panels = figure.subplots(len(options.sets), len(options.bits), squeeze=False, sharex=True, sharey=True)

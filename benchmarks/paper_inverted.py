@@ -100,13 +100,13 @@ def multi_indexes(report: Report, trials: Trials, data: VectorSet, bits: int, pa
         axes.set(title=grid, xlabel="candidates", ylabel=f"recall@{rank}")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument(
         "--lists", nargs="+", type=int, default=(1024, 256), help="after the first, for IVFADC and LOPQ only"
     )
     parser.add_argument("--side-bits", type=int, default=9, help="9 gives a multi-index of 512 × 512 cells")
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     report, trials = Report(options.out, "inverted"), Trials(options.out, "inverted", options.resume)
     data = sift_set(options.out)
     data = replace(data, learn=data.base)

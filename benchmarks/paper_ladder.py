@@ -14,7 +14,7 @@ from sets import data_folder
 from photolode.clustering import HKM
 from photolode.core.threads import imap
 from photolode.core.types import Array
-from photolode.indexing import VLAD, FisherVector, VocabularyTree, WordIndex
+from photolode.indexing import VLAD, FisherVector, Vocabulary, VocabularyTree, WordIndex
 from photolode.pipeline.build import training
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.snapshot import Snapshot
@@ -45,7 +45,8 @@ PUBLISHED = {  # mAP on Oxford5k under the original labels
 
 def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
     """Each method alone, as the library offers it."""
-    words, everything, count = snapshot.local.vocabulary, np.concatenate(images), len(images)
+    words = Vocabulary(snapshot.local.vocabulary.centers)
+    everything, count = np.concatenate(images), len(images)
     sample = everything[np.random.default_rng(0).permutation(len(everything))[: 40 * len(words)]]
     tree = HKM(len(words), branching=10, random_state=0).fit(sample[: 20 * len(words)])
     for levels in (4, 3, 2, 1):
@@ -122,10 +123,10 @@ def draw(scores: dict[str, list[float]], protocols: list[str]) -> Figure:
     return figure
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--model", help="the network, as for photolode index")
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     data, report = data_folder("oxford", "oxford5k"), Report(options.out, "ladder")
     if (folder := data / "oxford5k").is_dir():
         paths: list[Path] = [folder / "original"]

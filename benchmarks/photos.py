@@ -3,7 +3,6 @@
 docs/benchmarks.md says how to lay the sets out. Rankings and clusters are also written as JSON.
 """
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -14,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from measures import machine, mean_average_precision, mining_scores, show
-from sets import data_folder, distinct_queries, read_truths
+from measures import machine, mean_average_precision, mined_names, mining_scores, rankings, show
+from parts import parser_of
+from program import COMMAND
+from sets import data_folder, distinct_queries, read_groups, read_truths, run_folder
 
 from photolode.pipeline.index import global_index
 from photolode.pipeline.search.stages import SHORTLIST
@@ -33,19 +34,22 @@ RUNS = {
 }
 
 
-def index(photos: Path, collection: Path, flags: list[str]) -> None:
-    """Run the command afresh, watching the memory of all its processes."""
-    shutil.rmtree(collection, ignore_errors=True)
-    command = [Path(sys.executable).with_name("photolode"), "index", photos, "-c", collection, *flags]
+def watched(*arguments: object) -> tuple[float, int]:
+    """Run the command; return its seconds, and the peak bytes of all its processes together."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    process = psutil.Popen([COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
         time.sleep(0.1)
-    seconds = time.perf_counter() - start
     if process.returncode:
         sys.exit(process.returncode)
+    return time.perf_counter() - start, peak
+
+
+def index(photos: Path, collection: Path, flags: list[str]) -> None:
+    shutil.rmtree(collection, ignore_errors=True)
+    seconds, peak = watched("index", photos, "-c", collection, *flags)
     with Collection.open(collection) as opened:
         status = opened.status()
     show("indexing, s a photo", f"{seconds / status.photos:.3f}  ({status.photos} in {seconds:.0f} s)")
@@ -57,8 +61,7 @@ def index(photos: Path, collection: Path, flags: list[str]) -> None:
 def retrieval(photos: Collection, folder: Path, out: Path) -> None:
     truths = read_truths(folder)
     queries = distinct_queries(truths)
-    everything = photos.status().photos
-    ranked = {query: [hit.path.name for hit in photos.query(*query, k=everything)] for query in queries}
+    ranked = rankings(photos, queries)
     for name, truth in truths.items():
         (out / f"{name}-ranks.json").write_text(json.dumps([ranked[query] for query, _, _ in truth]))
         show(f"mAP, {name}", f"{mean_average_precision(truth, ranked):.3f}")
@@ -90,33 +93,30 @@ def code_recall(photos: Collection, vectors: np.ndarray) -> None:
 
 
 def mining(photos: Collection, folder: Path, out: Path) -> None:
-    groups = list(json.loads((folder / "groups.json").read_bytes()).values())
+    groups = list(read_groups(folder).values())
     status = photos.status()
     for method in ["graph"] * (status.quality != "fast") + ["iqmeans"] * bool(status.global_index):
-        clusters = [[path.name for path in landmark.paths] for landmark in photos.mine(2, method=method)]
+        clusters = mined_names(photos, method=method)
         (out / f"{method}-clusters.json").write_text(json.dumps(clusters))
         for name, value in mining_scores(groups, clusters).items():
             show(f"mining by {method}, {name}", f"{value:.3f}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", help=f"any of {', '.join(RUNS)}; all by default")
+    parser = parser_of(__doc__, RUNS)
     parser.add_argument("--model", help="as for photolode index")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for collections and results")
     parser.add_argument("--reuse", action="store_true", help="score the collections of an earlier run")
     options = parser.parse_args()
-    if unknown := set(options.runs) - set(RUNS):
-        parser.error(f"no such run: {', '.join(unknown)}")
     data = data_folder(*(name for name, _ in RUNS.values()))
     print(machine())
-    for run in options.runs or RUNS:
+    for run in options.parts:
         name, flags = RUNS[run]
         if not (data / name).is_dir():
             print(f"{run}: not in PHOTOLODE_DATA")
             continue
         print(run, flush=True)
-        out = options.out / "-".join(filter(None, [run, options.model and Path(options.model).name]))
+        out = run_folder(options.out, run, options.model)
         if not options.reuse:
             model = ["--model", options.model] if options.model else []
             index(data / name / "photos", out / "collection.lode", flags + model)

@@ -1,7 +1,5 @@
 """`make bench-scale`: synthetic collections of 10,000 to a million photos, and ten million vectors."""
 
-import argparse
-import json
 import shutil
 import threading
 import time
@@ -12,8 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 import psutil
-from measures import machine, mean_average_precision, mining_scores, show
-from sets import data_folder, distinct_queries, read_truths
+from measures import machine, mean_average_precision, mined_names, mining_scores, show
+from parts import parser_of
+from sets import data_folder, distinct_queries, read_groups, read_truths
 from synthetic import PlantedWords, World, build
 
 from photolode.clustering import IQMeans
@@ -27,6 +26,8 @@ from photolode.pipeline.search.ranking import rank_by_vector
 from photolode.workflows import Collection
 
 QUERIES, HITS = 100, 20
+CLUSTERS = 10_000  # of the streamed vectors
+WARM_UPS = ((8300, 0), (100, 200))  # photos, and features in each: the least that compile all the kernels
 
 
 @contextmanager
@@ -129,14 +130,14 @@ def streaming(out: Path, share: float) -> None:
     some = np.arange(0, count, count // 1000)
     show("find themselves first", f"{(index.search(x[some], 1)[1][:, 0] == some).mean():.3f}")
     del index
-    with measured("the same into IQ-means, k = 10,000"):
-        IQMeans(10_000, random_state=0).fit(x)
+    with measured(f"the same into IQ-means, k = {CLUSTERS:,}"):
+        IQMeans(CLUSTERS, random_state=0).fit(x)
 
 
 def budgets(out: Path, share: float) -> None:
     """Real photos, whose searches use as few of their words as those of a large collection can."""
     oxford = data_folder("oxford") / "oxford"
-    truths, groups = read_truths(oxford), list(json.loads((oxford / "groups.json").read_bytes()).values())
+    truths, groups = read_truths(oxford), list(read_groups(oxford).values())
     shutil.rmtree(out / "budgets.lode", ignore_errors=True)
     with Collection.open(out / "budgets.lode", create=True) as collection:
         collection.index(oxford / "photos")
@@ -153,7 +154,7 @@ def budgets(out: Path, share: float) -> None:
                 )
                 ranked = dict(zip(queries, found, strict=True))
             scores = {name: mean_average_precision(truth, ranked) for name, truth in truths.items()}
-            scores |= mining_scores(groups, [[p.name for p in own.paths] for own in collection.mine(2)])
+            scores |= mining_scores(groups, mined_names(collection))
             show(
                 f"oxford as if among {count:,}", ", ".join(f"{n} {value:.3f}" for n, value in scores.items())
             )
@@ -161,16 +162,15 @@ def budgets(out: Path, share: float) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (streaming, vectors, photos, budgets)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--share", type=float, default=1, help="of the full sizes")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="it needs 12 GB")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     print(machine())
-    for features in (0, 200):  # compile the kernels
+    for count, features in WARM_UPS:
         shutil.rmtree(options.out / "synthetic.lode", ignore_errors=True)
-        build(World(8300 if not features else 100, features), options.out / "synthetic.lode")
+        build(World(count, features), options.out / "synthetic.lode")
     for part in options.parts:
         parts[part](options.out, options.share)
 

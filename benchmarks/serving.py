@@ -2,16 +2,15 @@
 
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import httpx
 from playwright.sync_api import Browser, sync_playwright
+from program import COMMAND
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -43,7 +42,7 @@ def client_options(url: str) -> dict[str, Any]:
 @contextmanager
 def serving(*arguments: object, **options: Any) -> Iterator[Server]:
     """`photolode serve` on a free port; `options` are those of `Popen`."""
-    command = [Path(sys.executable).with_name("photolode"), "serve", "--port", "0", *map(str, arguments)]
+    command = [COMMAND, "serve", "--port", "0", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             assert process.stdout

@@ -12,11 +12,21 @@ Truth = list[tuple[Query, list[str], list[str]]]  # each query, its positives, a
 def data_folder(*sets: str) -> Path:
     """Exit unless it holds one of `sets`."""
     data = Path(os.environ.get("PHOTOLODE_DATA", "")).expanduser()
-    if not any((data / name).is_dir() for name in sets):
+    if not any((data / name).exists() for name in sets):
         sys.exit(
             f"Set PHOTOLODE_DATA to a folder that holds {sets[0]}; docs/benchmarks.md says how to get it."
         )
     return data
+
+
+def run_folder(out: Path, run: str, model: str | None) -> Path:
+    """For a run's collection and results. `model` is a name or a folder, and None for the default."""
+    return out / (f"{run}-{Path(model).name}" if model else run)
+
+
+def read_groups(folder: Path) -> dict[str, list[str]]:
+    """The file names of each landmark or object."""
+    return json.loads((folder / "groups.json").read_bytes())
 
 
 def read_truths(folder: Path) -> dict[str, Truth]:

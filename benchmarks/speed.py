@@ -1,48 +1,40 @@
 """`make bench-speed`: the commands as wholes on oxford, against COLMAP on the same cores."""
 
-import argparse
 import io
 import os
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import program
 import pycolmap
 from clusters import local_cluster
 from measures import machine, show
+from parts import parser_of
 from PIL import Image
 from sets import Query, data_folder, distinct_queries, read_truths
+from timing import seconds
 
 from photolode.core.threads import imap
 from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
-COMMAND = Path(sys.executable).with_name("photolode")
 TREE_WORDS = 32_768  # COLMAP's advice for up to a few thousand photos
 FEW = 120  # photos, for the parts that need not index them all
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def run(*command: object) -> float:
-    return seconds(partial(subprocess.run, list(map(str, command)), check=True, stdout=subprocess.DEVNULL))
+CAMERA_PIXELS, CAMERA_BYTES = 12e6, 3.5e6
+TURNS = 5  # of a short command
 
 
 def index(photos: Path, collection: Path, *flags: object) -> float:
+    """The seconds of a first run."""
     shutil.rmtree(collection, ignore_errors=True)
-    return run(COMMAND, "index", photos, "-c", collection, *flags)
+    return seconds(program.run, "index", photos, "-c", collection, *flags)
 
 
-def linked(paths: list[Path], folder: Path) -> Path:
+def copied(paths: list[Path], folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for path in paths:
@@ -52,7 +44,7 @@ def linked(paths: list[Path], folder: Path) -> Path:
 
 def extract(images: Path, database: Path) -> float:
     database.unlink(missing_ok=True)
-    return seconds(partial(pycolmap.extract_features, database, images))
+    return seconds(pycolmap.extract_features, database, images)
 
 
 def indexing(oxford: Path, out: Path) -> None:
@@ -69,7 +61,7 @@ def indexing(oxford: Path, out: Path) -> None:
     with Collection.open(
         shutil.copytree(out / "oxford.lode", out / "again.lode", dirs_exist_ok=True)
     ) as photos:
-        rest = run(COMMAND, "index", "-c", out / "again.lode", "--words", photos.status().words + 1)
+        rest = seconds(program.run, "index", "-c", out / "again.lode", "--words", photos.status().words + 1)
     shutil.rmtree(out / "again.lode")
     show("all but describing, word assignment included, s", f"{rest:.0f}: {rest / theirs:.1%} of COLMAP's")
 
@@ -87,7 +79,7 @@ def for_tree(features: tuple[np.ndarray, pycolmap.FeatureDescriptors]) -> tuple[
 
 
 def cropped(queries: list[Query], folder: Path) -> Path:
-    linked([], folder)
+    copied([], folder)
     for n, (image, box) in enumerate(queries):
         Image.open(image).crop(box).save(folder / f"{n}.png")
     return folder
@@ -109,18 +101,18 @@ def querying(oxford: Path, out: Path) -> None:
     with Collection.open(out / "oxford.lode") as photos:
         described = [photos._reader.describe(*query) for query in queries]
         photos._reader.search(described[0], 20)
-        ours = np.mean([seconds(partial(photos._reader.search, each, 20)) for each in described])
+        ours = np.mean([seconds(photos._reader.search, each, 20) for each in described])
     show(f"a verified query of {len(queries)}, without describing, ms", f"{1000 * ours:.0f}")
     for verified in (0, SHORTLIST):  # COLMAP verifies all that it retrieves; we verify 100 from each index
         options = tree.QueryOptions(max_num_images=SHORTLIST, num_images_after_verification=verified)
-        theirs = np.mean([seconds(partial(tree.query, options, *each, [])) for each in asked])
+        theirs = np.mean([seconds(tree.query, options, *each, []) for each in asked])
         show(f"COLMAP's tree, verifying {verified}, ms", f"{1000 * theirs:.0f}: {theirs / ours:.1f}× ours")
 
 
 def as_camera_file(path: Path, folder: Path) -> int:
     """12 megapixels, with a sensor's noise, at the first quality that gives 3.5 MB."""
     with Image.open(path) as image:
-        scale = (12e6 / image.width / image.height) ** 0.5
+        scale = (CAMERA_PIXELS / image.width / image.height) ** 0.5
         pixels = np.asarray(
             image.convert("RGB").resize((round(image.width * scale), round(image.height * scale)))
         )
@@ -128,19 +120,19 @@ def as_camera_file(path: Path, folder: Path) -> int:
     noisy = Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8))
     for quality in range(90, 100):
         noisy.save(file := io.BytesIO(), "JPEG", quality=quality)
-        if file.tell() > 3.5e6:
+        if file.tell() > CAMERA_BYTES:
             break
     return (folder / path.name).write_bytes(file.getvalue())
 
 
 def large(oxford: Path, out: Path) -> None:
-    paths, folder = sorted((oxford / "photos").iterdir())[::8][:FEW], linked([], out / "large")
+    paths, folder = sorted((oxford / "photos").iterdir())[::8][:FEW], copied([], out / "large")
     sizes = np.array(list(imap(partial(as_camera_file, folder=folder), paths))) / 1e6
-    ready = index(linked(paths[:1], out / "few"), out / "few.lode")  # all but this is the photos' own time
-    small = index(linked(paths, out / "few"), out / "few.lode") - ready
+    ready = index(copied(paths[:1], out / "few"), out / "few.lode")  # all but this is the photos' own time
+    small = index(copied(paths, out / "few"), out / "few.lode") - ready
     big = index(folder, out / "few.lode") - ready
     show(
-        f"{len(paths)} photos of 12 MP, {sizes.min():.1f} to {sizes.max():.1f} MB",
+        f"{len(paths)} photos of {CAMERA_PIXELS / 1e6:g} MP, {sizes.min():.1f} to {sizes.max():.1f} MB",
         f"{big / small:.2f}× the time",
     )
 
@@ -150,21 +142,21 @@ def commands(oxford: Path, out: Path) -> None:
     image, collection = distinct_queries(read_truths(oxford))[0][0], out / "oxford.lode"
 
     def usual(*command: object) -> float:
-        return float(np.median([run(*command) for _ in range(5)]))
+        return float(np.median([seconds(subprocess.check_output, command) for _ in range(TURNS)]))
 
-    show("--help, s", f"{usual(COMMAND, '--help'):.2f}")
-    show("status, s", f"{usual(COMMAND, 'status', '-c', collection):.2f}")
+    show("--help, s", f"{usual(program.COMMAND, '--help'):.2f}")
+    show("status, s", f"{usual(program.COMMAND, 'status', '-c', collection):.2f}")
     with Collection.open(collection) as photos:
         photos.query(image)
-        floor = seconds(partial(photos._reader.describe, image)) + usual(sys.executable, "-c", "import torch")
-    cold = usual(COMMAND, "query", image, "-c", collection)
+        floor = seconds(photos._reader.describe, image) + usual(sys.executable, "-c", "import torch")
+    cold = usual(program.COMMAND, "query", image, "-c", collection)
     show("query from a cold process, s", f"{cold:.2f}: {cold / floor:.2f}× importing torch and describing")
 
 
 def workers(oxford: Path, out: Path) -> None:
     """The scheduler and the driver get the cores of the workers, and no others."""
     paths, times = sorted((oxford / "photos").iterdir()), []
-    few, many = linked(paths[:32], out / "few"), oxford / "photos"
+    few, many = copied(paths[:32], out / "few"), oxford / "photos"
     cores = sorted(os.sched_getaffinity(0))
     for count in (1, 2):
         with local_cluster(count, cores) as cluster:
@@ -177,13 +169,12 @@ def workers(oxford: Path, out: Path) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (indexing, querying, large, commands, workers)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options, oxford = parser.parse_args(), data_folder("oxford") / "oxford"
     pycolmap.logging.minloglevel = 2
     print(f"{machine()}; pycolmap {pycolmap.__version__}")
-    index(linked(sorted((oxford / "photos").iterdir())[:20], options.out / "few"), options.out / "few.lode")
+    index(copied(sorted((oxford / "photos").iterdir())[:20], options.out / "few"), options.out / "few.lode")
     for part in options.parts:  # with the kernels compiled
         parts[part](oxford, options.out)
 

@@ -1,4 +1,4 @@
-"""What the benchmarks on vectors need to time a method fairly."""
+"""What the benchmarks need to time a method fairly."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +23,12 @@ class Run:
 
     def distortion(self, x: np.ndarray) -> float:
         return float(assign(x, self.centers)[1].mean(dtype=np.float64))
+
+
+def seconds(call: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
 
 
 def fit_timed(model: Clusterer, x: np.ndarray, clock: Callable[[], float] = time.perf_counter) -> Run:

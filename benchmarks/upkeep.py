@@ -1,6 +1,5 @@
 """`make bench-upkeep`: what it costs to keep a collection up to date, night after night."""
 
-import argparse
 import os
 import shutil
 import signal
@@ -10,12 +9,20 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measures import machine, mean_average_precision
+import program
+from measures import machine, mean_average_precision, rankings
+from parts import parser_of
 from sample import write_photos
 from sets import data_folder, distinct_queries, read_truths
+from timing import seconds
 
+from photolode.pipeline.build.ingest import CHECKPOINT_SECONDS
 from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection
+
+BATCHES = 10
+FILES = 100_000  # that have not changed
+KILL_AFTER = 2 * CHECKPOINT_SECONDS - 5
 
 # `photolode index`, which then tells what it read and imported.
 WATCHED = """
@@ -34,22 +41,23 @@ TICKING = """
 import sys, time
 from photolode.workflows import Collection
 
-photos = Collection.open(sys.argv[1], create=True)
-photos.index(sys.argv[2], progress=lambda *_: print(time.time(), flush=True))
+def tick(stage, done, total):
+    if stage == "Describing":
+        print(time.time(), flush=True)
+
+Collection.open(sys.argv[1], create=True).index(sys.argv[2], progress=tick)
 """
 
 
 def index(*arguments: object) -> float:
     """The command's seconds."""
-    command, start = Path(sys.executable).with_name("photolode"), time.perf_counter()
-    subprocess.run([command, "index", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return seconds(program.run, "index", *arguments)
 
 
 def accuracy(collection: Path, folder: Path) -> str:
     truths = read_truths(folder)
     with Collection.open(collection) as photos:
-        ranked = {q: [hit.path.name for hit in photos.query(*q, k=10**6)] for q in distinct_queries(truths)}
+        ranked = rankings(photos, distinct_queries(truths))
     return ", ".join(f"{name} {mean_average_precision(truth, ranked):.3f}" for name, truth in truths.items())
 
 
@@ -57,33 +65,34 @@ def batches(work: Path) -> None:
     """Oxford at once, and in ten random batches with a command for each; then one photo more."""
     oxford = data_folder("oxford") / "oxford"
     whole, grown, folder = work / "whole.lode", work / "grown.lode", work / "photos"
-    once, seconds = index(oxford / "photos", "-c", whole), 0.0
+    once, in_all = index(oxford / "photos", "-c", whole), 0.0
     folder.mkdir()
-    for batch in np.array_split(np.random.default_rng(0).permutation(sorted(oxford.glob("photos/*"))), 10):
+    shuffled = np.random.default_rng(0).permutation(sorted(oxford.glob("photos/*")))
+    for batch in np.array_split(shuffled, BATCHES):
         for path in batch:
             shutil.copy(path, folder)
-        seconds += index(folder, "-c", grown)
+        in_all += index(folder, "-c", grown)
     print(f"one run: {once:.0f} s; mAP {accuracy(whole, oxford)}")
-    print(f"ten batches: {seconds:.0f} s, {seconds / once:.2f}x; mAP {accuracy(grown, oxford)}")
+    print(f"{BATCHES} batches: {in_all:.0f} s, {in_all / once:.2f}x; mAP {accuracy(grown, oxford)}")
 
     (work / "one").mkdir()
     shutil.copy(min(oxford.glob("queries/*")), work / "one")
     old = {path: path.stat().st_size for path in whole.glob("arrays/*")}
-    seconds = index(work / "one", "-c", whole)
+    adding = index(work / "one", "-c", whole)
     new = {path.name.split("-")[0]: path.stat().st_size for path in whole.glob("arrays/*") if path not in old}
-    print(f"one photo more: {seconds:.1f} s; of {sum(old.values()):,} bytes of arrays, it wrote {new}")
+    print(f"one photo more: {adding:.1f} s; of {sum(old.values()):,} bytes of arrays, it wrote {new}")
 
 
 def unchanged(work: Path) -> None:
     """100,000 files in 1,000 folders, which are hard links to 20 synthetic photos."""
     originals = [path for group in write_photos(work / "originals", [4] * 5) for path in group]
-    for n in range(100_000):
+    for n in range(FILES):
         (folder := work / "photos" / f"{n // 10_000}" / f"{n // 100}").mkdir(parents=True, exist_ok=True)
         os.link(originals[n % len(originals)], folder / f"IMG_{n:06}.jpg")
-    print(f"100,000 new files: {index(work / 'photos', '-c', work / 'c.lode'):.0f} s")
+    print(f"{FILES:,} new files: {index(work / 'photos', '-c', work / 'c.lode'):.0f} s")
     start, command = time.perf_counter(), [sys.executable, "-c", WATCHED, "index", "-c", work / "c.lode"]
     said = subprocess.check_output(command, text=True).splitlines()[-1]
-    print(f"100,000 unchanged files: {time.perf_counter() - start:.1f} s; {said}")
+    print(f"{FILES:,} unchanged files: {time.perf_counter() - start:.1f} s; {said}")
 
 
 def killed(work: Path) -> None:
@@ -91,7 +100,7 @@ def killed(work: Path) -> None:
     photos, ticks = data_folder("oxford") / "oxford" / "photos", []
     command = [sys.executable, "-c", TICKING, work / "c.lode", photos]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        while not ticks or ticks[-1] < ticks[0] + 55:
+        while not ticks or ticks[-1] < ticks[0] + KILL_AFTER:
             ticks.append(float(process.stdout.readline()))
         process.send_signal(signal.SIGKILL)
     with Store(work / "c.lode").transaction() as db:
@@ -101,8 +110,7 @@ def killed(work: Path) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (batches, unchanged, killed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options = parser.parse_args()
     print(machine())

@@ -4,12 +4,12 @@ The photos are described once. Distortion and assignment are measured on the que
 descriptors, which no training saw.
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import numpy as np
 from measures import machine, mean_average_precision
+from parts import parser_of
 from sets import data_folder, distinct_queries, read_truths
 
 from photolode.core.assign import assign
@@ -28,8 +28,7 @@ def retrain(photos: Collection, method: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=list(CLUSTERERS))
+    parser = parser_of(__doc__, CLUSTERERS)
     parser.add_argument("--out", type=Path, default=Path("build/bench/vocabularies.lode"))
     options = parser.parse_args()
     folder = data_folder("oxford") / "oxford"
@@ -38,7 +37,7 @@ def main() -> None:
     with Collection.open(options.out, create=True) as photos:
         # Any other vocabulary than the first to be measured, so that this one is trained in its turn.
         count = photos.index(
-            folder / "photos", model="none", vocabulary="hkm" if options.methods[0] != "hkm" else "akm"
+            folder / "photos", model="none", vocabulary="hkm" if options.parts[0] != "hkm" else "akm"
         ).photos
         described = {query: photos._reader.describe(*query) for query in distinct_queries(truths)}
         descriptors = [description.local.descriptors for description in described.values()]
@@ -46,7 +45,7 @@ def main() -> None:
         print(
             f"| vocabulary | words | training, s | assignment, µs | distortion | mAP: {', '.join(truths)} |"
         )
-        for method in options.methods:
+        for method in options.parts:
             seconds = retrain(photos, method)
             ranked = {
                 query: [hit.path.name for hit in photos._reader.search(d, count)]

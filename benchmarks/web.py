@@ -1,6 +1,5 @@
 """The web app on oxford: searches, a grid of 100,000 rows, and many clients during indexing."""
 
-import argparse
 import itertools
 import shutil
 import time
@@ -17,20 +16,22 @@ import httpx
 import numpy as np
 import psutil
 from measures import average_precision, machine, show
+from parts import parser_of
 from playwright.sync_api import Page
 from serving import Server, chromium, client_options, serving
 from sets import data_folder, distinct_queries, read_truths
+from timing import seconds
 
 from photolode.pipeline.storage.store import Store
 from photolode.workflows.reading.reader import Reader
 
 ROWS, HITS = 100_000, 60  # the search page asks for as many hits
+VISITS, SCREENS = 6, 400  # of the grid
+CROWDS = ((16, 60), (96, 15))  # clients, and for how many seconds they ask
 
 
 def milliseconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * seconds(call)
 
 
 def spread(times: Any) -> str:
@@ -125,7 +126,7 @@ def grid(oxford: Path, collection: Path) -> None:
     with serving("-c", collection) as server, chromium() as browser:
         upload(server, distinct_queries(read_truths(oxford))[0][0])  # by then it has started in full
         times = []
-        for _ in range(6):
+        for _ in range(VISITS):
             for context in browser.contexts:
                 context.close()
             page, start = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
@@ -137,10 +138,10 @@ def grid(oxford: Path, collection: Path) -> None:
             "first screen with its pictures, ms", f"{times[0]:.0f} at first, then {np.median(times[1:]):.0f}"
         )
         tools, browsing = page.context.new_cdp_session(page), browser.new_browser_cdp_session()
-        for screen in range(401):
-            page.evaluate("(share) => scrollTo(0, share * document.body.scrollHeight)", screen / 400)
+        for screen in range(SCREENS + 1):
+            page.evaluate("(share) => scrollTo(0, share * document.body.scrollHeight)", screen / SCREENS)
             wait_for_pictures(page)
-            if screen % 100 == 0:
+            if screen % (SCREENS // 4) == 0:
                 tools.send("HeapProfiler.collectGarbage")
                 heap, nodes = tools.send("Runtime.getHeapUsage"), tools.send("Memory.getDOMCounters")
                 parts = browsing.send("SystemInfo.getProcessInfo")["processInfo"]
@@ -171,12 +172,12 @@ def crowd(oxford: Path, collection: Path) -> None:
                     time.sleep(int(answer.headers.get("retry-after", 0)))
             return answers
 
-        while server.get("/activity")["job"]["stage"] != "Describing":
+        while (job := server.get("/activity")["job"])["running"] and job["stage"] != "Describing":
             time.sleep(0.1)
-        for clients, seconds in ((16, 60), (96, 15)):
+        for clients, duration in CROWDS:
             before, memory = server.get("/activity")["job"]["done"], []
             with ThreadPoolExecutor(clients) as pool:
-                asking = [pool.submit(client, n, time.perf_counter() + seconds) for n in range(clients)]
+                asking = [pool.submit(client, n, time.perf_counter() + duration) for n in range(clients)]
                 while not all(each.done() for each in asking):
                     memory.append(megabytes([process]))
                     time.sleep(0.25)
@@ -184,9 +185,9 @@ def crowd(oxford: Path, collection: Path) -> None:
                 [answer for each in asking for answer in each.result()],
                 server.get("/activity")["job"],
             )
-            show(f"{clients} clients for {seconds} s, statuses", str(dict(Counter(s for s, _ in answers))))
+            show(f"{clients} clients for {duration} s, statuses", str(dict(Counter(s for s, _ in answers))))
             show("an answer, ms", spread([ms for status, ms in answers if status == 200]))
-            quarters = [f"{max(part):.0f}" for part in np.array_split(memory, 4)]
+            quarters = [f"{max(part, default=0):.0f}" for part in np.array_split(memory, 4)]
             show("the server's peak in each quarter, MB", ", ".join(quarters))
             show("the job meanwhile", f"{job['stage']}, from {before} to {job['done']} of {job['total']}")
         show("the job's end", f"{server.settle()}, {server.get('/status')['photos']:,} photos")
@@ -194,8 +195,7 @@ def crowd(oxford: Path, collection: Path) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (search, grid, crowd)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options, oxford = parser.parse_args(), data_folder("oxford") / "oxford"
     print(machine())

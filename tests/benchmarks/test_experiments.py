@@ -5,14 +5,15 @@ import re
 import shutil
 
 import numpy as np
+import paper_cifar
 import paper_clustering
 import paper_codes
 import paper_inverted
 import paper_ladder
 import pytest
 import trials
+from benchmark_runs import is_drawn, numbers, run, sets, table_rows  # noqa: F401
 from gist import gist
-from PIL import Image
 from sample import photo
 from vector_data import squared
 from vector_sets import gist_set, sift_set, tiles
@@ -39,29 +40,19 @@ def write_public(folder, dim, rows=1200):
     )
 
 
-def run(command, out, *flags):
-    """The report, and its tables' rows by their first cell; of equal ones, the first."""
-    command.main(["--out", str(out), *map(str, flags)])
+def report_in(out):
+    """Its text, and its tables' rows. It must have a plot."""
     [report] = out.glob("*.md")
-    with Image.open(report.with_suffix(".png")) as plot:
-        assert len(plot.getcolors(1 << 24)) > 100
+    assert is_drawn(report.with_suffix(".png"))
     text = report.read_text(encoding="utf-8")
-    rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in text.splitlines()
-        if line.startswith("| ")
-    ]
-    return text, {row[0]: row[1:] for row in reversed(rows)}
-
-
-def numbers(cell):
-    return [float(number.replace(",", "")) for number in re.findall(r"[\d,]*\.?\d+", cell)]
+    return text, table_rows(text)
 
 
 def test_the_codes_experiment(data, tmp_path):
     write_public(data / "sift", 128)
     write_public(data / "gist", 48)
-    text, rows = run(paper_codes, tmp_path / "out", "--bits", 32)
+    run(paper_codes, "--out", tmp_path / "out", "--bits", 32)
+    text, rows = report_in(tmp_path / "out")
     assert "SIFT1M: 1,200 vectors of 128 dimensions, 300 more to learn from" in text
     assert "GIST1M: 1,200 vectors of 48 dimensions" in text and "Stand-in" not in text
     assert all(numbers(rows[method][1])[1] > 0.8 for method in paper_codes.METHODS)
@@ -82,23 +73,26 @@ def test_structured_orders():
 
 def test_the_inverted_experiment_and_resuming_it(data, tmp_path, monkeypatch):
     write_public(data / "sift", 16, rows=2500)
-    flags = "--lists", 2, "--side-bits", 1
-    text, rows = run(paper_inverted, tmp_path / "out", *flags)
+    flags = "--out", tmp_path / "out", "--lists", 2, "--side-bits", 1
+    run(paper_inverted, *flags)
+    text, rows = report_in(tmp_path / "out")
     assert rows["LOPQ"][0] == rows["local models"][2] == "100%" and rows["IVFADC"][0] == ""
     assert numbers(rows["LOPQ+R"][2]) < numbers(rows["LOPQ"][2]) < numbers(rows["IVFADC"][2])
     assert rows["LOPQ"][-2:] == [".380 / .780 / .886", ".199 / .586 / .909"]
     assert all(numbers(cell)[1] == 1 for cell in rows["10,000 candidates"])
 
     monkeypatch.setattr(trials, "create_index", None)
-    assert run(paper_inverted, tmp_path / "out", *flags, "--resume")[0] == text
+    assert run(paper_inverted, *flags, "--resume") == text
+    assert report_in(tmp_path / "out")[0] == text
     with pytest.raises(TypeError):  # without the flag, it measures again
-        run(paper_inverted, tmp_path / "out", *flags)
+        run(paper_inverted, *flags)
 
 
 def test_the_clustering_experiment(data, tmp_path):
     write_public(data / "sift", 4)
     flags = "--clusters", 4, 16, "--points", 300, 600, "--sides", 8, 128, "--modes", 4, "--exact", 2000
-    _, rows = run(paper_clustering, tmp_path / "out", *flags)
+    run(paper_clustering, "--out", tmp_path / "out", *flags)
+    _, rows = report_in(tmp_path / "out")
     for method in ("IQ-means", "Cell-KM", "ranked retrieval", "AKM"):
         few, many = (numbers(cell)[0] for cell in rows[method])
         assert many < 0.7 * few
@@ -107,7 +101,38 @@ def test_the_clustering_experiment(data, tmp_path):
     *found, agreement = numbers(rows["AGM from every point"][0])
     assert 4 <= min(found) <= max(found) <= 8 and agreement > 0.75
     with pytest.raises(SystemExit):
-        run(paper_clustering, tmp_path / "out", "--points", 1201)
+        run(paper_clustering, "--out", tmp_path / "out", "--points", 1201)
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("sets")
+def test_the_cifar_experiment(tmp_path):
+    few_words = {
+        (codebook, 9 if words == 1600 else 16): paper
+        for (codebook, words), paper in paper_cifar.PAPER.items()
+    }
+    run(paper_cifar, "--out", tmp_path / "out", PAPER=few_words)
+    text, rows = report_in(tmp_path / "out")
+    assert "cifar10.zip, a stand-in for the public CIFAR-10: 20 training and 4 test images" in text
+    for name in ("k-means 9", "ck-means 3²", "PQ 3²", "k-means 16", "ck-means 4²", "PQ 4²"):
+        assert rows[name][0] == "100.00 ± 0.0"
+    assert rows["k-means 16 − k-means 9"][:2] == ["+0.00 ± 0.00", "+1.7"]
+
+
+def test_the_cifar_experiment_reads_the_binary_version(data, tmp_path):
+    walk = np.random.default_rng(0).normal(0, 6, (12, 32, 32, 3)).cumsum(axis=1).cumsum(axis=2)
+    images, labels = (128 + walk).clip(0, 255).astype(np.uint8), np.arange(12) % 2
+    records = np.c_[labels.astype(np.uint8), images.transpose(0, 3, 1, 2).reshape(12, -1)]
+    (folder := data / "cifar-10-batches-bin").mkdir(parents=True)
+    for n, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]):
+        records[2 * n : 2 * n + 2].tofile(folder / f"{name}.bin")
+    _, training, test = paper_cifar.read_cifar()
+    np.testing.assert_array_equal(np.concatenate([training[0], test[0]]), images)
+    assert [*training[1], *test[1]] == [*labels]
+    assert paper_cifar.run_trial("pq", 16, training, training, tmp_path / "trial", False).right.all()
+    (folder / "test_batch.bin").write_bytes(b"short")
+    with pytest.raises(SystemExit, match="cut short"):
+        paper_cifar.read_cifar()
 
 
 @pytest.mark.parametrize(("find", "dim"), [(sift_set, 128), (gist_set, 960)])
@@ -156,14 +181,23 @@ def test_gist_keeps_colour_and_place_and_ignores_exposure():
     assert np.linalg.norm(found - dark) < 0.02 * np.linalg.norm(found) and blank.max() < 1e-4
 
 
+@pytest.mark.full
 def test_the_ladder_on_oxfords_own_layout(album, tiny_model, tmp_path, monkeypatch):
     shutil.copytree(album, tmp_path / "oxford5k/photos")
     (truth := tmp_path / "oxford5k/original").mkdir()
     (truth / "wall_1_query.txt").write_text("oxc1_wall1-view0 10.5 10.5 400.0 300.0\n")
     (truth / "wall_1_good.txt").write_text("".join(f"wall1-view{n}\n" for n in range(5)))
     monkeypatch.setenv("PHOTOLODE_DATA", str(tmp_path))
-    paper_ladder.main(["--out", str(tmp_path / "out"), "--model", str(tiny_model)])
+    run(paper_ladder, "--out", tmp_path / "out", "--model", tiny_model)
     report = (tmp_path / "out/ladder.md").read_text()
     scores = {name: float(score) for name, score in re.findall(r"\| (\w[^|]*?) +\| (\d?\.\d{3})", report)}
     assert "The public set" in report and len(scores) == 17 and (tmp_path / "out/ladder.png").exists()
     assert scores["ASMK*"] == scores["diffused"] == 1
+
+
+@pytest.mark.usefixtures("sets")
+def test_the_ladder_on_the_subset_without_a_network(tmp_path):
+    run(paper_ladder, "--out", tmp_path / "out", "--model", "none")
+    text, rows = report_in(tmp_path / "out")
+    assert "the subset `oxford`, with 7 photos and 2 queries" in text and "network" not in rows
+    assert rows["mAP"][:2] == ["original", "revisited-medium"] and rows["diffused"][:2] == ["1.000", "1.000"]

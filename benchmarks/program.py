@@ -1,0 +1,19 @@
+"""The installed `photolode` command, run as a user would."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+COMMAND = Path(sys.executable).with_name("photolode")
+
+
+def run(*arguments: object) -> bytes:
+    """What it prints."""
+    return subprocess.check_output([COMMAND, *map(str, arguments)])
+
+
+def index_afresh(photos: Path, collection: Path, *flags: object) -> Path:
+    shutil.rmtree(collection, ignore_errors=True)
+    run("index", photos, "-c", collection, *flags)
+    return collection
