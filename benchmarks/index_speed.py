@@ -9,6 +9,7 @@ import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,7 @@ def fastest(data: VectorSet, options: argparse.Namespace) -> None:
         peers.faiss_index("IVF1024,PQ64x4fs,RFlat", data.base, "l2"),
         peers.faiss_index("IVF1024,PQ64x4fs,Refine(SQ8)", data.base, "l2"),
     ]
-    if "scann" in peers.installed_peers():  # it has wheels for Linux alone
+    if find_spec("scann"):  # it has wheels for Linux alone
         entrants.append(peers.scann_index(data.base, "l2", 1000))
     asked = data.queries, data.truth[:, :10]
     with one_thread():
