@@ -28,7 +28,7 @@ from photolode.core.errors import (
     UnwritableError,
     warn,
 )
-from photolode.core.types import Array, StrPath
+from photolode.core.types import AnyArray, StrPath
 from photolode.pipeline.media.scan import DATABASE
 from photolode.pipeline.storage import checking, privacy, safecopy
 from photolode.pipeline.storage.database import Damaged, DatabaseFile, format_of, require_sqlite
@@ -193,7 +193,7 @@ class Store:
         self._sweep()
 
     def write(
-        self, kind: str, arrays: Mapping[str, Array], meta: dict[str, Any], place: str = ARRAYS
+        self, kind: str, arrays: Mapping[str, AnyArray], meta: dict[str, Any], place: str = ARRAYS
     ) -> Stored:
         """A new file, which is not live until `commit` adds it."""
         self.make_folder(self.folder / place)

@@ -26,8 +26,19 @@ def verify_collection(
     """Check the database and every stored file. It also works on a collection too damaged to open.
 
     Args:
+        path: the collection's folder.
         repair: restore the database from its copy, and rebuild the other files.
         photos: also read the photos, and name those whose content changed while size and time did not.
+        progress: called as `progress(stage, done, total)`.
+
+    Returns:
+        How many files were checked, and each that is damaged.
+
+    Raises:
+        NotFoundError: there is no collection at `path`.
+        BusyError: another run is writing to it.
+        UnwritableError: `repair` cannot write there.
+        FormatError: it comes from a newer Photolode, or is beyond repair.
     """
     store = Store(path)
     store.require()
