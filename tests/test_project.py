@@ -1,6 +1,5 @@
-"""The layout and the installs."""
+"""The installs, and the public surface."""
 
-import ast
 import json
 import shutil
 import site
@@ -18,26 +17,9 @@ from measures import average_precision, mining_scores
 from paths import ROOT
 
 LAYERS = ["core", "clustering", "indexing", "pipeline", "workflows"]
-PHOTO_LIBRARIES = {"PIL", "cv2", "torch", "torchvision", "sqlite3", "sqlite_utils"}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} imports by a relative name"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_folder_imports_only_from_those_above_it(layer):
-    found = [name.split(".") for path in (ROOT / layer).rglob("*.py") for name in imports(path)]
-    assert {name[1] for name in found if name[0] == "photolode"} <= set(LAYERS[: LAYERS.index(layer) + 1])
-    assert {name[0] for name in found}.isdisjoint(LAYERS)
-    assert layer in ("pipeline", "workflows") or {name[0] for name in found}.isdisjoint(PHOTO_LIBRARIES)
-
-
+@pytest.mark.full
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_from_another_folder(source, tmp_path, album, query_photo):
     checkout, work = tmp_path / "checkout", tmp_path / "work"

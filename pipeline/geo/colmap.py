@@ -65,8 +65,8 @@ class Workspace:
         total = len(list(self.images.iterdir()))
         best = self._attempt({}, "Reconstructing", total, progress)
         if not best or best[0].num_reg_images() < _MOST_OF_THEM * total:
-            with pycolmap.Database.open(self.database) as db:
-                guessed = not all(camera.has_prior_focal_length for camera in db.read_all_cameras())
+            with pycolmap.Database.open(self.database) as own:
+                guessed = not all(camera.has_prior_focal_length for camera in own.read_all_cameras())
             again = self._attempt(_for_a_walk(guessed), "Reconstructing again", total, progress)
             best = max(best, again, key=lambda models: [model.num_reg_images() for model in models])
         return best
@@ -87,10 +87,10 @@ class Workspace:
 
     def features(self, name: str) -> tuple[Any, Array, Array]:
         """An image's camera as first guessed, its points in pixels, and their descriptors."""
-        with pycolmap.Database.open(self.database) as db:
-            image = db.read_image_with_name(name)
-            points, descriptors = db.read_keypoints(image.image_id), db.read_descriptors(image.image_id)
-            return db.read_camera(image.camera_id), points[:, :2], descriptors.data.copy()
+        with pycolmap.Database.open(self.database) as own:
+            image = own.read_image_with_name(name)
+            points, descriptors = own.read_keypoints(image.image_id), own.read_descriptors(image.image_id)
+            return own.read_camera(image.camera_id), points[:, :2], descriptors.data.copy()
 
 
 def _for_a_walk(calibrate: bool) -> dict[str, Any]:
