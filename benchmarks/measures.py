@@ -3,6 +3,7 @@
 import platform
 import re
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,9 @@ def mean_average_precision(truth: Truth, ranked: dict[Query, list[str]]) -> floa
 
 def mining_scores(groups: list[list[str]], clusters: list[list[str]]) -> dict[str, float]:
     """By the names that docs/evaluate.md defines."""
-    return metrics.by_title(metrics.mining_scores(groups, clusters))
+    titles = "group F1", "pair precision", "pair recall", "labelled share"
+    scores = metrics.mining_scores(groups, clusters)
+    return dict(zip(titles, astuple(scores), strict=True)) if scores else {}
 
 
 def rankings(photos: Collection, queries: Iterable[Query]) -> dict[Query, list[str]]:

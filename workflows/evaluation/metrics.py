@@ -6,7 +6,7 @@ spatial matching": ignored photos are deleted from the ranking, and the area is 
 
 from collections import Counter
 from collections.abc import Container, Hashable, Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -24,11 +24,6 @@ class MiningScores:
     pair_precision: float  # of the pairs of labelled photos that share a cluster, those that share a group
     pair_recall: float  # and the other way round
     labelled_share: float  # of the photos in clusters that hold a labelled one
-
-
-def by_title(scores: MiningScores | None) -> dict[str, float]:
-    titles = "group F1", "pair precision", "pair recall", "labelled share"
-    return dict(zip(titles, astuple(scores), strict=True)) if scores else {}
 
 
 def ranks_of(
