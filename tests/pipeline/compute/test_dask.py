@@ -77,6 +77,7 @@ def test_killed_workers_lose_nothing(photos, album, indexed):
     assert not victims and checksums(photos.status().collection) == checksums(indexed)
 
 
+@pytest.mark.full
 def test_a_killed_driver_resumes(cluster, album, tmp_path, query_photo):
     path = tmp_path / "c.lode"
     script = "from photolode.pipeline.build import ingest; ingest.CHECKPOINT_SECONDS = -1\n"

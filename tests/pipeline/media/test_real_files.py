@@ -24,6 +24,7 @@ def test_each_variant_finds_the_original_first(indexed, album, tmp_path):
             assert photos.query(tmp_path / name, k=1)[0].path == original, name
 
 
+@pytest.mark.full
 def test_each_variant_is_indexed(photos, tmp_path):
     (tmp_path / "in").mkdir()
     for name, data in (files := variants(photo(2, 1))).items():

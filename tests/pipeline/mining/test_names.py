@@ -104,7 +104,7 @@ def rows(photos, query):
 
 
 @pytest.mark.filterwarnings("ignore:the photos have changed")
-@pytest.mark.parametrize("encoded_again", [False, True])
+@pytest.mark.parametrize("encoded_again", [pytest.param(False, marks=pytest.mark.full), True])
 def test_names_follow_the_pictures_when_the_numbers_shift(either, walls, encoded_again):
     either.name_landmark(next(mark.id for mark in either.mine() if mark.name == "Second"), None)
     paths, before = sorted(walls.iterdir()), {mark.id: names(mark.paths) for mark in either.mine()}

@@ -126,7 +126,7 @@ def test_one_photo_at_a_time(photos, album, tmp_path, query_photo):
     assert [names(landmark.paths) for landmark in photos.mine()] == [scene(n) for n in range(4)]
 
 
-@pytest.mark.parametrize("offline", [False, True])
+@pytest.mark.parametrize("offline", [pytest.param(False, marks=pytest.mark.full), True])
 def test_a_dropped_cache_is_refilled_when_retraining_needs_it(photos, tmp_path, album, query_photo, offline):
     write_photos(tmp_path / "first", [3], first_scene=7)
     first = photos.index(tmp_path / "first", model="none")

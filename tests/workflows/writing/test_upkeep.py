@@ -234,7 +234,9 @@ def test_a_name_waits_for_its_landmark(filled, folder):
     assert not any(landmark.name for landmark in filled.mine())
 
 
-def test_the_photos_are_never_written_to(photos, folder):
+def test_the_photos_are_never_written_to(photos, tmp_path):
+    write_photos(folder := tmp_path / "photos", [3, 1])
+
     def looks():
         return {
             path: (path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in [folder, *folder.iterdir()]
