@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, dataclass_transform
 
 from photolode.workflows.inputs import Box
 from photolode.workflows.results import Place, Skipped
@@ -10,14 +10,17 @@ from photolode.workflows.results import Place, Skipped
 Bounds = tuple[float, float, float, float]
 
 
-class Documented:
-    """pydantic reads a field's docstring, or its metadata if a subclass inherits the field."""
+@dataclass_transform(field_specifiers=(field,))
+class Plain:
+    """Each subclass is a dataclass. pydantic reads a field's docstring, or an inherited one's metadata."""
 
     __pydantic_config__: ClassVar = {"use_attribute_docstrings": True}
 
+    def __init_subclass__(cls) -> None:
+        dataclass(cls)
 
-@dataclass
-class Query:
+
+class Query(Plain):
     source: int | Path
     """A photo of the collection, or an upload."""
     box: Box | None
@@ -25,38 +28,32 @@ class Query:
     """An upload's, for messages."""
 
 
-@dataclass
-class SkippedFiles(Documented):
+class SkippedFiles(Plain):
     total: int
     files: list[Skipped]
 
 
-@dataclass
-class Folder(Documented):
+class Folder(Plain):
     path: str
     name: str
     photos: int
 
 
-@dataclass
-class Folders(Documented):
+class Folders(Plain):
     folders: list[Folder]
 
 
-@dataclass
-class Month(Documented):
+class Month(Plain):
     month: str | None
     """Such as 2019-07; null for the photos without a date."""
     photos: int
 
 
-@dataclass
-class Months(Documented):
+class Months(Plain):
     months: list[Month]
 
 
-@dataclass
-class PhotoCard(Documented):
+class PhotoCard(Plain):
     id: int
     path: Path
     width: int = field(metadata={"description": "In pixels, as displayed."})
@@ -64,13 +61,11 @@ class PhotoCard(Documented):
     taken: str | None = field(metadata={"description": "ISO 8601, by the camera's clock."})
 
 
-@dataclass
-class PhotoCards(Documented):
+class PhotoCards(Plain):
     total: int
     photos: list[PhotoCard]
 
 
-@dataclass
 class Photo(PhotoCard):
     paths: list[Path]
     """Every copy."""
@@ -83,14 +78,12 @@ class Photo(PhotoCard):
     landmark_name: str | None
 
 
-@dataclass
-class Neighbours(Documented):
+class Neighbours(Plain):
     previous: int | None
     next: int | None
 
 
-@dataclass
-class Hit(Documented):
+class Hit(Plain):
     id: int
     path: Path
     paths: list[Path]
@@ -109,16 +102,14 @@ class Hit(Documented):
     height: int
 
 
-@dataclass
-class SearchResults(Documented):
+class SearchResults(Plain):
     width: int
     """Of the whole query photo."""
     height: int
     hits: list[Hit]
 
 
-@dataclass
-class Match(Documented):
+class Match(Plain):
     verified: bool
     points: list[tuple[float, float, float, float]]
     """x and y in the whole query photo, then in the hit; in displayed pixels."""
@@ -128,8 +119,7 @@ class Match(Documented):
     """Of the global vectors, if there are any: 0 for two photos picked at random, 1 for the same."""
 
 
-@dataclass
-class LandmarkCard(Documented):
+class LandmarkCard(Plain):
     id: int
     name: str | None
     photos: int
@@ -139,20 +129,17 @@ class LandmarkCard(Documented):
     last_taken: str | None
 
 
-@dataclass
-class LandmarkCards(Documented):
+class LandmarkCards(Plain):
     total: int
     landmarks: list[LandmarkCard]
 
 
-@dataclass
 class Landmark(LandmarkCard):
     view_ids: list[list[int]]
     """The photos of each side or detail: the largest view first, and in each the most central photo."""
 
 
-@dataclass
-class Node(Documented):
+class Node(Plain):
     id: int
     view: int
     """Its place in the landmark's `view_ids`."""
@@ -161,22 +148,19 @@ class Node(Documented):
     y: float
 
 
-@dataclass
-class Edge(Documented):
+class Edge(Plain):
     source: int
     target: int
     inliers: int
     verified: bool
 
 
-@dataclass
-class Graph(Documented):
+class Graph(Plain):
     nodes: list[Node]
     edges: list[Edge]
 
 
-@dataclass
-class Pin(Documented):
+class Pin(Plain):
     id: int
     latitude: float
     longitude: float
@@ -184,8 +168,7 @@ class Pin(Documented):
     """Metres, for a position that is estimated from matching photos; null for the photo's own GPS."""
 
 
-@dataclass
-class Pile(Documented):
+class Pile(Plain):
     latitude: float
     longitude: float
     photos: int
@@ -197,8 +180,7 @@ class Pile(Documented):
     """South, west, north, east."""
 
 
-@dataclass
-class Places(Documented):
+class Places(Plain):
     bounds: Bounds | None
     """South, west, north, east of every photo with a position, also outside the window."""
     total: int

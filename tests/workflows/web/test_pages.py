@@ -16,6 +16,7 @@ from serving_here import serving_here
 from web_album import MARKUP
 
 from photolode.pipeline.storage.store import Store
+from photolode.workflows.explorer import Explorer
 from photolode.workflows.web import TILES
 
 SCENE_1 = scene(1, 4) | {MARKUP}
@@ -37,11 +38,18 @@ def faults():
     assert not found
 
 
+@pytest.fixture(scope="module")
+def signed_in(browser, server):
+    """The cookie and the key of a browser that has opened the printed address."""
+    with browser.new_page() as tab:
+        tab.goto(server.url)
+        return tab.context.storage_state()
+
+
 @pytest.fixture
-def page(browser, server, faults):
-    with browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 800}) as context:
-        with context.new_page() as signing_in:
-            signing_in.goto(server.url)
+def page(browser, server, signed_in, faults):
+    window = {"width": 1280, "height": 800}
+    with browser.new_context(base_url=server.url, viewport=window, storage_state=signed_in) as context:
         tab = context.new_page()
         tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
         tab.on("pageerror", lambda error: faults.append(str(error)))
@@ -241,10 +249,11 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page):
     assert brightness() > 200
 
 
-def test_every_page_fits_a_phone(page, ids):
+@pytest.mark.parametrize("pages", [2, pytest.param(None, marks=pytest.mark.full)], ids=["some", "all"])
+def test_the_pages_fit_a_phone(page, ids, pages):
     page.set_viewport_size({"width": 360, "height": 720})
     own, hit = ids[MARKUP], ids["wall1-view0.jpg"]
-    for path, part in {
+    parts = {
         "/": ".grid a.tile",
         f"/photos/{own}": "dl",
         f"/search?photo={own}": ".hit",
@@ -254,7 +263,8 @@ def test_every_page_fits_a_phone(page, ids):
         "/places": ".pile",
         "/duplicates": ".copy",
         "/library": "ul.rows",
-    }.items():
+    }
+    for path, part in list(parts.items())[:pages]:
         page.goto(path)
         expect(page.locator(part).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
@@ -262,7 +272,8 @@ def test_every_page_fits_a_phone(page, ids):
 
 
 def test_a_job_and_an_offline_folder_are_shown(page, filled, folder, tmp_path):
-    collection = filled.status().collection
+    with Explorer.open(collection := filled.status().collection) as photos:
+        photos.make_thumbnails(lambda done, total: None)
     with serving_here(collection) as own, Store.open(collection).writing():  # so that the job has to wait
         own.http.post("/api/jobs", json={"task": "mine"})
         folder.rename(tmp_path / "unplugged")
@@ -286,6 +297,7 @@ def test_a_new_collection_shows_its_progress_and_then_its_photos(page, folder, t
         page.close()
 
 
+@pytest.mark.full
 def test_an_empty_page_follows_every_commit(page, photos, tmp_path):
     (tmp_path / "empty").mkdir()
     with serving_here(photos.index(tmp_path / "empty", model="none").collection) as own:
@@ -309,6 +321,7 @@ def test_a_silent_server_is_named_until_it_answers_again(page, faults):
     faults.clear()
 
 
+@pytest.mark.full
 def test_going_back_finds_the_last_photo_and_the_last_place(page):
     page.set_viewport_size({"width": 700, "height": 400})
     page.goto("/")
