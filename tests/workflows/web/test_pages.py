@@ -78,6 +78,7 @@ def heading(page):
     return page.get_by_role("heading", level=1)
 
 
+@pytest.mark.full
 def test_upload_box_hits_match_and_back(page, tmp_path):
     both = Image.new("RGB", (800, 300))
     for n in (0, 1):
@@ -311,6 +312,7 @@ def test_an_empty_page_follows_every_commit(page, photos, tmp_path):
         page.close()
 
 
+@pytest.mark.full
 def test_a_silent_server_is_named_until_it_answers_again(page, faults):
     page.goto("/")
     page.route("**/api/activity", lambda route: route.abort())

@@ -146,6 +146,7 @@ def test_a_collection_that_cannot_be_written_has_a_token_too(tmp_path, state_fol
         assert len(token) >= 32 and path is None
 
 
+@pytest.mark.full
 def test_a_server_starts_where_nothing_can_be_written(indexed, browser, tmp_path):
     collection = shutil.copytree(indexed, tmp_path / "c.lode", ignore=shutil.ignore_patterns("token"))
 
@@ -289,20 +290,25 @@ def test_what_a_browser_sends_to_another_port_shows_no_photo(server, browser):
         assert [web.get(path).status_code for path in ("/api/status", "/api/photos/1/thumbnail")] == [401] * 2
 
 
-def serving_as_a_command(collection, port=0):
-    return serving("-c", collection, "--port", port)
+def test_a_browser_stays_signed_in_over_a_restart(collection):
+    with serving_here(collection) as first, stranger(first) as web:
+        welcome = web.get(first.url, headers={"accept": "text/html"})
+    key = {"photolode-key": welcome.headers["location"].partition("#key=")[2]}
+    with serving_here(collection, httpx.URL(first.url).port) as second, stranger(second) as web:
+        web.cookies = welcome.cookies
+        assert [web.get("/api/status", headers=own).status_code for own in (key, {})] == [200, 401]
 
 
-@pytest.mark.parametrize("serve", [serving_here, pytest.param(serving_as_a_command, marks=pytest.mark.full)])
-def test_a_bookmark_outlasts_restarts_and_other_collections(serve, server, collection, browser, tmp_path):
+@pytest.mark.full
+def test_a_bookmark_outlasts_restarts_and_other_collections(server, collection, browser, tmp_path):
     other = shutil.copytree(collection, tmp_path / "other.lode")
     with browser.new_context() as context:
         page = context.new_page()
-        with serve(collection) as first:
+        with serving("-c", collection) as first:
             page.goto(first.url)
             expect_photos(page)
             bookmark, port = page.url, httpx.URL(page.url).port
-        with serve(other, port) as second:
+        with serving("-c", other, "--port", port) as second:
             expect(page.get_by_label("Token")).to_be_visible()
             for address in (second.url, server.url):
                 page.goto(address)
@@ -312,7 +318,7 @@ def test_a_bookmark_outlasts_restarts_and_other_collections(serve, server, colle
     assert not any(token_of(own) in json.dumps(saved) for own in (first, second, server))
     with browser.new_page(storage_state=saved) as page:
         for served in (collection, other):
-            with serve(served, port):
+            with serving("-c", served, "--port", port):
                 for address in (bare(server), bookmark):
                     page.goto(address)
                     expect_photos(page)
