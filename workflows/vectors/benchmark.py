@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from photolode.core.errors import InputError
-from photolode.core.types import Ints, Progress, silent
+from photolode.core.types import Ints, Progress, Reals, silent
 from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
 from photolode.indexing.factory import default_spec
 from photolode.workflows.reports.outputs import write_plot
 from photolode.workflows.vectors import peers
 from photolode.workflows.vectors.operations import read_rows
-from photolode.workflows.vectors.peers import Peer, Vectors
+from photolode.workflows.vectors.peers import Peer
 
 _SHORTLISTS = (2, 3, 5, 7, 10, 20)  # times k
 _LEAST_FOR_SCANN = 20_000  # vectors; its guide advises brute force below
@@ -84,7 +84,7 @@ def compare(
 
 
 def sweep(
-    peer: Peer, queries: Vectors, truth: Ints, progress: Progress = silent, enough: float = 0.99
+    peer: Peer, queries: Reals, truth: Ints, progress: Progress = silent, enough: float = 0.99
 ) -> Curve:
     """For each length of shortlist, search ever more widely until recall is `enough` or stops rising."""
     k, points = truth.shape[1], []
@@ -103,13 +103,13 @@ def sweep(
     return curve
 
 
-def retime(peer: Peer, curve: Curve, queries: Vectors, truth: Ints) -> Curve:
+def retime(peer: Peer, curve: Curve, queries: Reals, truth: Ints) -> Curve:
     """One timing is too noisy to keep: take another of each point, and keep the better."""
     again = [measure(peer, queries, truth, point.options) for point in curve.points]
     return replace(curve, points=_front([*curve.points, *again]))
 
 
-def measure(peer: Peer, queries: Vectors, truth: Ints, options: dict[str, int]) -> Point:
+def measure(peer: Peer, queries: Reals, truth: Ints, options: dict[str, int]) -> Point:
     start = time.perf_counter()
     found = peer.search(queries, truth.shape[1], options)
     seconds = time.perf_counter() - start

@@ -11,7 +11,7 @@ import photolode.clustering as clustering
 import photolode.indexing as indexing
 from photolode.core.checks import as_ids, as_vectors
 from photolode.core.errors import InputError
-from photolode.core.types import F32, I64, Floats, Ints, Progress
+from photolode.core.types import F32, I64, Progress, Reals
 from photolode.core.vectorfile import read_vectors, write_vectors
 from photolode.pipeline.build.settings import CLUSTERERS
 
@@ -36,7 +36,7 @@ class Clustered:
     distortion: float  # the mean squared distance to the assigned centre
 
 
-def read_rows(path: Path, columns: int | None = None) -> Floats | Ints:
+def read_rows(path: Path, columns: int | None = None) -> Reals:
     """Checked vectors. A file of one plain vector is one row."""
     return as_vectors(np.atleast_2d(read_vectors(path)), columns, os.fspath(path))
 

@@ -11,12 +11,11 @@ import numpy as np
 from photolode.core.checks import floats
 from photolode.core.errors import warn
 from photolode.core.threads import blocks, thread_count
-from photolode.core.types import F32, Floats, Ints, Progress, silent
+from photolode.core.types import F32, Ints, Progress, Reals, silent
 from photolode.indexing import create_index
 from photolode.indexing.factory import traits_of
 
-Vectors = Floats | Ints
-Search = Callable[[Vectors, int, dict[str, Any]], Ints]
+Search = Callable[[Reals, int, dict[str, Any]], Ints]
 """`(queries, k, options)` to ids. The options are those of `VectorIndex.search`."""
 
 
@@ -28,14 +27,14 @@ class Peer:
     search: Search
 
 
-def photolode_index(spec: str, base: Vectors, metric: str, progress: Progress = silent) -> Peer:
+def photolode_index(spec: str, base: Reals, metric: str, progress: Progress = silent) -> Peer:
     index = create_index(spec, base.shape[1], metric=metric)
     index.fit(base, progress=progress).add(base, progress=progress)
     options = tuple(name for name in traits_of(index.spec, index.dim).options if name != "symmetric")
     return Peer("Photolode", index.spec, options, lambda x, k, chosen: index.search(x, k, **chosen)[1])
 
 
-def faiss_index(spec: str, base: Vectors, metric: str) -> Peer | None:
+def faiss_index(spec: str, base: Reals, metric: str) -> Peer | None:
     """None for a spec that Faiss does not know, or cannot train on `base`."""
     import faiss
 
@@ -51,7 +50,7 @@ def faiss_index(spec: str, base: Vectors, metric: str) -> Peer | None:
     lists = faiss.try_extract_index_ivf(index)
     options = ("candidates",) if "IMI" in spec else ("probes",) if lists else ()
 
-    def search(queries: Vectors, k: int, chosen: dict[str, int]) -> Ints:
+    def search(queries: Reals, k: int, chosen: dict[str, int]) -> Ints:
         if "candidates" in chosen:  # as many cells as would hold four times that many, if all were even
             lists.max_codes = chosen["candidates"]
             lists.nprobe = min(math.ceil(4 * chosen["candidates"] * lists.nlist / len(base)), lists.nlist)
@@ -64,7 +63,7 @@ def faiss_index(spec: str, base: Vectors, metric: str) -> Peer | None:
     return Peer("Faiss", spec, (*options, "shortlist") if hasattr(index, "k_factor") else options, search)
 
 
-def scann_index(base: Vectors, metric: str, leaves: int) -> Peer:
+def scann_index(base: Reals, metric: str, leaves: int) -> Peer:
     """A tree, 4 bits for two dimensions and a re-rank, as ScaNN's guide advises."""
     import scann
 
@@ -77,13 +76,13 @@ def scann_index(base: Vectors, metric: str, leaves: int) -> Peer:
     searcher = builder.reorder(100).set_n_training_threads(threads).build()
     searcher.set_num_threads(threads)
 
-    def search(queries: Vectors, k: int, chosen: dict[str, int]) -> Ints:
+    def search(queries: Reals, k: int, chosen: dict[str, int]) -> Ints:
         run = searcher.search_batched if thread_count() == 1 else searcher.search_batched_parallel
         return run(_prepared(queries, metric), k, chosen["shortlist"], min(chosen["probes"], leaves))[0]
 
     return Peer("ScaNN", f"{leaves} leaves", ("probes", "shortlist"), search)
 
 
-def _prepared(x: Vectors, metric: str) -> F32:
+def _prepared(x: Reals, metric: str) -> F32:
     rows = floats(x)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True) if metric == "cosine" else rows

@@ -108,7 +108,7 @@ class Client:
             except (httpx.RequestError, _NewConnection) as error:
                 if isinstance(error, httpx.ProtocolError) and "disconnected" not in str(error):
                     raise PhotolodeError(f"{self._name} is no Photolode server") from None
-                cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).lower()  # without the error's number
+                cause = re.sub(r"^\[\w+ -?\d+\] |\.$", "", str(error)).lower()  # without the error's number
                 raise PhotolodeError(
                     f"cannot reach {self._name}: {cause}; `photolode serve` prints its address"
                 ) from None
