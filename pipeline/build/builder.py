@@ -13,7 +13,7 @@ import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
 from photolode.core.threads import blocks
-from photolode.core.types import Array, Bools, Progress
+from photolode.core.types import F32, I32, U8, Bools, Progress
 from photolode.indexing import vectorindex
 from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag
@@ -72,7 +72,7 @@ class Builder:
         To `compact`, keep live photos only.
         """
 
-        def mask(stored: Stored) -> Array:
+        def mask(stored: Stored) -> Bools:
             if stored in damaged or not (compact or outdated):
                 return np.full(stored.meta["photos"], stored not in damaged)
             ids = Segment.read(self._store, stored, verify=False).postings.ids
@@ -137,7 +137,7 @@ class Builder:
         del bags, tables
         snapshot = self._searchable(new)
 
-        def match(job: tuple[int, int, Array]) -> Pairs:
+        def match(job: tuple[int, int, I32]) -> Pairs:
             row, photo, own_words = job
             return pairs_of(snapshot, row, cache[photo][0], own_words)
 
@@ -193,7 +193,7 @@ class _Encoder:
         self._encoding, self._vocabulary = encoding, encoding.kernel.vocabulary
         self._cache, self._device = cache, device
 
-    def __call__(self, photo: int) -> tuple[Array, Bag, FeatureTable, Array]:
+    def __call__(self, photo: int) -> tuple[I32, Bag, FeatureTable, F32]:
         local, vector = self._cache[photo]
         words = self._nearest(local.descriptors, QUERY_WORDS)
         assignments = self._vocabulary.encode(local.descriptors, words[:, :1])
@@ -201,7 +201,7 @@ class _Encoder:
         return words, bag, FeatureTable.of(local.frames, assignments), self._encoding.vector(local, vector)
 
     @cached_property
-    def _nearest(self) -> Callable[[Array, int], Array]:
+    def _nearest(self) -> Callable[[U8, int], I32]:
         if not self._device:
             return partial(self._vocabulary.nearest, probes=WORD_CELLS)
         from photolode.pipeline.compute.accelerator import DeviceCenters

@@ -12,12 +12,13 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
+from photolode.core.errors import failure
 from photolode.core.threads import batches, imap
 from photolode.core.types import Progress
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
-from photolode.pipeline.media.scan import Entry, failure, time_of
+from photolode.pipeline.media.scan import Entry, time_of
 from photolode.pipeline.models.describe import Describer, Description, Draft
 from photolode.pipeline.storage import descriptions, photos
 from photolode.pipeline.storage.store import Change, Store

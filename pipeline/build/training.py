@@ -8,7 +8,7 @@ import numpy as np
 
 import photolode.clustering as clustering
 from photolode.core.distance import distances_to
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, I32, U8, Direct, Progress
 from photolode.indexing.aggregation import SAMPLES_PER_WORD, Aggregator, fit_on_sample
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import WordQuantizer
@@ -125,7 +125,7 @@ def _aggregator(model: str, cache: DescriptionCache, features: Mapping[int, int]
     return aggregator
 
 
-def _windows(local: LocalFeatures, count: int) -> Iterator[Array]:
+def _windows(local: LocalFeatures, count: int) -> Iterator[U8]:
     """The descriptors of the whole photo, then of parts of it: `count` pictures in all.
 
     A few photos alone would span so few axes that all later ones looked alike.
@@ -136,14 +136,14 @@ def _windows(local: LocalFeatures, count: int) -> Iterator[Array]:
         yield local.descriptors[np.abs(points - center).max(axis=1) < _WINDOW / 2]
 
 
-def _assign_on(device: str, x: Array, centers: Array) -> tuple[Array, Array]:
+def _assign_on(device: str, x: Direct, centers: F32) -> tuple[I32, F32]:
     from photolode.pipeline.compute.accelerator import DeviceCenters
 
     labels = DeviceCenters(centers, device).nearest(x, 1)[:, 0]
     return labels, distances_to(x, centers, labels)
 
 
-def _sample(cache: DescriptionCache, features: Mapping[int, int], most: int) -> Array:
+def _sample(cache: DescriptionCache, features: Mapping[int, int], most: int) -> U8:
     starts = np.cumsum([0, *features.values()])
     size = min(most, starts[-1], _MOST_SAMPLES)
     chosen = np.sort(np.random.default_rng(0).choice(starts[-1], size, replace=False))

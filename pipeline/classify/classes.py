@@ -8,17 +8,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from photolode.core.errors import InputError
+from photolode.core.errors import InputError, failure
 from photolode.core.threads import imap
-from photolode.core.types import Array, Progress, StrPath
+from photolode.core.types import U8, Progress, StrPath
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.media.decode import UnreadablePhoto, decode
 from photolode.pipeline.media.exclusions import Exclusions, is_clutter
-from photolode.pipeline.media.scan import failure, resolve_folders, scan
+from photolode.pipeline.media.scan import resolve_folders, scan
 
 MAX_CLASSES, MAX_FILES = 5_000, 50_000
 
-Extract: TypeAlias = Callable[[Array], Array]
+Extract: TypeAlias = Callable[[U8], U8]
 """From (h, w, 3) pixels to what a method needs of them, which is empty if they show nothing."""
 
 
@@ -49,10 +49,10 @@ def list_classes(folder: StrPath, progress: Progress) -> tuple[dict[Path, list[P
     return classes, others
 
 
-def read_photos(paths: Iterable[Path], side: int, extract: Extract) -> Generator[Array | str, None, None]:
+def read_photos(paths: Iterable[Path], side: int, extract: Extract) -> Generator[U8 | str, None, None]:
     """What `extract` makes of each photo at up to `side` pixels, or the reason why there is nothing."""
 
-    def read(path: Path) -> Array | str:
+    def read(path: Path) -> U8 | str:
         try:
             if path.stat() and not path.is_file():  # opening a pipe would wait for ever
                 return "not a regular file"

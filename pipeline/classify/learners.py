@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from photolode.core.arrayfile import ArrayFile
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, F64, I64, U8, Progress
 from photolode.indexing import nested, svm
 from photolode.indexing.codebookfeatures import CodebookFeatures
 from photolode.indexing.method import is_floats
@@ -35,16 +35,16 @@ class Neighbours:
     side = _SIFT.side
 
     @staticmethod
-    def extract(pixels: Array, photos: int = 1) -> Array:
+    def extract(pixels: U8, photos: int = 1) -> U8:
         """For one of so many `photos` that are held together."""
         most = min(_SIFT.features, _MOST_DESCRIPTORS // photos)
         return sift.extract(pixels, replace(_SIFT, features=most)).descriptors
 
     @classmethod
-    def fit(cls, method: str, photos: list[Array], labels: Array, progress: Progress) -> Self:
+    def fit(cls, method: str, photos: list[U8], labels: I64, progress: Progress) -> Self:
         return cls((NBNN() if method == "nbnn" else LocalNBNN()).fit(photos, labels, progress=progress))
 
-    def scores(self, photos: list[Array]) -> Array:
+    def scores(self, photos: list[U8]) -> F64:
         """(photos, classes); the highest wins. They start as minus the mean term of a unit-length descriptor.
 
         In local NBNN a class draws votes by its size alone, so its score is its lead over that share,
@@ -56,7 +56,7 @@ class Neighbours:
         return (votes - shares * votes.sum(axis=1, keepdims=True)) / np.sqrt(shares * (1 - shares))
 
     @cached_property
-    def _shares(self) -> Array | None:
+    def _shares(self) -> F64 | None:
         return chance_shares(self.model) if isinstance(self.model, LocalNBNN) else None
 
     def contents(self) -> nested.Contents:
@@ -79,12 +79,12 @@ class Patches:
     side = _MOST_SIDE
 
     @staticmethod
-    def extract(pixels: Array, photos: int = 1) -> Array:
+    def extract(pixels: U8, photos: int = 1) -> U8:
         blank = min(pixels.shape[:2]) < _THINNEST or np.ptp(pixels, axis=(0, 1)).max() <= _PLAIN
         return pixels[:0] if blank else pixels
 
     @classmethod
-    def fit(cls, method: str, photos: list[Array], labels: Array, progress: Progress) -> Self:
+    def fit(cls, method: str, photos: list[U8], labels: I64, progress: Progress) -> Self:
         square = max(int(np.median([max(pixels.shape[:2]) for pixels in photos])), _LEAST_SIDE)
         images = _squeezed(photos, square)
         centroids = min(math.isqrt(len(photos) * square**2 // _PATCHES_PER_WORD), _MOST_CENTROIDS)
@@ -92,7 +92,7 @@ class Patches:
         x = features.encode(images, progress=progress)
         return cls(features, svm.LinearSVM.fit(x, labels, svm.choose_cost(x, labels, progress)), square)
 
-    def scores(self, photos: list[Array]) -> Array:
+    def scores(self, photos: list[U8]) -> F32:
         return self.machine.scores(self.features.encode(_squeezed(photos, self.square)))
 
     def contents(self) -> nested.Contents:
@@ -115,6 +115,6 @@ def learner_of(method: str) -> type[Neighbours] | type[Patches]:
     return Neighbours if method.endswith("nbnn") else Patches
 
 
-def _squeezed(photos: list[Array], side: int) -> Array:
+def _squeezed(photos: list[U8], side: int) -> U8:
     resized = (Image.fromarray(own).resize((side, side), Image.Resampling.BICUBIC) for own in photos)
     return np.stack(list(map(np.asarray, resized)))

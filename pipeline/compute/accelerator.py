@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from photolode.core.types import Array
+from photolode.core.types import F32, I32, AnyArray, Direct, Reals
 
 T = TypeVar("T")
 
@@ -49,12 +49,12 @@ class Batches:
     def __init__(self, size: int, device: str | None) -> None:
         self.size, self._device = size, device
 
-    def __call__(self, work: Callable[[Tensor], Tensor], rows: Array) -> Array:
-        def through(batch: Array) -> Array:
+    def __call__(self, work: Callable[[Tensor], Tensor], rows: Reals) -> AnyArray:
+        def through(batch: Reals) -> AnyArray:
             return work(torch.tensor(batch, device=self._device)).cpu().numpy()
 
         done = 0
-        parts: list[Array] = []
+        parts: list[AnyArray] = []
         while done < len(rows):
             batch = rows[done : done + self.size]
             try:
@@ -72,7 +72,7 @@ def load_weights(path: Path, device: str | None) -> dict[str, Tensor]:
     return _run(lambda: {name: value.to(device, torch.float32) for name, value in stored.items()}, device)
 
 
-def in_torch(model: Callable[[Tensor], Tensor], device: str | None) -> Callable[[Array], Array]:
+def in_torch(model: Callable[[Tensor], Tensor], device: str | None) -> Callable[[F32], F32]:
     """From (n, h, w, 3) images to (n, d), in batches, by a `model` that takes (n, 3, h, w)."""
     batches = Batches(MOST_IMAGES, device)
     return lambda images: batches(lambda batch: model(batch.permute(0, 3, 1, 2)), images)
@@ -81,7 +81,7 @@ def in_torch(model: Callable[[Tensor], Tensor], device: str | None) -> Callable[
 class DeviceCenters:
     """Exact nearest centres, as `core.assign.Centers` finds them."""
 
-    def __init__(self, centers: Array, device: str) -> None:
+    def __init__(self, centers: Direct, device: str) -> None:
         def prepare() -> tuple[Tensor, Tensor, Tensor]:
             values = torch.tensor(centers, device=device).float()
             origin = values.mean(dim=0).round()  # far from it, the distances would cancel
@@ -91,7 +91,7 @@ class DeviceCenters:
         self._origin, self._moved, self._norms = _run(prepare, device)
         self._batches = Batches(max(_MOST_DISTANCES // len(centers), 1), device)
 
-    def nearest(self, x: Array, k: int) -> Array:
+    def nearest(self, x: Direct, k: int) -> I32:
         """(n, k) int32, nearest first; fewer columns if there are fewer centres."""
         k = min(k, len(self._norms))
 

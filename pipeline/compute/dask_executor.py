@@ -23,7 +23,7 @@ import distributed
 from photolode.core import arrayfile
 from photolode.core.errors import PhotolodeError
 from photolode.core.threads import batches, blocks, serially
-from photolode.core.types import Array, Progress
+from photolode.core.types import U8, Progress
 from photolode.pipeline.compute import job_pickle
 from photolode.pipeline.compute.executor import Executor, J, T
 
@@ -89,7 +89,7 @@ class DaskExecutor(Executor):
             parts = min(self._threads(), _MOST_PARTS)
         return lambda work, rows: self.map(work, blocks(rows, -(-rows // parts)), 1)
 
-    def hold(self, array: Array) -> Array:
+    def hold(self, array: U8) -> U8:
         """The store sweeps its file away when the run ends."""
         arrayfile.write(path := self._new_file(), job_pickle.KIND, {"held": array}, like=self._like)
         return arrayfile.read(path, job_pickle.KIND, verify=False).arrays["held"]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import U8
 from photolode.pipeline.compute import devices
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Executor:
         """How training shares out its rows, if it should."""
         return None
 
-    def hold(self, array: Array) -> Array:
+    def hold(self, array: U8) -> U8:
         """For an array that many jobs will read."""
         return array
 

@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 
 from photolode.core import arrayfile
-from photolode.core.types import Array
+from photolode.core.types import AnyArray
 from photolode.pipeline.compute.decoder import Decoder
 
 KIND = "job"
@@ -28,7 +28,7 @@ _MADE_ANEW = {type(made()): made for made in (threading.Lock, Decoder)} | {
 class _Packer(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self.loose: dict[str, Array] = {}
+        self.loose: dict[str, AnyArray] = {}
 
     def reducer_override(self, value: Any) -> Any:
         return (made, ()) if (made := _MADE_ANEW.get(type(value))) else super().reducer_override(value)
@@ -57,7 +57,7 @@ def unpack(packed: bytes, path: Path) -> Any:
     loose, mapped = arrayfile.read(path, KIND).arrays, cache(partial(np.memmap, dtype=np.uint8, mode="r"))
 
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, place: Any) -> Array:
+        def persistent_load(self, place: Any) -> AnyArray:
             if isinstance(place, str):
                 return loose[place]
             name, start, dtype, shape = place

@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial import KDTree
 
-from photolode.core.types import Array
+from photolode.core.types import I64, U16, AnyArray, Bools, Floats, Ints
 
 _KEPT, _SEARCHED = 96, 256  # the largest features: in a layout, and of a picture that is compared with it
 # How far a feature may move in a copy, in the units of `by_size`.
@@ -29,7 +29,7 @@ _MIDDLE = 0.6  # of the width and of the height
 _MARK_SHARES = 0.15, 0.97
 
 
-def by_size(keys: Array) -> Array:
+def by_size(keys: I64) -> I64:
     """(n, 4), the largest first, from one photo's keys in a `FeatureTable`.
 
     The columns are x and y in 4096ths of the longer side, the diameter in 16ths of an octave below that
@@ -39,22 +39,22 @@ def by_size(keys: Array) -> Array:
     return features[np.lexsort(features.T[[3, 1, 0, 2]])]
 
 
-def unpacked(keys: Array) -> Array:
+def unpacked(keys: I64) -> I64:
     """As `by_size`, in the keys' order."""
     return np.stack([keys >> 28 & 4095, keys >> 16 & 4095, keys >> 8 & 255, keys & 255], axis=1)
 
 
-def layout_of(features: Array) -> bytes:
+def layout_of(features: I64) -> bytes:
     return features[:_KEPT].astype("<u2").tobytes()
 
 
-def in_middle(points: Array, features: Array) -> Array:
+def in_middle(points: Ints | Floats, features: Ints | Floats) -> Bools:
     """Which of the `points` lie well inside the box around the `features`. Both start with x and y."""
     low, high = features[:, :2].min(axis=0), features[:, :2].max(axis=0)
     return (np.abs(points[:, :2] - (low + high) / 2) <= _MIDDLE * (high - low) / 2).all(axis=1)
 
 
-def recurs(features: Array, other: Array) -> Array:
+def recurs(features: I64, other: I64) -> Bools:
     """Which of the `features` another picture has in the same place."""
     return _tree(other).query_ball_point(_tree(features).data, 1, p=np.inf, return_length=True) > 0
 
@@ -71,14 +71,14 @@ class Layouts:
         self._tree = _tree(np.concatenate(self._features))
         self._own = cache(self._unshared)
 
-    def fitting(self, features: Array, size: tuple[int, int]) -> list[tuple[float, int]]:
+    def fitting(self, features: I64, size: tuple[int, int]) -> list[tuple[float, int]]:
         """The layouts of the picture that has these features and this width and height.
 
         Each is given as the share of its features that recur, and its place.
         """
         return [fit for turned in _turned(features[:_SEARCHED], size) for fit in self._recurring(turned)]
 
-    def _recurring(self, features: Array) -> list[tuple[float, int]]:
+    def _recurring(self, features: I64) -> list[tuple[float, int]]:
         agreeing = np.unique(self._near(features)["i"])
         places, firsts, votes = np.unique(self._owners[agreeing], return_index=True, return_counts=True)
         shares = votes / np.minimum(self._counts[places], len(features))  # a tiny copy has fewer
@@ -89,7 +89,7 @@ class Layouts:
             if self._agrees(places[n], agreeing[firsts[n] : firsts[n] + votes[n]], len(features))
         ]
 
-    def _agrees(self, place: int, agreeing: Array, compared: int) -> bool:
+    def _agrees(self, place: int, agreeing: I64, compared: int) -> bool:
         """Whether a layout's largest features agree where a logo, a frame or a watermark would not."""
         features, agreeing = self._features[place][:compared], agreeing - self._starts[place]
         agrees = np.isin(np.arange(len(features)), agreeing)
@@ -99,34 +99,34 @@ class Layouts:
             and _all_over(features, agreeing)
         )
 
-    def _unshared(self, place: int) -> Array:
+    def _unshared(self, place: int) -> Bools:
         """A mask of the features of a layout that lie on no mark which another one bears too."""
         count, near = self._counts[place], self._near(self._features[place])
         others, features = np.divmod(np.unique(self._owners[near["i"]] * count + near["j"]), count)
         shares = np.bincount(others)[others] / count
         return ~np.isin(np.arange(count), features[(_MARK_SHARES[0] <= shares) & (shares < _MARK_SHARES[1])])
 
-    def _near(self, features: Array) -> Array:
+    def _near(self, features: Ints) -> AnyArray:
         """Pairs of a known feature `i` and one of these, `j`."""
         return self._tree.sparse_distance_matrix(_tree(features), 1, p=np.inf, output_type="ndarray")
 
 
-def _telling(agrees: Array) -> bool:
+def _telling(agrees: Bools) -> bool:
     return bool(agrees.sum() >= max(_LEAST_TELLING, _LEAST_SHARE_OF_QUARTER * len(agrees)))
 
 
-def _all_over(features: Array, agreeing: Array) -> bool:
+def _all_over(features: U16, agreeing: I64) -> bool:
     """Whether enough of the features agree in each of four parts of the picture that hold equally many."""
     halves = np.array_split(features[:, 0].argsort(), 2)
     quarters = [part for half in halves for part in np.array_split(half[features[half, 1].argsort()], 2)]
     return all(np.isin(quarter, agreeing).mean() >= _LEAST_SHARE_OF_QUARTER for quarter in quarters)
 
 
-def _tree(features: Array) -> KDTree:
+def _tree(features: Ints) -> KDTree:
     return KDTree(features % _RANGE / _TOLERANCE, boxsize=_RANGE / _TOLERANCE)
 
 
-def _turned(features: Array, size: tuple[int, int]) -> list[Array]:
+def _turned(features: I64, size: tuple[int, int]) -> list[I64]:
     """As they are, and after each quarter turn of the picture, which is what a new orientation tag does."""
     width, height = (round(4096 * side / max(size)) for side in size)
     turns = [features]

@@ -24,7 +24,7 @@ from photolode.core.simd import (
     store,
     total,
 )
-from photolode.core.types import Array
+from photolode.core.types import F32, I32, I64, U8
 from photolode.pipeline.features.scalespace import Pyramid
 
 BYTE_SCALE = 512  # unit-norm values above 0.5 are rare, so this fills a byte
@@ -46,7 +46,7 @@ _ACROSS, _DOWN = _SHARES.repeat(8, axis=1).astype(np.float32), _SHARES.astype(np
 _DIRECTIONS = (1 - np.arange(8, dtype=np.float32) / 8).copy()  # in turns; they run against the clock
 
 
-def describe(pyramid: Pyramid, extrema: Array, most: int) -> tuple[Array, Array]:
+def describe(pyramid: Pyramid, extrema: F32, most: int) -> tuple[F32, U8]:
     """Up to `most` features of the first `extrema`: x, y and diameter in pixels, and angle; and RootSIFT."""
     frames, descriptors = np.empty((most, 4), np.float32), np.empty((most, 128), np.uint8)
     count = _describe(pyramid.values, pyramid.shapes, pyramid.layers, extrema, frames, descriptors)
@@ -55,7 +55,7 @@ def describe(pyramid: Pyramid, extrema: Array, most: int) -> tuple[Array, Array]
 
 @subroutine
 def _gradients(
-    layer: Array, shape: Array, x: float, y: float, cos: float, sin: float, places: Array, work: Array
+    layer: F32, shape: I64, x: float, y: float, cos: float, sin: float, places: I32, work: F32
 ) -> None:
     """Leave their directions in `work[0]` and their sizes in `work[1]`. Those off the picture have none."""
     height, width, stride = shape
@@ -86,7 +86,7 @@ def _gradients(
 
 
 @subroutine
-def _orientations(directions: Array, sizes: Array, votes: Array, out: Array) -> int:
+def _orientations(directions: F32, sizes: F32, votes: F32, out: F32) -> int:
     """The angles of the histogram's peaks; return how many. `votes` is (3, _BINS + 4) scratch."""
     votes[:] = 0
     for row in range(_SIDE):
@@ -118,7 +118,7 @@ def _orientations(directions: Array, sizes: Array, votes: Array, out: Array) -> 
 
 
 @subroutine
-def _root_sift(directions: Array, sizes: Array, cells: Array, out: Array) -> None:
+def _root_sift(directions: F32, sizes: F32, cells: F32, out: U8) -> None:
     """Clipped as SIFT is, divided by the L1 norm, and the square roots taken."""
     cells[:] = 0
     for row in range(_SIDE):
@@ -137,7 +137,7 @@ def _root_sift(directions: Array, sizes: Array, cells: Array, out: Array) -> Non
 
 @kernel
 def _describe(
-    values: Array, shapes: Array, layers: Array, extrema: Array, out_frames: Array, out_descriptors: Array
+    values: F32, shapes: I64, layers: I64, extrema: F32, out_frames: F32, out_descriptors: U8
 ) -> int:
     places, work = np.empty(_SAMPLES, np.int32), np.zeros((5, 2 * _SAMPLES), np.float32)
     votes, angles = np.empty((3, _BINS + 4), np.float32), np.empty(_BINS, np.float32)

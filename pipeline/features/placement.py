@@ -9,7 +9,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, U8, Floats, Ints
 from photolode.pipeline.features.verification import Match
 from photolode.pipeline.media.decode import Box
 
@@ -32,7 +32,7 @@ _SEAM = 2.5  # times the steps beside it
 class Placement:
     """A shift, a scale and quarter turns, in shares of each picture's longer side."""
 
-    map: Array  # (3, 3)
+    map: Floats  # (3, 3)
 
     @property
     def reversed(self) -> "Placement":
@@ -42,7 +42,7 @@ class Placement:
     def scale(self) -> float:
         return float(np.abs(self.map[:2, :2]).max())
 
-    def carry(self, box: Box, part: tuple[int, int], whole: tuple[int, int]) -> Array:
+    def carry(self, box: Box, part: tuple[int, int], whole: tuple[int, int]) -> F64:
         """Its least and greatest corner, from a picture of the size `part` to one of `whole`, in pixels."""
         corners = np.reshape(box, (2, 2)) / max(part) @ self.map[:2, :2].T + self.map[:2, 2]
         return np.sort(corners * max(whole), axis=0)
@@ -92,7 +92,7 @@ class Likeness(IntEnum):
     NONE, ROUGH, CLOSE = range(3)  # ROUGH: but for a spot, such as a signature or a passer-by
 
 
-def likeness(part: Array, whole: Array, placement: Placement) -> Likeness:
+def likeness(part: U8, whole: U8, placement: Placement) -> Likeness:
     """Of two RGB pictures, where `placement` carries `part` into `whole`. Their tones may differ."""
     coarse, fine = (_overlaid(part, whole, placement, side) for side in (_COMPARED_SIDE, WORKING_SIDE))
     if not _agree_in_structure(coarse[0][..., 0], coarse[1][..., 0]):
@@ -103,7 +103,7 @@ def likeness(part: Array, whole: Array, placement: Placement) -> Likeness:
     return Likeness.ROUGH
 
 
-def is_inset(part: Array, whole: Array, placement: Placement) -> bool:
+def is_inset(part: U8, whole: U8, placement: Placement) -> bool:
     """Whether `whole` was built around `part`, as a border, a screen or a collage is.
 
     Then its brightness jumps along the part's edges, while a crop's edges cut through the scene.
@@ -122,10 +122,10 @@ def is_inset(part: Array, whole: Array, placement: Placement) -> bool:
     return 2 * sum(seams) > len(seams)
 
 
-def has_more_detail(large: Array, small: Array) -> bool:
+def has_more_detail(large: U8, small: U8) -> bool:
     """Of two RGB pictures of one area: whether the larger shows anything finer."""
 
-    def detail(pixels: Array) -> float:
+    def detail(pixels: Ints | Floats) -> float:
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
         return float(sum(np.abs(np.diff(grey, axis=axis)).mean() for axis in (0, 1)))
 
@@ -133,10 +133,10 @@ def has_more_detail(large: Array, small: Array) -> bool:
     return detail(large) > _MOST_GAIN * detail(enlarged)
 
 
-def _recoloured(ours: Array, theirs: Array) -> tuple[Array, Array]:
+def _recoloured(ours: F32, theirs: F32) -> tuple[F32, F32]:
     """`ours`, and `theirs` under the smooth change of all colours that brings it nearest."""
 
-    def terms(pixels: Array) -> Array:
+    def terms(pixels: F32) -> F32:
         y, u, v = np.moveaxis(pixels / 128 - 1, -1, 0)
         return np.stack([y**0, y, u, v, y * y, y * u, y * v, u * u, u * v, v * v, y * y * y], axis=-1)
 
@@ -144,7 +144,7 @@ def _recoloured(ours: Array, theirs: Array) -> tuple[Array, Array]:
     return ours, (terms(theirs) @ np.linalg.lstsq(terms(given), wanted, rcond=1e-3)[0]).clip(0, 255)
 
 
-def _agree_in_areas(ours: Array, theirs: Array) -> bool:
+def _agree_in_areas(ours: F32, theirs: F32) -> bool:
     difference = np.abs(_blurred(ours - theirs, _BLUR))
     # Codecs keep colour far more coarsely than brightness.
     weighted = np.maximum(difference[..., 0], 0.4 * difference[..., 1:].max(axis=2))
@@ -153,13 +153,13 @@ def _agree_in_areas(ours: Array, theirs: Array) -> bool:
     return bool(typical <= _MOST_TYPICAL and means.max() <= _ALLOWED + _UNEVENNESS * typical)
 
 
-def _agree_in_structure(ours: Array, theirs: Array) -> bool:
+def _agree_in_structure(ours: F32, theirs: F32) -> bool:
     """Any two night skies are within a few grey levels of each other."""
     a, b = (_blurred(grey, _BLUR) - _blurred(grey, 4 * _BLUR) for grey in (ours, theirs))
     return bool((a * b).mean() > _LEAST_CORRELATION * max(a.std() * b.std(), _LEAST_STRUCTURE**2))
 
 
-def _agree_in_details(ours: Array, theirs: Array) -> bool:
+def _agree_in_details(ours: F32, theirs: F32) -> bool:
     """A digit or a bird. Each pixel may take any value that the other picture has within one pixel of it."""
     a, b = (_blurred(grey, _FINE_BLUR) for grey in (ours, theirs))
     square = np.ones((3, 3), np.uint8)
@@ -168,25 +168,25 @@ def _agree_in_details(ours: Array, theirs: Array) -> bool:
     return bool(excess.max() <= _FINE_ALLOWED + _FINE_UNEVENNESS * np.quantile(excess, 0.995))
 
 
-def _blurred(pixels: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(pixels, (0, 0), sigma)
+def _blurred(pixels: F32, sigma: float) -> F32:
+    return np.asarray(cv2.GaussianBlur(pixels, (0, 0), sigma), np.float32)
 
 
-def _overlaid(part: Array, whole: Array, placement: Placement, most: int) -> tuple[Array, Array]:
+def _overlaid(part: U8, whole: U8, placement: Placement, most: int) -> tuple[F32, F32]:
     """In the frame of `part` without its rim, at a size that both pictures reach."""
     share = placement.scale
     side = min(max(part.shape[:2]), share * max(whole.shape[:2]), most)
     (ours, from_ours), (theirs, from_theirs) = _reduced(part, side), _reduced(whole, side / share)
     carry = np.linalg.inv(from_theirs) @ placement.map @ from_ours
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    theirs = cv2.warpAffine(
+    carried = cv2.warpAffine(
         theirs, carry[:2], ours.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     inner = slice(2, -2) if min(ours.shape[:2]) > 4 else slice(None)
-    return ours[inner, inner], theirs[inner, inner]
+    return ours[inner, inner], np.asarray(carried[inner, inner], np.float32)
 
 
-def _reduced(pixels: Array, side: float) -> tuple[Array, Array]:
+def _reduced(pixels: U8, side: float) -> tuple[F32, F64]:
     """As luma and chroma; and the map from its pixels' numbers to shares of the longer side."""
     extent = np.array(pixels.shape[1::-1]) / max(pixels.shape[:2])
     size = np.maximum(np.round(extent * side), 1).astype(int)

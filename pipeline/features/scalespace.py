@@ -13,7 +13,7 @@ import numpy as np
 from photolode.core.jit import kernel, subroutine
 from photolode.core.lanemath import maximum, minimum
 from photolode.core.simd import absolute, at, bits, fma, load, lowest_bit, select, splat, store
-from photolode.core.types import Array
+from photolode.core.types import F32, I64, U8
 
 SIGMA, STEPS = 1.6, 3  # the blur of an octave's first layer, and the layers that double it
 LAYERS = STEPS + 3
@@ -25,7 +25,7 @@ _WIDE, _LANES, _MARGIN = 64, 16, 16
 _SPARE = 128  # floats past the last row, for the last vector's reach
 
 
-def _blurs() -> tuple[Array, Array]:
+def _blurs() -> tuple[F32, I64]:
     """For each layer, half of the filter that makes it from the one before, and its radius."""
     sigmas = np.sqrt(np.diff(np.square([1, *SIGMA * 2 ** (np.arange(LAYERS) / STEPS)])))[:, None]
     radii, offsets = np.ceil(3.2 * sigmas), np.arange(_MARGIN)
@@ -39,12 +39,12 @@ _LEADS = _MOVES + 1 + _RADII.sum() - np.append(_RADII.cumsum(), 0)  # rows ahead
 
 @dataclass(frozen=True)
 class Pyramid:
-    values: Array  # float32
-    shapes: Array  # (octaves, 3): height, width, and the floats from row to row
-    layers: Array  # (octaves, LAYERS + 1, 2): where each starts in `values`, and the mask of its row numbers
+    values: F32  # float32
+    shapes: I64  # (octaves, 3): height, width, and the floats from row to row
+    layers: I64  # (octaves, LAYERS + 1, 2): where each starts in `values`, and the mask of its row numbers
 
 
-def detect(pixels: Array, contrast: float, room: Array) -> tuple[Pyramid, Array]:
+def detect(pixels: U8, contrast: float, room: F32) -> tuple[Pyramid, F32]:
     """The pyramid of (h, w, 3) RGB `pixels`, in the float32 `room` if that is large enough; and its extrema.
 
     These are (n, 6), strongest first: octave, layer, then x, y and blur in the octave's pixels, and strength.
@@ -61,7 +61,7 @@ def detect(pixels: Array, contrast: float, room: Array) -> tuple[Pyramid, Array]
     return Pyramid(pyramid.values, shapes, aligned), found[~repeated]
 
 
-def _layout(height: int, width: int) -> tuple[Array, Array, int]:
+def _layout(height: int, width: int) -> tuple[I64, I64, int]:
     shapes, layers, size = [], [], 0
     height, width = 2 * height, 2 * width
     while min(height, width) > 2 * _BORDER + 2:
@@ -80,7 +80,7 @@ def _layout(height: int, width: int) -> tuple[Array, Array, int]:
 
 
 @subroutine
-def _row(layers: Array, layer: int, y: int, stride: int) -> int:
+def _row(layers: I64, layer: int, y: int, stride: int) -> int:
     return at(layers, 2 * layer) + (y & at(layers, 2 * layer + 1)) * stride
 
 
@@ -90,7 +90,7 @@ def _reflected(index: int, length: int) -> int:
 
 
 @subroutine
-def _double(pixels: Array, y: int, line: Array, values: Array, target: int) -> None:
+def _double(pixels: U8, y: int, line: F32, values: F32, target: int) -> None:
     """Row `y` of the grey picture at twice its size."""
     height, width = pixels.shape[:2]
     near, far = 3 * width * (y >> 1), 3 * width * min(max((y >> 1) + 2 * (y & 1) - 1, 0), height - 1)
@@ -107,7 +107,7 @@ def _double(pixels: Array, y: int, line: Array, values: Array, target: int) -> N
 
 
 @subroutine
-def _blur(values: Array, rows: Array, taps: Array, radius: int, width: int, line: Array, target: int) -> None:
+def _blur(values: F32, rows: I64, taps: F32, radius: int, width: int, line: F32, target: int) -> None:
     """One row, from the rows that start at `rows[:2 * radius + 1]`: down first, then across."""
     for x in range(0, width, _WIDE):
         sums = load(values, at(rows, radius) + x, _WIDE) * at(taps, 0)
@@ -127,7 +127,7 @@ def _blur(values: Array, rows: Array, taps: Array, radius: int, width: int, line
 
 
 @subroutine
-def _differences(values: Array, layers: Array, y: int, shape: Array, gaps: Array) -> None:
+def _differences(values: F32, layers: I64, y: int, shape: I64, gaps: F32) -> None:
     """Row `y` of each difference, into the ring `gaps`: (differences, 4, floats)."""
     _, width, stride = shape
     for layer in range(LAYERS - 1):
@@ -138,7 +138,7 @@ def _differences(values: Array, layers: Array, y: int, shape: Array, gaps: Array
 
 
 @subroutine
-def _peaks(gaps: Array, layer: int, y: int, x: int, least: float) -> int:
+def _peaks(gaps: F32, layer: int, y: int, x: int, least: float) -> int:
     """The bits of those _LANES pixels from `x` that are strong, and extreme among their 26 neighbours."""
     floats = gaps.shape[2]
     own = load(gaps, (4 * layer + (y & 3)) * floats + x, _LANES)
@@ -156,15 +156,13 @@ def _peaks(gaps: Array, layer: int, y: int, x: int, least: float) -> int:
 
 
 @subroutine
-def _gap(values: Array, layers: Array, stride: int, layer: int, y: int, x: int) -> float:
+def _gap(values: F32, layers: I64, stride: int, layer: int, y: int, x: int) -> float:
     low, high = _row(layers, layer, y, stride), _row(layers, layer + 1, y, stride)
     return np.float64(at(values, high + x) - at(values, low + x))
 
 
 @subroutine
-def _refine(
-    values: Array, layers: Array, shape: Array, s: int, y: int, x: int, least: float, out: Array
-) -> bool:
+def _refine(values: F32, layers: I64, shape: I64, s: int, y: int, x: int, least: float, out: F32) -> bool:
     """Move to the peak of a quadratic fit. Keep it in `out[1:]` unless it is weak or lies on an edge."""
     height, width, stride = shape
     first_y = y
@@ -200,7 +198,7 @@ def _refine(
 
 
 @kernel
-def _detect(pixels: Array, shapes: Array, layers: Array, least: float, out_values: Array, out: Array) -> int:
+def _detect(pixels: U8, shapes: I64, layers: I64, least: float, out_values: F32, out: F32) -> int:
     floats = 2 * pixels.shape[1] + 2 * _WIDE + _LANES - 2 * pixels.shape[1] % _LANES
     line, gaps = np.zeros(floats, np.float32), np.zeros((LAYERS - 1, 4, floats), np.float32)
     rows, count = np.empty(2 * _MARGIN, np.int64), 0

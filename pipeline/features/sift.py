@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import F32, U8, Bools, Ints
 from photolode.pipeline.media.elongation import is_long
 
-_rooms: list[Array] = []  # of earlier pyramids: fresh memory takes longer to map than to fill
+_rooms: list[F32] = []  # of earlier pyramids: fresh memory takes longer to map than to fill
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,10 @@ class SiftSettings:
 
 @dataclass(frozen=True)
 class LocalFeatures:
-    frames: Array  # (n, 4) float32: x, y and diameter as shares of the longer side; angle in radians
-    descriptors: Array  # (n, 128) uint8: RootSIFT times 512
+    frames: F32  # (n, 4) float32: x, y and diameter as shares of the longer side; angle in radians
+    descriptors: U8  # (n, 128) uint8: RootSIFT times 512
 
-    def subset(self, kept: Array | slice) -> "LocalFeatures":
+    def subset(self, kept: Bools | Ints | slice) -> "LocalFeatures":
         return LocalFeatures(self.frames[kept], self.descriptors[kept])
 
     def mirrored(self, width: float) -> "LocalFeatures":
@@ -39,7 +39,7 @@ class LocalFeatures:
 NO_FEATURES = LocalFeatures(np.empty((0, 4), np.float32), np.empty((0, 128), np.uint8))
 
 
-def extract(pixels: Array, settings: SiftSettings) -> LocalFeatures:
+def extract(pixels: U8, settings: SiftSettings) -> LocalFeatures:
     """The features of (h, w, 3) RGB `pixels`, strongest first. A longer picture gets more, in proportion."""
     from photolode.pipeline.features import patches, scalespace
 

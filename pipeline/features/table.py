@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I64, U64, Bools
 from photolode.indexing.vocabulary import Assignments, WordQuantizer
 from photolode.pipeline.features.sift import LocalFeatures
 
@@ -21,7 +21,7 @@ FINEST = 147  # no diameter of a picture of up to 1,024 pixels is coded higher; 
 _TYPICAL_RESIDUAL = 14  # of a descriptor from its word along one direction, in bytes
 
 
-def frame_keys(frames: Array) -> Array:
+def frame_keys(frames: F32) -> I64:
     """The keys of `LocalFeatures.frames`, without words."""
     x, y, size, angle = frames.T
     fields = (
@@ -37,12 +37,12 @@ def frame_keys(frames: Array) -> Array:
 class FeatureTable:
     """Photo i has the features `offsets[i]:offsets[i + 1]`, by ascending word."""
 
-    offsets: Array  # int64
-    keys: Array  # (n,) int64
-    signatures: Array  # (n, 2) uint64
+    offsets: I64  # int64
+    keys: I64  # (n,) int64
+    signatures: U64  # (n, 2) uint64
 
     @classmethod
-    def of(cls, frames: Array, assignments: Assignments) -> Self:
+    def of(cls, frames: F32, assignments: Assignments) -> Self:
         """One photo, from its `LocalFeatures.frames`."""
         keys = assignments.words.astype(np.int64) << WORD_SHIFT | frame_keys(frames)[assignments.descriptors]
         return cls(np.array([0, len(keys)]), keys, assignments.signatures)
@@ -64,7 +64,7 @@ class FeatureTable:
         return type(self)(np.array([0, len(self.keys[own])]), self.keys[own], self.signatures[own])
 
     @property
-    def positions(self) -> Array:
+    def positions(self) -> F64:
         """(n, 2), in shares of the photo's longer side."""
         return (np.stack([self.keys >> 28 & 4095, self.keys >> 16 & 4095], axis=1) + 0.5) / 4096
 
@@ -85,7 +85,7 @@ class FeatureTable:
         local = LocalFeatures(frames, descriptors.round().clip(0, 255).astype(np.uint8))
         return local.subset(np.argsort(-size, kind="stable"))
 
-    def subset(self, kept: Array) -> Self:
+    def subset(self, kept: Bools) -> Self:
         """The photos that the mask `kept` marks."""
         counts = np.diff(self.offsets)
         features = kept.repeat(counts)

@@ -19,7 +19,7 @@ from photolode.core.segmented_array import SegmentedArray
 from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64, U64, Bools, Ints
 from photolode.indexing.vocabulary import runs
 from photolode.pipeline.features.table import FINEST, WORD_SHIFT, FeatureTable
 
@@ -46,13 +46,13 @@ _X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
 class Match:
     """Positions are in shares of each photo's longer side."""
 
-    points: Array  # (inliers, 4) float32: x and y in the query, then in the photo
-    map: Array  # (2, 3): affine, from the query to the photo
+    points: F32  # (inliers, 4) float32: x and y in the query, then in the photo
+    map: F64  # (2, 3): affine, from the query to the photo
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def carry(self, positions: Array) -> Array:
+    def carry(self, positions: F64) -> F64:
         return positions @ self.map[:, :2].T + self.map[:, 2]
 
     def mirrored(self, width: float) -> "Match":
@@ -71,7 +71,7 @@ class Matcher:
         entry_of[own[starts]] = starts + 1
         self._query = query.keys, query.signatures, entry_of, (np.diff(own, append=-1) == 0).view(np.uint8)
 
-    def verify(self, tables: SegmentedArray, rows: Array) -> list[Match]:
+    def verify(self, tables: SegmentedArray, rows: Ints) -> list[Match]:
         """`tables` are from `FeatureTable.segmented`."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
@@ -86,7 +86,7 @@ class Matcher:
 
 @subroutine
 def _collect(
-    query: tuple[Array, ...], keys: Array, signatures: Array, pending: Array, close: Array, heap: Array
+    query: tuple[Ints, ...], keys: I64, signatures: U64, pending: I64, close: I64, heap: I64
 ) -> None:
     """Keep the closest matches; an index holds the query's entry above the photo's feature, 16 bits each.
 
@@ -117,7 +117,7 @@ def _collect(
 
 
 @subroutine
-def _length(keys: Array) -> float:
+def _length(keys: Ints) -> float:
     """As `FeatureTable.length`."""
     finest = FINEST
     for i in range(len(keys)):
@@ -127,7 +127,7 @@ def _length(keys: Array) -> float:
 
 @subroutine
 def _tabulate(
-    heap: Array, query_keys: Array, keys: Array, lengths: tuple[float, float], matches: Array, cells: Array
+    heap: I64, query_keys: Ints, keys: I64, lengths: tuple[float, float], matches: F32, cells: I64
 ) -> int:
     """Fill the match table, and the grid cell of each match's point in either photo; return the count."""
     count = 0
@@ -161,12 +161,12 @@ def _spread(value: float) -> Vector:
 
 @subroutine
 def _agreeing(
-    matches: Array,
+    matches: F32,
     count: int,
     model: tuple[float, ...],
     tolerance: float,
     lengths: tuple[float, float],
-    out: Array,
+    out: I64,
 ) -> int:
     """List in `out` the matches that the map (a, b, tx, c, d, ty) carries; return how many."""
     a, b, tx, c, d, ty = model
@@ -194,7 +194,7 @@ def _agreeing(
 
 
 @subroutine
-def _distinct(chosen: Array, count: int, cells: Array, taken: Array) -> int:
+def _distinct(chosen: I64, count: int, cells: I64, taken: Bools) -> int:
     """Cut `chosen` down to matches that share no point. SIFT often gives one point several angles."""
     kept = 0
     for i in range(count):
@@ -209,7 +209,7 @@ def _distinct(chosen: Array, count: int, cells: Array, taken: Array) -> int:
 
 
 @subroutine
-def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
+def _fit_affine(matches: F32, chosen: I64) -> tuple[float, ...]:
     """Least squares, pulled slightly to the best similarity so that points on a line still give a map."""
     mx = my = mu = mv = 0.0
     for i in chosen:
@@ -232,14 +232,14 @@ def _fit_affine(matches: Array, chosen: Array) -> tuple[float, ...]:
 
 @subroutine
 def _best_map(
-    matches: Array,
+    matches: F32,
     count: int,
     lengths: tuple[float, float],
-    cells: Array,
-    chosen: Array,
-    taken: Array,
-    out: Array,
-    out_points: Array,
+    cells: I64,
+    chosen: I64,
+    taken: Bools,
+    out: F64,
+    out_points: F32,
 ) -> int:
     best, best_guess = 0, 2
     model: tuple[float, ...]
@@ -270,13 +270,13 @@ def _best_map(
 
 @kernel
 def _verify(
-    query: tuple[Array, ...],
+    query: tuple[Ints, ...],
     tables: Any,
-    holders: Array,
-    rows: Array,
-    out_inliers: Array,
-    out_maps: Array,
-    out_points: Array,
+    holders: I64,
+    rows: I64,
+    out_inliers: I32,
+    out_maps: F64,
+    out_points: F32,
 ) -> None:
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
     matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)

@@ -14,7 +14,7 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from photolode.core.threads import blocks, thread_count
-from photolode.core.types import Array, Progress, silent
+from photolode.core.types import F32, U8, Progress, silent
 from photolode.pipeline.media.decode import Picture
 
 SIDE = 1600
@@ -85,7 +85,7 @@ class Workspace:
         progress(stage, total, total)
         return sorted(models.values(), key=lambda model: -model.num_reg_images())
 
-    def features(self, name: str) -> tuple[Any, Array, Array]:
+    def features(self, name: str) -> tuple[Any, F32, U8]:
         """An image's camera as first guessed, its points in pixels, and their descriptors."""
         with pycolmap.Database.open(self.database) as own:
             image = own.read_image_with_name(name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import F64, Bools, Floats
 
 EARTH_RADIUS = 6_371_009  # metres, the mean
 GPS_ERROR = 10  # metres; what a phone's fix among buildings is good for
@@ -18,10 +18,10 @@ class Estimate:
     latitude: float
     longitude: float
     spread: float  # metres: the root of the weighted mean square distance of the positions `used`
-    used: Array  # a mask
+    used: Bools  # a mask
 
 
-def on_globe(degrees: Array) -> Array:
+def on_globe(degrees: Floats) -> F64:
     """(..., 2) latitudes and longitudes as (..., 3) metres from the Earth's centre."""
     north, east = np.moveaxis(np.radians(degrees), -1, 0)
     return EARTH_RADIUS * np.stack(
@@ -29,12 +29,12 @@ def on_globe(degrees: Array) -> Array:
     )
 
 
-def in_degrees(point: Array) -> tuple[float, float]:
+def in_degrees(point: F64) -> tuple[float, float]:
     x, y, z = point
     return float(np.degrees(np.arctan2(z, np.hypot(x, y)))), float(np.degrees(np.arctan2(y, x)))
 
 
-def local_axes(origin: Array) -> Array:
+def local_axes(origin: F64) -> F64:
     """The rows east and north, at a latitude and longitude."""
     north, east = np.radians(origin)
     return np.array(
@@ -45,7 +45,7 @@ def local_axes(origin: Array) -> Array:
     )
 
 
-def estimate(degrees: Array, weights: Array) -> Estimate:
+def estimate(degrees: Floats, weights: F64) -> Estimate:
     """The weighted mean around the position with most weight nearby. Stray fixes are left out."""
     points = on_globe(degrees)
     centres = points[np.argsort(-weights, kind="stable")[:_MOST_CENTRES]]

@@ -8,7 +8,7 @@ import numpy as np
 import pycolmap
 
 from photolode.core.assign import nearest
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64, U8
 from photolode.pipeline.geo import places
 from photolode.pipeline.geo.colmap import Workspace
 
@@ -26,11 +26,11 @@ class Anchor:
     error: float  # metres: how far the cameras typically lie from their own fixes
     spread: float  # metres: the cameras' own, about the origin
 
-    def position(self, center: Array) -> tuple[float, float]:
+    def position(self, center: F64) -> tuple[float, float]:
         origin = np.array([self.latitude, self.longitude])
         return places.in_degrees(places.on_globe(origin) + center[:2] @ places.local_axes(origin))
 
-    def uncertainty(self, center: Array) -> float:
+    def uncertainty(self, center: F64) -> float:
         """Fixes of one walk share their error, so more of them do not average it away."""
         error = max(self.error, places.GPS_ERROR / 2)
         return float(error * np.hypot(1, np.linalg.norm(center[:2]) / self.spread))
@@ -77,14 +77,14 @@ def anchor(model: Any, fixes: Mapping[str, tuple[float, float]]) -> Anchor | Non
     return Anchor(middle.latitude, middle.longitude, float(np.median(misses)), float(spread))
 
 
-def _similarity(scale: float, rotation: Array, shift: Array) -> Any:
+def _similarity(scale: float, rotation: F64, shift: F64) -> Any:
     return pycolmap.Sim3d(scale, pycolmap.Rotation3d(rotation), shift)
 
 
 @dataclass(frozen=True)
 class Camera:
-    rotation: Array
-    center: Array
+    rotation: F64
+    center: F64
     focal: float  # in shares of the longer side
     inliers: int
 
@@ -93,11 +93,11 @@ class Camera:
 class Scene:
     """Photo i saw the `points` numbered `seen[offsets[i]:offsets[i + 1]]`, with those `descriptors`."""
 
-    photos: Array
-    offsets: Array
-    seen: Array
-    descriptors: Array  # (observations, 128) uint8
-    points: Array  # (n, 3)
+    photos: I64
+    offsets: I64
+    seen: I32
+    descriptors: U8  # (observations, 128) uint8
+    points: F64  # (n, 3)
 
     @classmethod
     def of(cls, model: Any, workspace: Workspace, photo_of: Mapping[str, int]) -> Self:
@@ -112,9 +112,7 @@ class Scene:
         offsets = np.cumsum([0, *map(len, seen)])
         return cls(np.array(photos), offsets, np.concatenate(seen), np.concatenate(descriptors), points)
 
-    def register(
-        self, camera: Any, pixels: Array, descriptors: Array, photos: Iterable[int]
-    ) -> Camera | None:
+    def register(self, camera: Any, pixels: F32, descriptors: U8, photos: Iterable[int]) -> Camera | None:
         """From an image's features, matched with what these `photos` saw."""
         links = [np.empty((0, 2), np.int64)]
         for place in np.flatnonzero(np.isin(self.photos, list(photos))):

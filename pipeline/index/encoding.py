@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from photolode.core.arrayfile import ArrayFile
-from photolode.core.types import Array
+from photolode.core.types import F32
 from photolode.indexing.aggregation import VLAD, Aggregator, FisherVector
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.storable import contents_of, restore
@@ -21,7 +21,7 @@ class Encoding:
     kernel: MatchKernel  # with the vocabulary
     aggregator: Aggregator | None = None  # for the models that make the global vector from local features
 
-    def vector(self, local: LocalFeatures, described: Array) -> Array:
+    def vector(self, local: LocalFeatures, described: F32) -> F32:
         """A picture's global vector. Only a network's is known when the picture is `described`."""
         if self.aggregator is None or len(described):
             return described

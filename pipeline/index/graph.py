@@ -8,7 +8,7 @@ import numpy as np
 from photolode.core.jit import kernel
 from photolode.core.simd import at
 from photolode.core.topk import largest
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I32, I64, Bools, Floats
 from photolode.pipeline.index.pairs import SHARPNESS, Pairs
 
 _ALPHA = 0.9
@@ -23,18 +23,18 @@ _REACH = 2000  # photos; diffusion sees no more, whatever the collection's size
 class Graph:
     """D^-½ W D^-½ in compressed rows."""
 
-    offsets: Array
-    neighbours: Array
-    weights: Array
+    offsets: I32
+    neighbours: I32
+    weights: F32
 
     @classmethod
-    def of(cls, pairs: Pairs, live: Array) -> Self:
+    def of(cls, pairs: Pairs, live: Bools) -> Self:
         weights = pairs.among(live).edges().matrix(len(live))
         scale = 1 / np.sqrt(weights.sum(axis=1) + _LEAK)
         values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
         return cls(weights.indptr, weights.indices, values.astype(np.float32))
 
-    def diffuse(self, seeds: Array, strengths: Array) -> tuple[Array, Array]:
+    def diffuse(self, seeds: I64, strengths: Floats) -> tuple[I64, F32]:
         """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
         whole = self.offsets, self.neighbours, self.weights
         places = np.zeros(len(self.offsets) - 1, np.int32)  # above 0 for a row that is reached
@@ -54,8 +54,8 @@ class Graph:
 
 @kernel
 def _inflow(
-    offsets: Array, neighbours: Array, weights: Array, ring: Array, flow: Array, out_places: Array
-) -> tuple[Array, Array]:
+    offsets: I32, neighbours: I32, weights: F32, ring: I64, flow: F64, out_places: I32
+) -> tuple[I64, F64]:
     """The rows next to the `ring` whose place is 0, and what flows into each. Their places end as 0 again."""
     most = count = 0
     for row in ring:
@@ -75,9 +75,7 @@ def _inflow(
 
 
 @kernel
-def _among(
-    offsets: Array, neighbours: Array, weights: Array, rows: Array, places: Array
-) -> tuple[Array, Array, Array]:
+def _among(offsets: I32, neighbours: I32, weights: F32, rows: I64, places: I32) -> tuple[I64, I32, F32]:
     """The graph of these `rows` alone. `places` number them from 1."""
     most = count = 0
     for row in rows:
@@ -96,7 +94,7 @@ def _among(
 
 
 @kernel
-def _solve(offsets: Array, neighbours: Array, weights: Array, source: Array) -> Array:
+def _solve(offsets: I64, neighbours: I32, weights: F32, source: F32) -> F32:
     """By conjugate gradients."""
     found, rest, direction, image = np.zeros_like(source), source.copy(), source.copy(), source.copy()
     size = 0.0

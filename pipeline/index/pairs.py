@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from photolode.core.types import Array
+from photolode.core.types import F32, I32, I64, Bools, Ints
 from photolode.pipeline.features.verification import VERIFIED
 
 NEIGHBOURS = 20  # an unverified pair is an edge when each photo is among this many best of the other
@@ -21,19 +21,19 @@ _ALWAYS_MATCHED = 5  # a finer matcher may verify what ours did not
 class Pairs:
     """Photos that were compared and found alike."""
 
-    rows: Array  # (n, 2) int32
-    inliers: Array  # (n,) int32
-    evidence: Array  # (n,) float32, from 0 to 1
+    rows: I32  # (n, 2) int32
+    inliers: I32  # (n,) int32
+    evidence: F32  # (n,) float32, from 0 to 1
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         nothing = np.empty((0, 2), np.int32), np.empty(0, np.int32), np.empty(0, np.float32)
         return cls(*map(np.concatenate, zip(nothing, *(vars(part).values() for part in parts), strict=True)))
 
-    def subset(self, chosen: Array) -> Self:
+    def subset(self, chosen: Bools | Ints) -> Self:
         return type(self)(self.rows[chosen], self.inliers[chosen], self.evidence[chosen])
 
-    def among(self, live: Array) -> Self:
+    def among(self, live: Bools) -> Self:
         """Each pair of `live` rows once, with the better figures of its two directions."""
         kept = self.subset(np.logical_and(*live[self.rows].T))
         keys, pair = np.unique(np.sort(kept.rows, axis=1) @ np.array([len(live), 1]), return_inverse=True)
@@ -42,7 +42,7 @@ class Pairs:
         np.maximum.at(evidence, pair, kept.evidence)
         return type(self)(np.stack(np.divmod(keys, len(live)), axis=1).astype(np.int32), inliers, evidence)
 
-    def ranks(self) -> Array:
+    def ranks(self) -> I64:
         """(n, 2): each pair's place, from 0, among the pairs of each of its photos."""
         ends = self.rows.ravel()
         order = np.lexsort((-self.evidence.repeat(2), ends))

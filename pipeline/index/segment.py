@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from photolode.core.arrayfile import grouped
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I64, Bools
 from photolode.indexing.postings import Postings
 from photolode.pipeline.features.table import FeatureTable
 from photolode.pipeline.index.pairs import Pairs
@@ -29,18 +29,18 @@ _BULK = "postings/rows", "postings/counts", "postings/signatures", "features/key
 class Segment:
     postings: Postings  # its `ids` are the photos' ids
     features: FeatureTable
-    vectors: Array  # (photos, d) float32; d is 0 without a model
+    vectors: F32  # (photos, d) float32; d is 0 without a model
     pairs: Pairs  # what these photos found, among themselves and the earlier ones
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     @cached_property
-    def vector_sum(self) -> Array:
+    def vector_sum(self) -> F64:
         return self.vectors.sum(axis=0, dtype=np.float64)
 
     @classmethod
-    def of_vectors(cls, ids: Array, vectors: Array) -> Self:
+    def of_vectors(cls, ids: I64, vectors: F32) -> Self:
         """Of photos without local features."""
         signatures, none = np.empty((0, 2), np.uint64), np.empty(0, np.uint16)
         postings = Postings.invert(ids, np.empty(0, np.int32), none, none, signatures)
@@ -56,7 +56,7 @@ class Segment:
             Pairs.join([part.pairs for part in parts]),
         )
 
-    def subset(self, kept: Array, new_rows: Array) -> Self:
+    def subset(self, kept: Bools, new_rows: I64) -> Self:
         """The photos that the mask `kept` marks. `new_rows` has every photo's new row, or -1."""
         pairs = replace(self.pairs, rows=new_rows[self.pairs.rows].astype(np.int32))
         pairs = pairs.subset(pairs.rows.min(axis=1) >= 0)

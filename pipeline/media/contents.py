@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base
 
-from photolode.core.types import Array
+from photolode.core.types import U8
 from photolode.pipeline.media.decode import opened
 from photolode.pipeline.media.depth import bits_of
 from photolode.pipeline.media.filetags import Tags, read_tags
@@ -92,7 +92,7 @@ def read_contents(path: str) -> Contents:
         )
 
 
-def converted(pixels: Array, profile: bytes | None, to: bytes | None) -> Array:
+def converted(pixels: U8, profile: bytes | None, to: bytes | None) -> U8:
     """(h, w, 3) uint8, from one of the `Contents`' profiles to another."""
     ends = [io.BytesIO(end) if end else ImageCms.createProfile("sRGB") for end in (profile, to)]
     return np.asarray(ImageCms.profileToProfile(Image.fromarray(pixels), *ends))  # type: ignore[arg-type]

@@ -18,7 +18,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from photolode.core.errors import InputError
-from photolode.core.types import Array
+from photolode.core.types import U8
 from photolode.pipeline.media import depth, isoboxes, jpegxl, raw_heic, tiff
 from photolode.pipeline.media.elongation import elongation, is_long
 from photolode.pipeline.media.metadata import (
@@ -49,7 +49,7 @@ class UnreadablePhoto(InputError):
 
 @dataclass(frozen=True)
 class Picture:
-    pixels: Array  # (h, w, 3) uint8
+    pixels: U8  # (h, w, 3) uint8
     width: int  # of the whole photo as displayed, before any crop or reduction
     height: int
     metadata: Metadata

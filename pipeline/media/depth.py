@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from photolode.core.types import Array
+from photolode.core.types import F32, Floats, Reals
 
 _STRIP_PIXELS = 4_000_000
 _WHITES = 1, 255, 1023, 4095, 16383, 65535
@@ -55,7 +55,7 @@ def reduced(image: Image.Image, factor: int) -> Image.Image:
     return result
 
 
-def as_image(samples: Array, mode: str, shown: Callable[[Array], Array]) -> Image.Image:
+def as_image(samples: Reals, mode: str, shown: Callable[[F32], Floats]) -> Image.Image:
     """`shown` takes a float32 strip of the (h, w, n) `samples` to the channels of `mode`, from 0 to 1."""
     height, width = samples.shape[:2]
     image, rows = Image.new(mode, (width, height)), max(1, _STRIP_PIXELS // 4 // width)
@@ -66,7 +66,7 @@ def as_image(samples: Array, mode: str, shown: Callable[[Array], Array]) -> Imag
     return image
 
 
-def range_of(samples: Array, bits: int) -> tuple[float, float]:
+def range_of(samples: Reals, bits: int) -> tuple[float, float]:
     """Black and white for these (h, w, n) samples, which have `bits` in the file."""
     if samples.dtype.kind in "ub" and bits < 16:
         return 0, 2**bits - 1
@@ -78,14 +78,14 @@ def range_of(samples: Array, bits: int) -> tuple[float, float]:
         white = 1 if top < 1.25 else top if top < _BRIGHTEST else _white(top)
     else:
         low, high = float(samples.min()), float(samples.max())
-        most = min(2**bits - 1, np.iinfo(samples.dtype).max)
+        most = min(2**bits - 1, np.iinfo(samples.dtype.name).max)
         white = _white(max(high, -low - 1))
         white = most if white > most / 4 or (white > _WHITES[-1] and white > most / 256) else white
     # Signed samples have grey at zero, unless just a few of them fall slightly below black.
     return (-white if low < -abs(high) / 8 else 0), white
 
 
-def in_srgb(linear: Array) -> Array:
+def in_srgb(linear: F32) -> F32:
     """Light from 0 to 1 under sRGB's curve."""
     linear = linear.clip(0, 1)
     return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
@@ -125,5 +125,5 @@ def _white(peak: float) -> float:
     return next((top for top in _WHITES if peak <= top), peak)
 
 
-def _levels(grey: Image.Image) -> Array:
+def _levels(grey: Image.Image) -> F32:
     return np.nan_to_num(np.asarray(grey, np.float32), posinf=0).clip(min=0)

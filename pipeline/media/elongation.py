@@ -1,6 +1,6 @@
 """Panoramas and scrolling screenshots. Each counts as a row of ordinary photos, and gets as many pixels."""
 
-from photolode.core.types import Array
+from photolode.core.types import U8
 
 LONG = 2.5  # the ratio of the sides above which a picture is long; phone screens and cinema stay below
 MOST = 16  # photos that it counts as; beyond about 21:1 its short side shrinks
@@ -17,7 +17,7 @@ def elongation(width: float, height: float) -> float:
     return min(max(width, height) / min(width, height) / _ORDINARY, MOST) if is_long(width, height) else 1
 
 
-def tiles(pixels: Array) -> list[Array]:
+def tiles(pixels: U8) -> list[U8]:
     """A long picture's nearly square stretches, from end to end; an ordinary one whole."""
     height, width = pixels.shape[:2]
     if not is_long(width, height):

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
-from photolode.core.types import Array
+from photolode.core.types import F32
 from photolode.pipeline.media import depth
 from photolode.pipeline.media.isoboxes import boxes
 from photolode.pipeline.media.metadata import attempt
@@ -62,7 +62,7 @@ class JpegXl(depth.DecodedApart):
         white = 1 if samples.dtype.kind == "f" else 2**self.bits - 1
         count, bands = 1 if self._header.is_grey else 3, len(self.mode)
 
-        def shown(strip: Array) -> Array:
+        def shown(strip: F32) -> F32:
             strip /= white
             strip[..., :count] = _for_display(strip[..., :count], self._header)
             return strip
@@ -94,7 +94,7 @@ class JpegXl(depth.DecodedApart):
             self.info["xmp"] = content
 
 
-def _for_display(values: Array, header: "_Header") -> Array:
+def _for_display(values: F32, header: "_Header") -> F32:
     if header.transfer == _PQ:
         root = values.clip(0, 1) ** (32 / 2523)
         light = ((root - 107 / 128).clip(0) / (2413 / 128 - 299 / 16 * root)) ** (8192 / 1305) / _PQ_WHITE

@@ -9,7 +9,7 @@ from os.path import islink
 from pathlib import Path
 from typing import NamedTuple
 
-from photolode.core.errors import NotFoundError
+from photolode.core.errors import NotFoundError, failure
 from photolode.core.types import Progress, StrPath
 from photolode.pipeline.media.exclusions import Exclusions, is_clutter
 from photolode.pipeline.media.libraries import is_derived
@@ -142,10 +142,6 @@ def is_as_indexed(path: str, entry: Entry) -> bool:
 def time_of(status: os.stat_result) -> int:
     """Wrapped into SQLite's 64 bits: a wrong clock, or NTFS's year 1601, lies outside them."""
     return (status.st_mtime_ns + 2**63) % 2**64 - 2**63
-
-
-def failure(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
 
 
 def _walk(root: str, seen: set[str], excluded: Exclusions) -> Iterator[tuple[str, Entry]]:

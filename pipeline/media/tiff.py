@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, Reals
 from photolode.pipeline.media import depth
 from photolode.pipeline.media.metadata import attempt
 
@@ -111,7 +111,7 @@ def _composite_channels(page: Any) -> int:
     return int(found[1]) if found and "mode=composite" in said and page.samplesperpixel == 1 else 1
 
 
-def _samples(page: Any) -> Array:
+def _samples(page: Any) -> Reals:
     """As (h, w, n)."""
     import tifffile
 
@@ -127,7 +127,7 @@ def _samples(page: Any) -> Array:
     return stored[0] if len(stored) == 1 else np.moveaxis(stored[..., 0], 0, -1)
 
 
-def _is_ycbcr(page: Any, samples: Array) -> bool:
+def _is_ycbcr(page: Any, samples: Reals) -> bool:
     """Whether the decoder has left them so. libvips and Aperio put YCbCr into JPEG 2000 and call it RGB.
 
     No tag tells it from true RGB, but Cb has far less detail than Y, unlike green and red.
@@ -184,7 +184,7 @@ class TiffPage(depth.DecodedApart):
         opaque = depth.range_of(samples[..., count : count + 1], self.bits)[1] if has_alpha else 1
         is_ycbcr = _is_ycbcr(page, samples)
 
-        def shown(strip: Array) -> Array:
+        def shown(strip: F32) -> F32:
             colours = (strip[..., :count] - black) / (white - black)
             if is_ycbcr:
                 colours = (colours - np.array([0, 128, 128], np.float32) / 255) @ _FROM_YCBCR
@@ -196,7 +196,7 @@ class TiffPage(depth.DecodedApart):
 
         return depth.as_image(samples, self.mode, shown)
 
-    def _colours(self, values: Array) -> Array:
+    def _colours(self, values: F32) -> F32:
         page = self._page
         if page.photometric == _MIN_IS_WHITE:
             return 1 - values
@@ -209,7 +209,7 @@ class TiffPage(depth.DecodedApart):
             return values if converted is None else converted
         return values
 
-    def _lab(self, strip: Array) -> Array:
+    def _lab(self, strip: F32) -> F32:
         """Pillow takes a and b as signed bytes."""
         if self._page.dtype.kind == "f":
             lightness, chroma = strip[..., :1] / 100, strip[..., 1:]
@@ -242,7 +242,7 @@ class _Composite(TiffPage):
             ranges = depth.range_of(samples, self.bits) * count
         black, white = np.reshape(ranges, (count, 2)).T.astype(np.float32)
 
-        def shown(strip: Array) -> Array:
+        def shown(strip: F32) -> F64:
             levels = ((strip - black) / np.maximum(white - black, 1e-9)).clip(0, 1)
             steps = (255 * levels).round().astype(np.uint8)
             return np.sum([table.T[steps[..., n]] for n, table in enumerate(tables)], axis=0) / 255

@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I64, U8, Floats, Ints
 
 Window: TypeAlias = tuple[int, int, int, int]  # x1, y1, x2, y2
-Render: TypeAlias = Callable[[Window], Array]
+Render: TypeAlias = Callable[[Window], F32]
 
 KERNELS = Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.BILINEAR
 
@@ -40,15 +40,15 @@ class Fit:
     novelty: float  # the same, if the rendering may also be sharpened or softened
     texture: float  # the picture's own variation within blocks
     sharpness: float  # its fine detail, as a multiple of that of a plain rendering
-    roundings: Array  # (63,), by frequency: its cosines that are large enough to show how they were rounded
-    misses: Array  # those of them that the rendering's do not round to
+    roundings: I64  # (63,), by frequency: its cosines that are large enough to show how they were rounded
+    misses: I64  # those of them that the rendering's do not round to
     missed: float | None  # their share, where the steps are coarse; None if there are too few
     grid: float  # how the rendering gathers on the picture's grid: 0 for not at all, 1 for exactly
     certainty: float  # of that, in standard errors
     render: Render
 
 
-def fit(picture: Array, steps: Array, other: Array) -> Fit:
+def fit(picture: U8, steps: F32, other: U8) -> Fit:
     """`picture` and `other` are (h, w) uint8 of one frame. `steps`: (64,), zeros unless it is a JPEG."""
     window = _busiest(picture)
     pixels = _blocks(part_of(picture, window))
@@ -56,10 +56,10 @@ def fit(picture: Array, steps: Array, other: Array) -> Fit:
     kept |= kept.mean() < 0.1
     own, steps = (pixels[kept] @ _DCT)[:, 1:], steps[1:]
 
-    def cosines(rendered: Array) -> Array:
+    def cosines(rendered: F32) -> F32:
         return (_blocks(rendered)[kept] @ _DCT)[:, 1:]
 
-    def excess(rendered: Array) -> float:
+    def excess(rendered: F32) -> float:
         return _rms(_beyond(own, rendered, steps))
 
     renders = _renderers(other, picture.shape)
@@ -93,7 +93,7 @@ def fit(picture: Array, steps: Array, other: Array) -> Fit:
     )
 
 
-def excess_by_block(picture: Array, steps: Array, render: Render) -> Array:
+def excess_by_block(picture: U8, steps: F32, render: Render) -> F64:
     """`Fit.excess` for every block of the picture, those that its edges cut included."""
     height, width = picture.shape
     found = []
@@ -104,12 +104,12 @@ def excess_by_block(picture: Array, steps: Array, render: Render) -> Array:
     return np.concatenate(found)
 
 
-def _beyond(own: Array, rendered: Array, steps: Array) -> Array:
+def _beyond(own: F32, rendered: F32, steps: F32) -> F64:
     """Encoders that save bytes round towards zero, by up to a whole step."""
     return (np.abs(own - rendered) - np.where(np.abs(own) < np.abs(rendered), 1, 0.5) * steps).clip(0)
 
 
-def _gathering(rendered: Array, steps: Array) -> tuple[float, float]:
+def _gathering(rendered: F32, steps: F32) -> tuple[float, float]:
     """The certainty and the strength."""
     multiples = np.abs(rendered) / np.maximum(steps, 1)
     found = [(0.0, 0.0)]
@@ -121,13 +121,13 @@ def _gathering(rendered: Array, steps: Array) -> tuple[float, float]:
     return max(found)
 
 
-def _renderers(other: Array, shape: tuple[int, ...]) -> list[Render]:
+def _renderers(other: U8, shape: tuple[int, ...]) -> list[Render]:
     """The ways in which programs resize. The first keeps most detail without inventing any."""
     if other.shape == shape:
         return [partial(part_of, other)]
     down, across = np.divide(other.shape, shape)
 
-    def around(window: Window) -> tuple[Array, tuple[float, float, float, float]]:
+    def around(window: Window) -> tuple[U8, tuple[float, float, float, float]]:
         """The part of `other` that any kernel reaches, and the window's place in it."""
         scale = np.array([across, down])
         corners, reach = np.reshape(window, (2, 2)) * scale, 4 * np.maximum(scale, 1)
@@ -135,14 +135,14 @@ def _renderers(other: Array, shape: tuple[int, ...]) -> list[Render]:
         inside = np.minimum(corners, other.shape[::-1]) - (left, top)
         return other[top:bottom, left:right], tuple(inside.ravel().tolist())
 
-    def filtered(kernel: Image.Resampling, gamma: float, window: Window) -> Array:
+    def filtered(kernel: Image.Resampling, gamma: float, window: Window) -> F32:
         near, box = around(window)
         if gamma != 1:
             near = np.power(np.arange(256), gamma, dtype=np.float32)[near]
         resized = Image.fromarray(near).resize((window[2] - window[0], window[3] - window[1]), kernel, box)
         return np.asarray(resized, np.float32).clip(0, 255**gamma) ** (1 / gamma)
 
-    def sampled(kernel: int, window: Window) -> Array:
+    def sampled(kernel: int, window: Window) -> F32:
         near, (x, y, _, _) = around(window)
         carry = np.array([[across, 0, x + (across - 1) / 2], [0, down, y + (down - 1) / 2]])
         flags, size = kernel | cv2.WARP_INVERSE_MAP, (window[2] - window[0], window[3] - window[1])
@@ -150,7 +150,7 @@ def _renderers(other: Array, shape: tuple[int, ...]) -> list[Render]:
             np.float32
         )
 
-    def averaged(window: Window) -> Array:
+    def averaged(window: Window) -> F32:
         near, box = around(window)
         for start, end, count in zip(box[:2], box[2:], np.subtract(window[2:], window[:2]), strict=True):
             sums = np.pad(near.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
@@ -168,7 +168,7 @@ def _renderers(other: Array, shape: tuple[int, ...]) -> list[Render]:
     ]
 
 
-def _terms(render: Render, window: Window) -> list[Array]:
+def _terms(render: Render, window: Window) -> list[Ints | Floats]:
     """Their sums are the rendering under any mild filter, and with its size rounded in another way."""
     x1, y1, x2, y2 = window
     rendered, (y, x) = render(window), np.ogrid[y1:y2, x1:x2]
@@ -178,11 +178,11 @@ def _terms(render: Render, window: Window) -> list[Array]:
     return [rendered, *(rendered - soft for soft in blurred), across, down, *stretched]
 
 
-def _filtered(render: Render, weights: Array, window: Window) -> Array:
+def _filtered(render: Render, weights: F32, window: Window) -> F32:
     return np.stack(_terms(render, window), axis=-1) @ weights
 
 
-def _busiest(picture: Array) -> Window:
+def _busiest(picture: U8) -> Window:
     """Whole blocks."""
     height, width = (length // 8 * 8 or length for length in picture.shape)
     windows = {
@@ -196,16 +196,16 @@ def _busiest(picture: Array) -> Window:
     )
 
 
-def part_of(picture: Array, window: Window) -> Array:
+def part_of(picture: U8, window: Window) -> F32:
     x1, y1, x2, y2 = window
     return picture[y1:y2, x1:x2].astype(np.float32)
 
 
-def _blocks(pixels: Array) -> Array:
+def _blocks(pixels: F32) -> F32:
     """(n, 64). The last row and column are repeated to fill a block, as encoders do."""
     filled = np.pad(pixels, [(0, -length % 8) for length in pixels.shape], "edge")
     return filled.reshape(-1, 8, filled.shape[1] // 8, 8).swapaxes(1, 2).reshape(-1, 64)
 
 
-def _rms(values: Array) -> float:
+def _rms(values: Floats) -> float:
     return float(np.sqrt(np.square(values).mean()))

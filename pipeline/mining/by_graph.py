@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from photolode.core.types import Array, Progress
+from photolode.core.types import Ints, Progress
 from photolode.pipeline.features.verification import FIRM, VERIFIED
 from photolode.pipeline.index.pairs import SHARPNESS, Pairs
 from photolode.pipeline.index.snapshot import Snapshot
@@ -28,7 +28,7 @@ _VOTERS, _MAJORITY, _ADOPTING_EVIDENCE, _LARGER = 5, 0.5, 0.33, 2
 _MOST_ADOPTED, _ADOPTING_ROUNDS = 12, 3
 
 
-def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Array], Array]:
+def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Ints], Ints]:
     """The rows of each landmark of two photos or more, most central first; and each row's view."""
     pairs = snapshot.pairs.among(snapshot.live)
     ranks = pairs.ranks()
@@ -47,7 +47,7 @@ def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Array],
     return ranked_groups(landmark_of, centrality), view_of
 
 
-def _adopt(pairs: Pairs, landmark_of: Array, view_of: Array) -> None:
+def _adopt(pairs: Pairs, landmark_of: Ints, view_of: Ints) -> None:
     """In place. Distant and partial views verify too weakly to be firm, but their matches point one way."""
     strays = np.flatnonzero(landmark_of < 0)
     landmark_of[strays] = landmark_of.max() + 1 + np.arange(len(strays))
@@ -76,7 +76,7 @@ def _adopt(pairs: Pairs, landmark_of: Array, view_of: Array) -> None:
         landmark_of[:] = np.where(joins, choice, np.arange(len(sizes)))[landmark_of]
 
 
-def _views(weights: sparse.csr_array, progress: Progress) -> list[Array]:
+def _views(weights: sparse.csr_array, progress: Progress) -> list[Ints]:
     """Communities never span components, so each component is solved alone."""
     labels = connected_components(weights, directed=False)[1]
     components = ranked_groups(labels, np.zeros(len(labels)))
@@ -94,7 +94,7 @@ def _views(weights: sparse.csr_array, progress: Progress) -> list[Array]:
     return views
 
 
-def _join_views(snapshot: Snapshot, views: list[Array], verified: Pairs) -> Array:
+def _join_views(snapshot: Snapshot, views: list[Ints], verified: Pairs) -> Ints:
     """Each view's landmark."""
     sizes = np.array([len(view) for view in views])
     places = np.concatenate(views), np.arange(len(views)).repeat(sizes)

@@ -17,7 +17,7 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import Array, Progress
+from photolode.core.types import F32, Ints, Progress, Reals
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.storage.landmarks import ranked_groups
 
@@ -34,7 +34,7 @@ _AGGREGATED_SCALE = 0.5  # VLAD and Fisher vectors are centred, and their cosine
 _BLOCK = 32_768
 
 
-def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Array], Array]:
+def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Ints], Ints]:
     """As `by_graph.find_landmarks`. The views are the clusters before they are joined."""
     if not snapshot.vectors.dimension:
         raise InputError("iqmeans clusters global vectors, and this collection was made with --model none")
@@ -57,7 +57,7 @@ def _scaled(snapshot: Snapshot, cosine: float) -> float:
     return cosine * (_AGGREGATED_SCALE if snapshot.encoding.aggregator else 1)
 
 
-def _clusters(snapshot: Snapshot, rows: Array, progress: Progress) -> Array:
+def _clusters(snapshot: Snapshot, rows: Ints, progress: Progress) -> Ints:
     n = len(rows)
     pca = fit_pca(snapshot.vectors.take(rows[:: n // 65_536 + 1]))
     x = np.concatenate(
@@ -75,7 +75,7 @@ def _clusters(snapshot: Snapshot, rows: Array, progress: Progress) -> Array:
     return np.unique(model.labels_, return_inverse=True)[1]
 
 
-def _landmarks_in(snapshot: Snapshot, cluster: Array) -> list[Array]:
+def _landmarks_in(snapshot: Snapshot, cluster: Ints) -> list[Ints]:
     rows, labels = _parts(snapshot, cluster)
     if not len(rows):
         return []
@@ -91,7 +91,7 @@ def _landmarks_in(snapshot: Snapshot, cluster: Array) -> list[Array]:
     ]
 
 
-def _parts(snapshot: Snapshot, rows: Array) -> tuple[Array, Array]:
+def _parts(snapshot: Snapshot, rows: Ints) -> tuple[Ints, Ints]:
     """The rows that are linked to another, and the part of each. Too many are halved, and joined again."""
     if len(rows) <= _MOST_LINKED:
         labels = _joined(snapshot.vectors.take(rows), np.ones(len(rows)), _scaled(snapshot, _LINKING_COSINE))
@@ -112,14 +112,14 @@ def _parts(snapshot: Snapshot, rows: Array) -> tuple[Array, Array]:
     )[labels]
 
 
-def _sums(snapshot: Snapshot, rows: Array, labels: Array) -> Array:
+def _sums(snapshot: Snapshot, rows: Ints, labels: Ints) -> F32:
     members = _members(labels)
     return np.asarray(
         sum(members[:, part] @ snapshot.vectors.take(rows[part]) for part in blocks(len(rows), _BLOCK))
     )
 
 
-def _joined(sums: Array, counts: Array, least: float) -> Array:
+def _joined(sums: F32, counts: Reals, least: float) -> Ints:
     """New labels for groups of photos, of which those with a mean cosine of `least` are one.
 
     A burst of shots fills its members' lists of neighbours, so what was just joined looks again.
@@ -138,5 +138,5 @@ def _joined(sums: Array, counts: Array, least: float) -> Array:
     return labels
 
 
-def _members(labels: Array) -> sparse.csc_array:
+def _members(labels: Ints) -> sparse.csc_array:
     return sparse.csc_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))

@@ -14,7 +14,7 @@ import numpy as np
 
 from photolode.core.assign import nearest
 from photolode.core.threads import batches, imap
-from photolode.core.types import Array
+from photolode.core.types import F32, I64, Floats
 from photolode.pipeline.features.layouts import Layouts, by_size, layout_of
 from photolode.pipeline.features.table import frame_keys
 from photolode.pipeline.index.segment import Segment, in_order
@@ -114,11 +114,11 @@ class _Indexed:
             return Signature(vector=self.vectors([photo]).astype("<f2").tobytes())
         return Signature(layout=layout_of(self.features(photo)))
 
-    def features(self, photo: int) -> Array:
+    def features(self, photo: int) -> I64:
         segment, row = self._places[photo]
         return by_size(segment.features.photo(row).keys)
 
-    def vectors(self, photos: Iterable[int]) -> Array:
+    def vectors(self, photos: Iterable[int]) -> F32:
         return np.stack([segment.vectors[row] for segment, row in map(self._places.__getitem__, photos)])
 
     def neighbours(self, photos: Sequence[int], among: set[int]) -> set[int]:
@@ -162,7 +162,7 @@ def _copies(
     layouts = {digest: own.layout for digest, own in gone.items() if own.layout}
     staying = {photo: layout for photo, layout in staying.items() if photo in index}
     found: dict[int, str] = {}
-    features_of: Callable[[int], Array] = index.features
+    features_of: Callable[[int], I64] = index.features
     if describer.settings.preset.defers_features:
         alone = {digest: own for digest, own in gone.items() if digest not in layouts}
         digests, cosines = _most_alike(index, photos, alone)
@@ -185,7 +185,7 @@ def _copies(
 
 def _most_alike(
     index: _Indexed, photos: Sequence[int], gone: Mapping[str, Signature]
-) -> tuple[list[str], Array]:
+) -> tuple[list[str], Floats]:
     """For each photo, the picture whose vector is nearest and their cosine; 0 if none has a vector."""
     digests, known = _vectors(index, photos, gone)
     if not digests:
@@ -199,9 +199,7 @@ def _most_alike(
     return found, np.concatenate(cosines)
 
 
-def _vectors(
-    index: _Indexed, photos: Sequence[int], gone: Mapping[str, Signature]
-) -> tuple[list[str], Array]:
+def _vectors(index: _Indexed, photos: Sequence[int], gone: Mapping[str, Signature]) -> tuple[list[str], F32]:
     """Those that can be compared with the `photos`: an emptied collection may have taken another model."""
     size = index.vectors(photos[:1]).size
     vectors = {
@@ -212,7 +210,7 @@ def _vectors(
     )
 
 
-def _least_cosines(pictures: Array, known: Array) -> Array:
+def _least_cosines(pictures: F32, known: F32) -> F32:
     """What a copy of each must reach: halfway from the most alike of the other pictures to itself.
 
     A frame or a watermark makes all the pictures that bear it alike.
@@ -224,7 +222,7 @@ def _least_cosines(pictures: Array, known: Array) -> Array:
 
 def _from_files(
     describer: Describer, entries: Mapping[str, Entry], photos: Collection[int]
-) -> dict[int, Array]:
+) -> dict[int, I64]:
     """The features, `by_size`, of those `photos` that a file still holds."""
     paths = {
         entry.photo: path
@@ -232,7 +230,7 @@ def _from_files(
         if entry.photo and entry.photo in photos and as_found(path, entry) == entry
     }
 
-    def read(path: str) -> Array | None:
+    def read(path: str) -> I64 | None:
         with suppress(UnreadablePhoto, OSError, MemoryError):
             return by_size(frame_keys(describer.features(path).frames))
         return None

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 import numpy as np
 from scipy import sparse
 
-from photolode.core.types import Array
+from photolode.core.types import Ints
 from photolode.pipeline.features.layouts import in_middle, recurs, unpacked
 from photolode.pipeline.features.table import FeatureTable
 from photolode.pipeline.features.verification import FIRM, VERIFIED, Matcher
@@ -28,7 +28,7 @@ _LEAST_IN_MIDDLE = 4  # inliers
 
 
 def with_names(
-    snapshot: Snapshot, found: Sequence[Array], view_of: Array, names: Sequence[Name], settled: Set[int]
+    snapshot: Snapshot, found: Sequence[Ints], view_of: Ints, names: Sequence[Name], settled: Set[int]
 ) -> tuple[list[list[Member]], dict[int, int], list[tuple[int, int]]]:
     """The landmarks, largest first; for the places of those that carry a name, its landmark's id; and the
     photos that have proved to replace named ones, each after that id.
@@ -67,7 +67,7 @@ def with_names(
     for n in claims:
         for landmark in np.unique(holder[found[n]]).tolist():
             held[landmark].append((found[n][holder[found[n]] == landmark], n))
-    groups: list[tuple[Array, int | None]] = [(rows, None) for n, rows in enumerate(found) if n not in claims]
+    groups: list[tuple[Ints, int | None]] = [(rows, None) for n, rows in enumerate(found) if n not in claims]
     for landmark, parts in held.items():
         rows = np.concatenate([own for own, _ in parts])
         untouched = len(parts) == 1 and len(rows) == len(found[parts[0][1]])
@@ -95,7 +95,7 @@ def _owned(names: Sequence[Name]) -> dict[int, set[int]]:
 
 
 def _best_group(
-    name: Name, photos: set[int], group_of: Mapping[int, int], found: Sequence[Array]
+    name: Name, photos: set[int], group_of: Mapping[int, int], found: Sequence[Ints]
 ) -> tuple[float, int] | None:
     """The strength of a name's best claim, and that group's place.
 
@@ -121,7 +121,7 @@ def _replacements(
     names: Sequence[Name],
     group_of: Mapping[int, int],
     settled: Set[int],
-    found: Sequence[Array],
+    found: Sequence[Ints],
 ) -> Iterator[tuple[float, int, int, set[int]]]:
     """Names whose photos have made way for crops or other shots.
 
@@ -177,7 +177,7 @@ def _same_subject(snapshot: Snapshot, row: int, others: Sequence[int], siblings:
     return proved
 
 
-def _divided(snapshot: Snapshot, rows: Array, seeds: Mapping[int, Array]) -> Array:
+def _divided(snapshot: Snapshot, rows: Ints, seeds: Mapping[int, Ints]) -> Ints:
     """For each row, the landmark whose `seeds` a walk along the matches reaches first (Zhu et al. 2003).
 
     A row that no match connects with any goes by its global vector.
@@ -194,11 +194,11 @@ def _divided(snapshot: Snapshot, rows: Array, seeds: Mapping[int, Array]) -> Arr
     return np.array(list(seeds))[shares.argmax(axis=1)]
 
 
-def _by_centrality(snapshot: Snapshot, rows: Array) -> Array:
+def _by_centrality(snapshot: Snapshot, rows: Ints) -> Ints:
     return rows[np.argsort(-_weights(snapshot, rows).sum(axis=1), kind="stable")]
 
 
-def _weights(snapshot: Snapshot, rows: Array) -> sparse.csr_array:
+def _weights(snapshot: Snapshot, rows: Ints) -> sparse.csr_array:
     """Of the matches among these rows, in their order."""
     chosen = np.zeros(len(snapshot.live), bool)
     chosen[rows] = True

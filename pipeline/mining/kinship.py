@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from photolode.core.types import Array
+from photolode.core.types import U8
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.features import placement
 from photolode.pipeline.media.companions import Companions
@@ -160,7 +160,7 @@ class Kinship:
             return (one, two) if one.is_later or two.is_later else None
         return found and (_with_contents(found[0], a, b), _with_contents(found[1], b, a))
 
-    def _by_frame(self, overlap: Overlap, part: Array, whole: Array) -> Findings | None:
+    def _by_frame(self, overlap: Overlap, part: U8, whole: U8) -> Findings | None:
         """A crop, a border or a turn is somebody's work, so it is never spare."""
         assert overlap.placement
         if overlap.is_same_frame:
@@ -177,7 +177,7 @@ class Kinship:
         framed = Finding("framed", "It holds {other} within a border or a screen", is_later=True)
         return Finding("other", "It is the photo that {other} holds"), framed
 
-    def _is_finer(self, overlap: Overlap, part: Array) -> bool:
+    def _is_finer(self, overlap: Overlap, part: U8) -> bool:
         """Whether the whole holds the part without its detail, as a collage does."""
         assert overlap.placement
         sizes = [(photo.width, photo.height) for photo in (overlap.part, overlap.whole)]
@@ -190,7 +190,7 @@ class Kinship:
     def _read_contents(self, path: Path) -> Contents | None:
         return self._read(read_contents, path)
 
-    def _read_pixels(self, path: Path) -> Array | None:
+    def _read_pixels(self, path: Path) -> U8 | None:
         picture = self._read(decode, path, placement.WORKING_SIDE)
         return None if not picture or picture.is_first_of_several else picture.pixels
 

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin
 
-from photolode.core.types import Array
+from photolode.core.types import F32, U8, Floats, Ints
 from photolode.pipeline.media.contents import Contents, converted, frame_length
 from photolode.pipeline.media.decode import decode, opened
 from photolode.pipeline.media.metadata import attempt, upright, xmp_orientation
@@ -82,7 +82,7 @@ class _File:
             alpha = photo.convert("RGBA").getchannel("A") if photo.has_transparency_data else None
             self.is_transparent = alpha is not None and alpha.getextrema()[0] != 255
 
-    def stored(self, pixels: Array) -> Array:
+    def stored(self, pixels: U8) -> U8:
         """Upright pixels, turned as this file keeps its own, where its blocks begin at the top left."""
         if not self.contents.tables or self._orientation in (None, 1):
             return pixels
@@ -91,16 +91,16 @@ class _File:
         )
 
     @cached_property
-    def brightness(self) -> Array:
+    def brightness(self) -> U8:
         """As stored. A JPEG's is its own channel: the way through RGB clips it in vivid colours."""
         if self.contents.tables and self.mode == "RGB" and not self.picture.is_cut_short:
             with opened(self.path) as photo:
                 assert isinstance(photo, Image.Image)
                 photo.draft("L", photo.size)
                 return np.asarray(photo.convert("L"))
-        return self.stored(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY))
+        return self.stored(_grey(self.pixels))
 
-    def is_saved_from(self, pixels: Array) -> bool:
+    def is_saved_from(self, pixels: U8) -> bool:
         """Whether these, saved with this JPEG's settings, give just its pixels."""
         if not self.contents.tables or pixels.shape != self.pixels.shape or self.mode not in ("L", "RGB"):
             return False
@@ -108,7 +108,7 @@ class _File:
         saved = _saved(image, "JPEG", qtables=list(map(list, tables)), subsampling=self.sampling)
         return np.array_equal(_pixels(saved), self.stored(self.pixels))
 
-    def is_webp_of(self, pixels: Array) -> bool:
+    def is_webp_of(self, pixels: U8) -> bool:
         """Likewise, also after a resize. WebP does not record its quality, but its length tells it."""
         if self.contents.format != "WEBP" or self.area > _MOST_WEBP_PIXELS:
             return False
@@ -151,7 +151,7 @@ class _Way:
 
     @cached_property
     def fit(self) -> blocks.Fit:
-        given = self.copy.stored(cv2.cvtColor(self._given, cv2.COLOR_RGB2GRAY))
+        given = self.copy.stored(_grey(self._given))
         own = self.copy.brightness
         return blocks.fit(own, self.copy.steps, _toned(given, own) if self.retouch > 1 else given)
 
@@ -183,9 +183,7 @@ class _Way:
         planes = [(copy.brightness, copy.steps, self.fit.render)]
         size = np.maximum(np.array(copy.brightness.shape[::-1]) // 2, 1).tolist()  # as codecs keep colour
         ours, theirs = (
-            cv2.cvtColor(
-                cv2.resize(copy.stored(pixels), size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb
-            )
+            _in_ycrcb(cv2.resize(copy.stored(pixels), size, interpolation=cv2.INTER_AREA))
             for pixels in (copy.pixels, self._given)
         )
         steps = np.array(copy.contents.tables[-1], np.float32) if copy.contents.tables else copy.steps
@@ -326,28 +324,36 @@ def _is_named_as_source(one: _File, other: _File) -> bool:
     return other.area != one.area and other.contents.declared_size == size
 
 
-def _retouch(copy: _File, given: Array) -> float:
+def _retouch(copy: _File, given: U8) -> float:
     """How far tones and colours differ over wide areas, as a multiple of what compression explains."""
     ours, theirs = (cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) - 0.5 for p in _coarse(copy.pixels, given))
     tables = copy.contents.tables or ((16,),)
     allowed = np.array([_TONE + tables[0][0] / 16, *[_COLOUR + tables[-1][0] / 16] * 2])
     changes = np.abs(ours - theirs) / allowed
     # A dull picture's colours move little, but all one way.
-    own, given = (coarse[..., 1:].ravel() for coarse in (ours, theirs))
-    vividness = abs((own - given) @ given) / max(np.linalg.norm(given) * len(given) ** 0.5, 1)
-    is_vivider = vividness > _SATURATION * given.std() and vividness > allowed[1] / 6
+    own, source = (coarse[..., 1:].ravel() for coarse in (ours, theirs))
+    vividness = abs((own - source) @ source) / max(np.linalg.norm(source) * len(source) ** 0.5, 1)
+    is_vivider = vividness > _SATURATION * source.std() and vividness > allowed[1] / 6
     broad = np.quantile(changes, 0.75, axis=(0, 1)).max()
     return float(max(broad, changes[..., 1:].max() / _UNEVENNESS, 2 * is_vivider))
 
 
-def _toned(given: Array, own: Array) -> Array:
+def _toned(given: U8, own: U8) -> U8:
     """`given` under the curve that brings it nearest to `own`. Both are brightness."""
     wanted, had = (coarse.ravel() / 255 for coarse in _coarse(own, given))
     curve = np.linalg.lstsq(np.vander(had, 3), wanted, rcond=1e-3)[0]
     return (255 * np.polyval(curve, np.arange(256) / 255)).round().clip(0, 255).astype(np.uint8)[given]
 
 
-def _coarse(ours: Array, theirs: Array) -> list[Array]:
+def _grey(pixels: U8) -> U8:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def _in_ycrcb(pixels: Ints | Floats) -> U8:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb), np.uint8)
+
+
+def _coarse(ours: U8, theirs: U8) -> list[F32]:
     """The means of about a thousand areas, each of several blocks."""
     size = np.array(ours.shape[1::-1])
     size = np.maximum(size // max(24, round(size.prod() ** 0.5 / 32)), 1).tolist()
@@ -361,5 +367,5 @@ def _saved(image: Image.Image, kind: str, **options: object) -> io.BytesIO:
     return file
 
 
-def _pixels(saved: io.BytesIO) -> Array:
+def _pixels(saved: io.BytesIO) -> U8:
     return np.asarray(Image.open(saved).convert("RGB"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from photolode.core.threads import serially
-from photolode.core.types import F32, Array
+from photolode.core.types import F32, U8
 from photolode.pipeline.compute import devices
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.features import sift
@@ -32,14 +32,14 @@ class Description:
     height: int
     extent: tuple[float, float]  # the width and height of the part described, in shares of its longer side
     local: sift.LocalFeatures
-    vector: Array  # float32 of unit length; empty without a network
+    vector: F32  # float32 of unit length; empty without a network
     metadata: Metadata
-    part_vectors: Sequence[Array] = ()  # of a long query's tiles
+    part_vectors: Sequence[F32] = ()  # of a long query's tiles
 
 
 class Draft(NamedTuple):
     description: Description
-    views: list[Array]  # that the network has yet to see
+    views: list[U8]  # that the network has yet to see
 
 
 class Describer:
@@ -121,24 +121,24 @@ class Describer:
             return self._embedder
 
 
-def _views(embedder: "Embedder", picture: Picture) -> list[Array]:
+def _views(embedder: "Embedder", picture: Picture) -> list[U8]:
     """Squeezed into one view, a long picture would look like none of its parts."""
     parts = tiles(picture.pixels) if is_long(picture.width, picture.height) else [picture.pixels]
     return [embedder.resized(part) for part in parts]
 
 
-def _vectors(embedder: "Embedder | None", picture: Picture) -> list[Array]:
+def _vectors(embedder: "Embedder | None", picture: Picture) -> list[F32]:
     return embedder.embed(_views(embedder, picture)) if embedder else [_NO_VECTOR]
 
 
-def _pooled(vectors: Sequence[Array]) -> Array:
+def _pooled(vectors: Sequence[F32]) -> F32:
     if len(vectors) == 1:
         return vectors[0]
     total = np.sum(vectors, axis=0)
     return total / max(float(np.linalg.norm(total)), 1e-12)
 
 
-def _description(picture: Picture, local: sift.LocalFeatures, vector: Array) -> Description:
+def _description(picture: Picture, local: sift.LocalFeatures, vector: F32) -> Description:
     height, width = picture.pixels.shape[:2]
     extent = width / max(width, height), height / max(width, height)
     return Description(picture.width, picture.height, extent, local, vector, picture.metadata)

@@ -10,22 +10,22 @@ import numpy as np
 from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, Floats
 from photolode.pipeline.models.transformer import HEAD, Dense, attend, layer_norm
 
 _PATCHES = "embeddings.patch_embeddings.projection"
 
 
 class KernelDinov2:
-    def __init__(self, weights: Mapping[str, Array], config: dict[str, Any]) -> None:
+    def __init__(self, weights: Mapping[str, Floats], config: dict[str, Any]) -> None:
         self.stride: int = config["patch_size"]
         self._epsilon: float = config["layer_norm_eps"]
         width = HEAD * config["num_attention_heads"]
 
-        def take(name: str, *shape: int) -> Array:
+        def take(name: str, *shape: int) -> F32:
             return floats(weights[name]).reshape(shape)  # kernels check no shape, so this must
 
-        def affine(name: str, *shape: int) -> tuple[Array, Array]:
+        def affine(name: str, *shape: int) -> tuple[F32, F32]:
             return take(f"{name}.weight", *shape), take(f"{name}.bias", shape[0])
 
         def layer(number: int) -> tuple[Any, ...]:
@@ -54,10 +54,10 @@ class KernelDinov2:
         whole = isinstance(config["mlp_ratio"], int)
         return whole and config["hidden_size"] == HEAD * config["num_attention_heads"]
 
-    def __call__(self, images: Array) -> Array:
+    def __call__(self, images: F32) -> F32:
         return np.stack([self._class_token(image) for image in images])
 
-    def _class_token(self, image: Array) -> Array:
+    def _class_token(self, image: F32) -> F32:
         rows, columns = (side // self.stride for side in image.shape[:2])
         patches = image.reshape(rows, self.stride, columns, self.stride, 3).transpose(0, 2, 4, 1, 3)
         x = np.concatenate([self._first, self._positions(rows, columns)])
@@ -70,13 +70,13 @@ class KernelDinov2:
             narrow.add_to(x, widen(layer_norm(x, norm2, self._epsilon), gelu=True))
         return layer_norm(x, self._last_norm, self._epsilon)[0]
 
-    def _resized_grid(self, rows: int, columns: int) -> Array:
+    def _resized_grid(self, rows: int, columns: int) -> F32:
         side = math.isqrt(len(self._grid))
         lower = matmul(_bicubic(side, rows), self._grid.reshape(side, -1)).reshape(rows, side, -1)
         return np.concatenate([matmul(_bicubic(side, columns), row) for row in lower])
 
 
-def _bicubic(old: int, new: int) -> Array:
+def _bicubic(old: int, new: int) -> F64:
     """The (new, old) matrix of torch's `interpolate`, which the published model resizes its grid with."""
     places = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
     taps = np.floor(places).astype(int) + np.arange(-1, 3)

@@ -15,14 +15,14 @@ from photolode.core.lanemath import gelu, maximum, power_of_two
 from photolode.core.screen import rounded
 from photolode.core.simd import as_floats, at, fma, load, smallest, splat, store, total
 from photolode.core.threads import for_blocks, share
-from photolode.core.types import Array
+from photolode.core.types import F32, I32
 
 HEAD = 64  # the width of an attention head; all widths are multiples of it
 _PLAIN, _GELU, _ADD = range(3)
 
 
 class Dense:
-    def __init__(self, weight: Array, bias: Array, scale: Array | float = 1) -> None:
+    def __init__(self, weight: F32, bias: F32, scale: F32 | float = 1) -> None:
         """`scale * (x @ weight.T + bias)`."""
         self._origin = np.zeros(weight.shape[1], np.float32)
         pairs, units, _ = rounded(floats(weight), self._origin)
@@ -30,13 +30,13 @@ class Dense:
         panels[:] = pairs.reshape(len(panels), BLOCK, -1).transpose(0, 2, 1)
         self._weights = panels, floats(units * scale), floats(bias * scale)
 
-    def __call__(self, x: Array, gelu: bool = False) -> Array:
+    def __call__(self, x: F32, gelu: bool = False) -> F32:
         return self._into(np.empty((len(x), len(self._weights[1])), np.float32), x, _GELU if gelu else _PLAIN)
 
-    def add_to(self, out: Array, x: Array) -> None:
+    def add_to(self, out: F32, x: F32) -> None:
         self._into(out, x, _ADD)
 
-    def _into(self, out: Array, x: Array, mode: int) -> Array:
+    def _into(self, out: F32, x: F32, mode: int) -> F32:
         (pairs, units, _), count = rounded(x, self._origin), len(self._weights[0])
         for_blocks(
             lambda own: _dense(pairs, units, *self._weights, own.start, own.stop, mode, out),
@@ -46,13 +46,13 @@ class Dense:
         return out
 
 
-def layer_norm(x: Array, scale_and_bias: tuple[Array, Array], epsilon: float) -> Array:
+def layer_norm(x: F32, scale_and_bias: tuple[F32, F32], epsilon: float) -> F32:
     scale, bias = scale_and_bias
     _layer_norm(x, scale, bias, epsilon, out := np.empty_like(x))
     return out
 
 
-def attend(mixed: Array, askers: int) -> Array:
+def attend(mixed: F32, askers: int) -> F32:
     """Self-attention for the first `askers` tokens. A row of `mixed` is a query, a key and a value."""
     out = np.empty((askers, mixed.shape[1] // 3), np.float32)
     heads, padded = out.shape[1] // HEAD, -(-len(mixed) // BLOCK) * BLOCK
@@ -68,15 +68,15 @@ def attend(mixed: Array, askers: int) -> Array:
 
 @kernel
 def _dense(
-    pairs: Array,
-    units: Array,
-    panels: Array,
-    scales: Array,
-    bias: Array,
+    pairs: I32,
+    units: F32,
+    panels: I32,
+    scales: F32,
+    bias: F32,
     first: int,
     last: int,
     mode: int,
-    out: Array,
+    out: F32,
 ) -> None:
     n, width = out.shape
     zeros, sums = np.zeros(n, np.int32), np.empty((ROWS, BLOCK), np.int32)
@@ -95,7 +95,7 @@ def _dense(
 
 
 @kernel
-def _layer_norm(x: Array, scale: Array, bias: Array, epsilon: float, out: Array) -> None:
+def _layer_norm(x: F32, scale: F32, bias: F32, epsilon: float, out: F32) -> None:
     width = x.shape[1]
     for start in range(0, x.size, width):
         sums = squares = splat(np.float32(0), HEAD)
@@ -112,7 +112,7 @@ def _layer_norm(x: Array, scale: Array, bias: Array, epsilon: float, out: Array)
 
 
 @subroutine
-def _exponentiate(scores: Array, count: int) -> float:
+def _exponentiate(scores: F32, count: int) -> float:
     """Of the first `count`, in place and below their largest; return the inverse of their sum."""
     scores[count:] = -1e9
     highest, sums = load(scores, 0, BLOCK), splat(np.float32(0), BLOCK)
@@ -128,7 +128,7 @@ def _exponentiate(scores: Array, count: int) -> float:
 
 @kernel
 def _attend(
-    mixed: Array, first: int, last: int, out_keys: Array, out_values: Array, out_scores: Array, out: Array
+    mixed: F32, first: int, last: int, out_keys: F32, out_values: F32, out_scores: F32, out: F32
 ) -> None:
     (askers, width), padded = out.shape, out_scores.shape[1]
     queries, zeros = np.empty((askers, HEAD), np.float32), np.zeros(max(askers, ROWS), np.float32)

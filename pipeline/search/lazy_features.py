@@ -11,7 +11,7 @@ from photolode.clustering.lloyd import kmeans
 from photolode.core import arrayfile
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.threads import imap
-from photolode.core.types import F32, I64, Array, Ints
+from photolode.core.types import F32, F64, I64, U8, Floats, Ints
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.vocabulary import Assignments, Bag, WordQuantizer
@@ -50,7 +50,7 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
     return local
 
 
-def long_rows(db: Database, snapshot: Snapshot) -> tuple[Array, Array]:
+def long_rows(db: Database, snapshot: Snapshot) -> tuple[I64, F64]:
     """The live rows that are long pictures, and how many photos each counts as."""
     counts = {photo: elongation(*size) for photo, size in photos.longer_than(db, LONG).items()}
     rows = np.flatnonzero(np.isin(snapshot.ids, list(counts)) & snapshot.live)
@@ -58,7 +58,7 @@ def long_rows(db: Database, snapshot: Snapshot) -> tuple[Array, Array]:
 
 
 def parts_and_wholes(
-    snapshot: Snapshot, long: tuple[Array, Array], vector: Array, part_vectors: Sequence[Array]
+    snapshot: Snapshot, long: tuple[Ints, Floats], vector: F32, part_vectors: Sequence[F32]
 ) -> list[int]:
     """Further rows to verify. A long picture's vector is the mean of its tiles', so it is near to none."""
     rows, counts = long
@@ -103,7 +103,7 @@ class _SomeRows(LocalIndex):
         return self.tables[self.places[row]]
 
 
-def _vocabulary(descriptors: Array) -> WordQuantizer:
+def _vocabulary(descriptors: U8) -> WordQuantizer:
     if not (words := min(_WORDS, len(descriptors) // _SAMPLES_PER_WORD)):
         return WordQuantizer.around(np.zeros((1, 128), np.uint8))
     sample = descriptors[:: len(descriptors) // (words * _SAMPLES_PER_WORD)]

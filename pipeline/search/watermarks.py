@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import popcount
-from photolode.core.types import Array
+from photolode.core.types import F32, F64, I16, Bools, Floats
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.features.verification import Match
 from photolode.pipeline.index.snapshot import Snapshot
@@ -30,8 +30,8 @@ _REACH = 5  # cells across, around a marked one
 
 
 def on_marks(
-    snapshot: Snapshot, local: LocalFeatures, vector: Array, matches: Mapping[int, Match], length: float
-) -> Array:
+    snapshot: Snapshot, local: LocalFeatures, vector: F32, matches: Mapping[int, Match], length: float
+) -> Bools:
     """A mask of the features in `local`, from their `matches` with rows of the snapshot.
 
     `length` is the picture's `FeatureTable.length`.
@@ -75,7 +75,7 @@ def _is_pasted(snapshot: Snapshot, row: int, match: Match, length: float) -> boo
 
 
 @kernel
-def _vote(points: Array, cells: int, votes: int, out: Array) -> None:
+def _vote(points: F32, cells: int, votes: int, out: I16) -> None:
     """A match's points lie in distinct cells."""
     for i in range(len(points)):
         x, y = int(points[i, 0] * cells), int(points[i, 1] * cells)
@@ -83,7 +83,7 @@ def _vote(points: Array, cells: int, votes: int, out: Array) -> None:
 
 
 @kernel
-def _is_rigid(points: Array, affine: Array, ours: float, theirs: float) -> bool:
+def _is_rigid(points: F32, affine: F64, ours: float, theirs: float) -> bool:
     """Whether much of a match is, given the error that `ours` and `theirs` allow in either picture.
 
     A loose affine map also gathers other lines or repeats of a mark.
@@ -116,7 +116,7 @@ def _is_rigid(points: Array, affine: Array, ours: float, theirs: float) -> bool:
 
 
 @subroutine
-def _bounds(points: Array) -> tuple[float, float, float, float]:
+def _bounds(points: F64) -> tuple[float, float, float, float]:
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
     for i in range(len(points)):
         left, right = min(left, points[i, 0]), max(right, points[i, 0])
@@ -125,7 +125,7 @@ def _bounds(points: Array) -> tuple[float, float, float, float]:
 
 
 @subroutine
-def _filled(points: Array, box: tuple[float, float, float, float]) -> int:
+def _filled(points: Floats, box: tuple[float, float, float, float]) -> int:
     """A bit for each of 5 x 5 cells within the box, its border aside, that holds a point."""
     (left, top, width, height), cells = box, 0
     for i in range(len(points)):
@@ -136,7 +136,7 @@ def _filled(points: Array, box: tuple[float, float, float, float]) -> int:
 
 
 @kernel
-def _coverage(points: Array, ours: Array, theirs: Array) -> tuple[float, float]:
+def _coverage(points: F32, ours: F64, theirs: F64) -> tuple[float, float]:
     """How much of the pictures' overlap has inliers; and how much of the larger picture that overlap is.
 
     `ours` are carried into the other picture. A copy or the next shot overlaps most of the smaller one. A

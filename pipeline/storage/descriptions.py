@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from photolode.core.types import Array
+from photolode.core.types import F32, AnyArray
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.storage.store import CACHE, Store, Stored
 
 KIND = "descriptions"
 
 
-def write_batch(store: Store, described: Mapping[int, tuple[LocalFeatures, Array]]) -> Stored:
+def write_batch(store: Store, described: Mapping[int, tuple[LocalFeatures, F32]]) -> Stored:
     """Each photo's local features and global vector."""
     features, vectors = zip(*described.values(), strict=True)
     arrays = {
@@ -42,7 +42,7 @@ class DescriptionCache:
         """Find the `wanted` photos. A batch that is gone or damaged is simply not there."""
         self._store = store
         self._places: dict[int, tuple[Stored, int]] = {}
-        self._open: tuple[Stored, dict[str, Array]] | None = None
+        self._open: tuple[Stored, dict[str, AnyArray]] | None = None
         self.lost: list[Stored] = []
         wanted = set(wanted)
         for stored in files:
@@ -60,7 +60,7 @@ class DescriptionCache:
     def __contains__(self, photo: int) -> bool:
         return photo in self._places
 
-    def __getitem__(self, photo: int) -> tuple[LocalFeatures, Array]:
+    def __getitem__(self, photo: int) -> tuple[LocalFeatures, F32]:
         """Its local features and global vector, as copies that keep no file open."""
         stored, row = self._places[photo]
         current = self._open

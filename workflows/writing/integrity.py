@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from photolode.core.errors import BusyError, UnwritableError, warn
+from photolode.core.errors import BusyError, UnwritableError, failure, warn
 from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.media.scan import failure, is_as_indexed
+from photolode.pipeline.media.scan import is_as_indexed
 from photolode.pipeline.storage import catalog, safecopy
 from photolode.pipeline.storage.photos import digests, shown
 from photolode.pipeline.storage.safecopy import Standing
