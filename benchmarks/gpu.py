@@ -22,7 +22,7 @@ from photolode.core.assign import assign
 from photolode.core.distance import distances_to
 from photolode.core.errors import PhotolodeError
 from photolode.core.threads import batches, imap
-from photolode.core.types import Array, silent
+from photolode.core.types import F32, U8, Ints, silent
 from photolode.pipeline.build.settings import Options
 from photolode.pipeline.build.training import train_vocabulary
 from photolode.pipeline.compute.accelerator import MOST_IMAGES, DeviceCenters
@@ -53,17 +53,17 @@ def versus(name: str, on_cpu: Callable[[], T], on_gpu: Callable[[], T], photos: 
     return first, second
 
 
-def pictures(folder: Path, side: int) -> list[Array]:
+def pictures(folder: Path, side: int) -> list[U8]:
     return list(imap(lambda path: decode(str(path), side).pixels, sorted((folder / "photos").iterdir())))
 
 
 def network(folder: Path, options: argparse.Namespace) -> None:
     """Of resized photos, as `index` gives them: one to each core, or so many at a time to the GPU."""
 
-    def singly(cpu: Embedder, resized: list[Array]) -> list[Array]:
+    def singly(cpu: Embedder, resized: list[U8]) -> list[F32]:
         return list(imap(lambda picture: cpu.embed([picture])[0], resized))
 
-    def batched(gpu: Embedder, resized: list[Array]) -> list[Array]:
+    def batched(gpu: Embedder, resized: list[U8]) -> list[F32]:
         return [vector for batch in batches(resized, MOST_IMAGES) for vector in gpu.embed(batch)]
 
     torch.set_num_threads(1)
@@ -92,7 +92,7 @@ def words(folder: Path, options: argparse.Namespace) -> None:
     least = [assign(x, vocabulary.centers.astype(np.float32))[1] for vocabulary in trained]
     show(f"  distortion with {len(trained[0]):,} words", " / ".join(f"{d.mean():,.0f}" for d in least))
 
-    def assigned(nearest: Callable[[Array, int], Array]) -> Array:
+    def assigned(nearest: Callable[[U8, int], Ints]) -> Ints:
         return np.concatenate(list(imap(lambda own: nearest(own, QUERY_WORDS)[:, 0], each)))
 
     on_cpu = partial(trained[0].nearest, probes=WORD_CELLS)

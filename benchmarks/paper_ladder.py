@@ -13,7 +13,7 @@ from sets import data_folder
 
 from photolode.clustering import HKM
 from photolode.core.threads import imap
-from photolode.core.types import Array
+from photolode.core.types import U8, Ints
 from photolode.indexing import VLAD, FisherVector, Vocabulary, VocabularyTree, WordIndex
 from photolode.pipeline.build import training
 from photolode.pipeline.features.verification import VERIFIED
@@ -29,7 +29,7 @@ from photolode.workflows.evaluation import evaluate, metrics
 from photolode.workflows.evaluation.truth import Question
 from photolode.workflows.reading.reader import Reader
 
-Ranker = Callable[[Description], Array]  # the rows, best first
+Ranker = Callable[[Description], Ints]  # the rows, best first
 PHILBIN, TOLIAS = "Philbin et al. 2007", "Tolias et al. 2013"
 PUBLISHED = {  # mAP on Oxford5k under the original labels
     "vocabulary tree, 4 levels": (0.353, PHILBIN),
@@ -43,7 +43,7 @@ PUBLISHED = {  # mAP on Oxford5k under the original labels
 }
 
 
-def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, Ranker]]:
+def local_rungs(snapshot: Snapshot, images: list[U8]) -> Iterator[tuple[str, Ranker]]:
     """Each method alone, as the library offers it."""
     words = Vocabulary(snapshot.local.vocabulary.centers)
     everything, count = np.concatenate(images), len(images)
@@ -76,17 +76,17 @@ def local_rungs(snapshot: Snapshot, images: list[Array]) -> Iterator[tuple[str, 
 
 
 def rankings(
-    snapshot: Snapshot, images: list[Array], descriptions: Sequence[Description]
-) -> Iterator[tuple[str, list[Array]]]:
-    def after(stage: stages.Stage, query: Query, found: Candidates, rows: Array) -> Candidates:
+    snapshot: Snapshot, images: list[U8], descriptions: Sequence[Description]
+) -> Iterator[tuple[str, list[Ints]]]:
+    def after(stage: stages.Stage, query: Query, found: Candidates, rows: Ints) -> Candidates:
         return stage(snapshot, query, stages.among(snapshot, query, found, rows))
 
-    def verified(query: Query, found: Candidates, rows: Array) -> Array:
+    def verified(query: Query, found: Candidates, rows: Ints) -> Ints:
         """Those of the first hundred that verify go first, by their inliers."""
         inliers = after(stages.verify, query, found, first := rows[: stages.SHORTLIST]).inliers
         return np.r_[first[np.argsort(-inliers * (inliers >= VERIFIED), kind="stable")], rows[len(first) :]]
 
-    def fused(query: Query, found: Candidates) -> Array:
+    def fused(query: Query, found: Candidates) -> Ints:
         return np.argsort(-after(stages.fuse, query, found, rows).scores, kind="stable")
 
     rows = np.arange(len(images))
@@ -102,7 +102,7 @@ def rankings(
     yield "diffused", list(imap(lambda query: np.array([f.row for f in rank(snapshot, query)], int), queries))
 
 
-def descriptors(reader: Reader, ids: list[int]) -> list[Array]:
+def descriptors(reader: Reader, ids: list[int]) -> list[U8]:
     """A collection of over some 4,000 photos has dropped its cache."""
     with reader.store.transaction() as db:
         cache = DescriptionCache(reader.store, live_files(db), ids)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from photolode.core.types import Array, silent
+from photolode.core.types import F32, I32, Ints, Reals, silent
 from photolode.indexing import vocabulary
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.pipeline.build.builder import Builder
@@ -33,7 +33,7 @@ _SKEW = 0.6  # of the words' log-normal frequencies
 class PlantedWords(vocabulary.WordQuantizer):
     """A descriptor's first bytes name its word, so that assignment, a part of describing, costs nothing."""
 
-    def nearest(self, x: Array, count: int, probes: int = 0) -> Array:
+    def nearest(self, x: Reals, count: int, probes: int = 0) -> I32:
         own = np.ascontiguousarray(x[:, :4]).view(np.int32)
         return own % len(self) ^ np.arange(count, dtype=np.int32)  # a mirrored one names any
 
@@ -64,7 +64,7 @@ class World:
     def part(self, photos: object) -> Self:
         return self
 
-    def __getitem__(self, photo: int) -> tuple[LocalFeatures, Array]:
+    def __getitem__(self, photo: int) -> tuple[LocalFeatures, F32]:
         group = int(self.group(photo))
         own, shared = np.random.default_rng([1, photo]), np.random.default_rng([2, group])
         vector = 0.7 * self._themes[group % THEMES] + shared.standard_normal(DIM, np.float32)
@@ -91,7 +91,7 @@ class World:
         positives = np.flatnonzero(self.group_of == self.group(photo)) + 1
         return Description(800, 800, (1, 1), *self[photo], Metadata()), set(positives.tolist())
 
-    def _points(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
+    def _points(self, rng: np.random.Generator, count: int) -> tuple[F32, Ints, Ints]:
         frames = rng.random((count, 4), np.float32) * np.float32([1, 1, 0.02, 2 * np.pi]) + [0, 0, 0.003, 0]
         words = self._by_frequency[rng.integers(len(self._by_frequency), size=count)]
         return frames.astype(np.float32), words, rng.integers(len(self._residuals), size=count)

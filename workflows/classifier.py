@@ -12,7 +12,7 @@ import numpy as np
 from photolode.core import arrayfile
 from photolode.core.errors import FormatError, InputError
 from photolode.core.threads import batches
-from photolode.core.types import Floats, Ints, Progress, StrPath, StrPaths, silent
+from photolode.core.types import U8, Floats, Progress, StrPath, StrPaths, silent
 from photolode.pipeline.classify.classes import list_classes, read_photos
 from photolode.workflows.inputs import files_of
 from photolode.workflows.results import Skipped
@@ -69,7 +69,7 @@ class Classifier:
         from photolode.pipeline.classify.learners import learner_of
 
         kind = learner_of(self.method)
-        photos: dict[Path, Floats | Ints] = {}
+        photos: dict[Path, U8] = {}
         with closing(read_photos(files, kind.side, partial(kind.extract, photos=len(files)))) as outcomes:
             for done, (path, found) in enumerate(zip(files, outcomes, strict=True), 1):
                 if isinstance(found, str):

@@ -9,7 +9,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from photolode.core.types import F32, F64, U8, Floats, Ints
+from photolode.core.types import F32, F64, U8, Floats
 from photolode.pipeline.features.verification import Match
 from photolode.pipeline.media.decode import Box
 
@@ -125,11 +125,11 @@ def is_inset(part: U8, whole: U8, placement: Placement) -> bool:
 def has_more_detail(large: U8, small: U8) -> bool:
     """Of two RGB pictures of one area: whether the larger shows anything finer."""
 
-    def detail(pixels: Ints | Floats) -> float:
+    def detail(pixels: U8) -> float:
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
         return float(sum(np.abs(np.diff(grey, axis=axis)).mean() for axis in (0, 1)))
 
-    enlarged = cv2.resize(small, large.shape[1::-1], interpolation=cv2.INTER_LANCZOS4)
+    enlarged = np.asarray(cv2.resize(small, large.shape[1::-1], interpolation=cv2.INTER_LANCZOS4), np.uint8)
     return detail(large) > _MOST_GAIN * detail(enlarged)
 
 

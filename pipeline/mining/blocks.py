@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from photolode.core.types import F32, F64, I64, U8, Floats, Ints
+from photolode.core.types import F32, F64, I64, U8, Floats
 
 Window: TypeAlias = tuple[int, int, int, int]  # x1, y1, x2, y2
 Render: TypeAlias = Callable[[Window], F32]
@@ -168,12 +168,12 @@ def _renderers(other: U8, shape: tuple[int, ...]) -> list[Render]:
     ]
 
 
-def _terms(render: Render, window: Window) -> list[Ints | Floats]:
+def _terms(render: Render, window: Window) -> list[F32]:
     """Their sums are the rendering under any mild filter, and with its size rounded in another way."""
     x1, y1, x2, y2 = window
     rendered, (y, x) = render(window), np.ogrid[y1:y2, x1:x2]
-    blurred = [cv2.GaussianBlur(rendered, (0, 0), sigma) for sigma in (0.6, 1.5)]
-    across, down = (cv2.Sobel(rendered, -1, *way, ksize=1) for way in ((1, 0), (0, 1)))
+    blurred = [np.asarray(cv2.GaussianBlur(rendered, (0, 0), sigma), np.float32) for sigma in (0.6, 1.5)]
+    across, down = (np.asarray(cv2.Sobel(rendered, -1, *d, ksize=1), np.float32) for d in ((1, 0), (0, 1)))
     stretched = [slope * np.float32(place / _WINDOW) for slope, place in ((across, x), (down, y))]
     return [rendered, *(rendered - soft for soft in blurred), across, down, *stretched]
 

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin
 
-from photolode.core.types import F32, U8, Floats, Ints
+from photolode.core.types import F32, U8
 from photolode.pipeline.media.contents import Contents, converted, frame_length
 from photolode.pipeline.media.decode import decode, opened
 from photolode.pipeline.media.metadata import attempt, upright, xmp_orientation
@@ -182,10 +182,7 @@ class _Way:
         copy = self.copy
         planes = [(copy.brightness, copy.steps, self.fit.render)]
         size = np.maximum(np.array(copy.brightness.shape[::-1]) // 2, 1).tolist()  # as codecs keep colour
-        ours, theirs = (
-            _in_ycrcb(cv2.resize(copy.stored(pixels), size, interpolation=cv2.INTER_AREA))
-            for pixels in (copy.pixels, self._given)
-        )
+        ours, theirs = (_in_ycrcb(copy.stored(pixels), size) for pixels in (copy.pixels, self._given))
         steps = np.array(copy.contents.tables[-1], np.float32) if copy.contents.tables else copy.steps
         planes += [(ours[..., n], steps, partial(blocks.part_of, theirs[..., n])) for n in (1, 2)]
         for picture, steps, render in planes:
@@ -349,8 +346,9 @@ def _grey(pixels: U8) -> U8:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
-def _in_ycrcb(pixels: Ints | Floats) -> U8:
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb), np.uint8)
+def _in_ycrcb(pixels: U8, size: list[int]) -> U8:
+    shrunk = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.cvtColor(shrunk, cv2.COLOR_RGB2YCrCb), np.uint8)
 
 
 def _coarse(ours: U8, theirs: U8) -> list[F32]:
