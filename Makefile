@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-full test-lowest lint typecheck install bench bench-hard bench-duplicates bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-full test-lowest lint typecheck install bench bench-verdicts verdict bench-hard bench-duplicates bench-positions bench-kernels bench-clustering bench-vocabularies bench-indexes bench-upkeep bench-web bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -36,6 +36,13 @@ install: $(VENV)/.installed .links
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/photos.py
+
+bench-verdicts: $(VENV)/.bench
+	$(BIN)/python benchmarks/verdicts.py
+
+# Rewrites pipeline/search/verdict.json and pipeline/models/documents.json.
+verdict: $(VENV)/.bench
+	$(BIN)/python benchmarks/train_verdict.py
 
 bench-hard: $(VENV)/.bench
 	$(BIN)/python benchmarks/hard_cases.py

@@ -33,6 +33,7 @@ from photolode.pipeline.models import registry
 from photolode.pipeline.models.embedder import Embedder
 from photolode.pipeline.models.presets import PRESETS
 from photolode.pipeline.search.query import QUERY_WORDS, WORD_CELLS
+from photolode.pipeline.storage.descriptions import Cached
 from photolode.workflows import Collection
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ def network(folder: Path, options: argparse.Namespace) -> None:
 def words(folder: Path, options: argparse.Namespace) -> None:
     settings = sift.SiftSettings()
     features = list(imap(partial(sift.extract, settings=settings), pictures(folder, settings.side)))
-    cache: Any = [(local, None) for local in features]
+    cache: Any = [Cached(local, np.empty(0, np.float32)) for local in features]
     counts = {photo: len(local.frames) for photo, local in enumerate(features)}
     each = [local.descriptors for local in features]
     x = np.concatenate(each)

@@ -17,7 +17,6 @@ from parts import parser_of
 from PIL import Image
 from sets import data_folder, distinct_queries, read_groups, read_truths, run_folder
 
-from photolode.pipeline.features.verification import VERIFIED
 from photolode.workflows import Collection
 
 EDITED = 100  # photos of each set, for each edit of a query
@@ -69,7 +68,7 @@ def accuracy(bench: Bench, photos: Collection, queries: dict[Path, Path]) -> dic
 def verified_pairs(photos: Collection) -> set[frozenset[str]]:
     snapshot = photos._reader.snapshot()
     pairs, known = snapshot.pairs.among(snapshot.live), photos._reader.photos(snapshot.ids.tolist())
-    ends = snapshot.ids[pairs.rows[pairs.inliers >= VERIFIED]].tolist()
+    ends = snapshot.ids[pairs.rows[pairs.verified]].tolist()
     return {frozenset(known[photo].paths[0].name for photo in pair) for pair in ends}
 
 

@@ -22,6 +22,7 @@ from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.media.metadata import Metadata
 from photolode.pipeline.models.describe import Description
 from photolode.pipeline.models.presets import DescriberSettings
+from photolode.pipeline.storage.descriptions import Cached
 from photolode.pipeline.storage.store import Change, Store, set_setting
 
 DIM, THEMES = 384, 300
@@ -64,14 +65,14 @@ class World:
     def part(self, photos: object) -> Self:
         return self
 
-    def __getitem__(self, photo: int) -> tuple[LocalFeatures, F32]:
+    def __getitem__(self, photo: int) -> Cached:
         group = int(self.group(photo))
         own, shared = np.random.default_rng([1, photo]), np.random.default_rng([2, group])
         vector = 0.7 * self._themes[group % THEMES] + shared.standard_normal(DIM, np.float32)
         vector = (vector + 0.7 * own.standard_normal(DIM, np.float32)) * self._spectrum
         vector /= np.linalg.norm(vector)
         if not self.features:
-            return NO_FEATURES, vector
+            return Cached(NO_FEATURES, vector)
         frames, words, residuals = self._points(own, self.features)
         if group < self.photos:
             seen, places = own.permutation(_POINTS)[:SEEN], own.permutation(self.features)[:SEEN]
@@ -83,13 +84,13 @@ class World:
             words[places] = theirs ^ (own.random(SEEN) < _MISSED) * own.integers(1, 8, SEEN)
             residuals[places] = kinds
         offsets = self._residuals[residuals] + self._noise[own.integers(len(self._noise), size=len(words))]
-        return LocalFeatures(frames, self.words.centers[words] + offsets.view(np.uint8)), vector
+        return Cached(LocalFeatures(frames, self.words.centers[words] + offsets.view(np.uint8)), vector)
 
     def query(self, number: int) -> tuple[Description, set[int]]:
         """And the ids of its group's photos."""
         photo = self.photos + 1 + number
         positives = np.flatnonzero(self.group_of == self.group(photo)) + 1
-        return Description(800, 800, (1, 1), *self[photo], Metadata()), set(positives.tolist())
+        return Description(800, 800, (1, 1), *self[photo][:2], Metadata()), set(positives.tolist())
 
     def _points(self, rng: np.random.Generator, count: int) -> tuple[F32, Ints, Ints]:
         frames = rng.random((count, 4), np.float32) * np.float32([1, 1, 0.02, 2 * np.pi]) + [0, 0, 0.003, 0]

@@ -46,8 +46,9 @@ class Aggregator(Loadable):
         """Learn the words and, with `dim`, the principal axes; return this model.
 
         Args:
-            images: with `dim`, several times as many. Few span so few axes that all others look alike there,
-                and axes beyond that span stay zero.
+            images: an (n, d) array of any real type for each image, with a row for each descriptor. n may
+                differ between images, and d may not. With `dim`, give several times `dim` images: a few span
+                so few axes that all other images look alike there, and the axes beyond those stay zero.
 
         Raises:
             InputError: the images differ in their columns or have fewer descriptors than `words`, or `dim`
@@ -65,6 +66,9 @@ class Aggregator(Loadable):
 
     def encode(self, images: Iterable[ArrayLike]) -> F32:
         """Turn each of the `images` into one vector.
+
+        Args:
+            images: an (n, d) array of any real type for each image. n may be 0, and d is as in `fit`.
 
         Returns:
             (images, dim or the whole length) float32 of unit length; zeros for one without descriptors.

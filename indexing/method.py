@@ -26,29 +26,69 @@ class Traits:
 
 
 class Method(ABC):
-    """A way to encode and search vectors of one length. It sees checked arrays only, and keeps no state."""
+    """A way to encode and search vectors of one length. It sees checked arrays only, and keeps no state.
+
+    A subclass sets `dim` and `traits` when it is made. `VectorIndex` holds the rest, and hands it back:
+
+    - The *model* is what `fit` learnt: arrays by name.
+    - *Rows* are what `encode` made: arrays by name, each with a row for each vector.
+    - The *entries* are the rows of all vectors in the index, laid out as `traits.layout` asks.
+
+    Vectors and queries are finite (n, dim) arrays of any real type. Under the cosine they are float32 of unit
+    length. Change no argument: it may be a read-only memory map, and other threads may be searching it.
+
+    Some names of rows are reserved:
+
+    - "ids": (n,) int64. `VectorIndex` adds it, so `encode` does not.
+    - "cells": (n,) int32, each below `layout.cells`. Give it if and only if that is above 0.
+    - "offsets": (cells + 1,) uint32, in the entries only, where it replaces "cells". The entries are then
+      sorted by cell, and those of cell c lie from offsets[c] up to offsets[c + 1].
+    - "codes": (n, bytes) uint8. With `layout.interleaved`, the entries hold it as `fastscan` reads it.
+    - "originals" and "second_codes" belong to the stages that rank a shortlist again.
+
+    The model and the entries are saved side by side, so they must not share a name.
+    """
 
     dim: int
     traits: Traits
 
     @abstractmethod
-    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model: ...
+    def fit(self, x: Reals, rng: np.random.Generator, progress: Progress) -> Model:
+        """Learn a model from the (n, dim) vectors `x`, drawing all random numbers from `rng`.
+
+        n is at least `traits.least_points`. A set larger than `traits.most_points` comes as a sample.
+        """
 
     @abstractmethod
     def is_sound(self, model: Model) -> bool:
         """Whether a model from a file has the types, shapes and ranges that the kernels take on trust."""
 
     @abstractmethod
-    def encode(self, model: Model, x: Reals) -> Rows: ...
+    def encode(self, model: Model, x: Reals) -> Rows:
+        """Turn the (n, dim) vectors `x` into arrays of n rows each, which share no memory with `x`.
+
+        n may be 0: that result tells which names, types and widths the entries of a file must have.
+        """
 
     def decode(self, model: Model, rows: Rows) -> F32:
+        """Turn n `rows`, as `encode` made them, back into (n, dim) float32 vectors.
+
+        Leave it as it is if the codes cannot do that. It then raises `InputError`.
+        """
         raise InputError("these codes do not reconstruct vectors; end the spec with ',RFlat' to keep them")
 
     @abstractmethod
     def search(self, model: Model, entries: Entries, queries: Reals, k: int, options: Options) -> Nearest:
-        """Distances and positions among the entries.
+        """Find the `k` nearest entries of each of the (n, dim) `queries`.
 
-        The option "rough" says that they will be ranked again.
+        Args:
+            k: from 1 to `len(entries)`.
+            options: a value for each of `traits.options`; and "rough", which is True if the results will be
+                ranked again.
+
+        Returns:
+            (n, k) float32 distances, ascending, and (n, k) int64 positions in `entries`, which are not ids.
+            A missing result is inf and -1.
         """
 
     def is_euclidean(self, options: Options) -> bool:
@@ -56,6 +96,7 @@ class Method(ABC):
         return True
 
     def local_share(self, model: Model) -> float | None:
+        """The share of cells, from 0 to 1, that have a quantizer of their own; None if none can have one."""
         return None
 
 

@@ -45,6 +45,8 @@ class _NaiveBayes(Loadable):
         """Index the descriptors of `images` by class, and return this classifier.
 
         Args:
+            images: an (n, d) array of any real type for each image, with a row for each descriptor. n may
+                differ between images, and d may not.
             labels: one for each image; all strings, or all whole numbers. `classes_` lists them, sorted.
 
         Raises:
@@ -67,6 +69,7 @@ class _NaiveBayes(Loadable):
         """Measure each of the `images` against each class.
 
         Args:
+            images: an (n, d) array of any real type for each image. n may be 0, and d is as in `fit`.
             options: such as `probes`, for the `VectorIndex.search` of indexes that are not exact.
 
         Returns:
@@ -88,6 +91,9 @@ class _NaiveBayes(Loadable):
         self, images: Iterable[ArrayLike], *, progress: Progress = silent, **options: Any
     ) -> list[Label | None]:
         """Label each of the `images`. `options` and the errors are as for `totals`.
+
+        Args:
+            images: an (n, d) array of any real type for each image. n may be 0, and d is as in `fit`.
 
         Returns:
             Each image's class, or None if it has no descriptors. Ties go to the earlier of `classes_`.

@@ -72,7 +72,7 @@ class VectorIndex(Savable):
 
     @property
     def seed(self) -> int:
-        """That of the training."""
+        """The seed of the random choices in `fit`, as given to `create_index`. It is saved with the index."""
         return self._seed
 
     @property

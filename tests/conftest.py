@@ -13,8 +13,10 @@ from threadpoolctl import threadpool_limits
 from warm_decoders import warm_decoders
 from web_album import ids_of, write_web_album
 
+from photolode.core.errors import NotFoundError
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.media.decode import decode
+from photolode.pipeline.models import registry
 from photolode.workflows import Collection
 
 VIEWS = [6, 5, 4, 3, 1, 1]
@@ -174,6 +176,15 @@ def save_tiny_dinov2(folder, seed=0):
 def tiny_model(built_once):
     """A folder with a small DINOv2 of random weights."""
     return built_once("model", save_tiny_dinov2)
+
+
+@pytest.fixture(scope="session")
+def default_model():
+    """The real network is there, or the test is skipped."""
+    try:
+        registry.weights_of(registry.DEFAULT_MODEL).locate()
+    except NotFoundError:
+        pytest.skip("the default model cannot be downloaded")
 
 
 def circle(n, seed):

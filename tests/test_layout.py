@@ -14,7 +14,7 @@ ORDER = [
     *("core", "clustering", "indexing"),
     *(
         f"pipeline.{part}"
-        for part in "compute media features models storage index search build mining geo classify".split()  # noqa: SIM905
+        for part in "compute media features models storage index search build geo mining classify".split()  # noqa: SIM905
     ),
     *(
         f"workflows.{part}"

@@ -111,7 +111,12 @@ class Classifier:
         return predictions
 
     def save(self, path: StrPath) -> None:
-        """Write the file `path`, whole or not at all. Before `fit`, it raises `InputError`."""
+        """Write the file `path`, whole or not at all. A file that is there already is replaced.
+
+        Raises:
+            InputError: the classifier has yet to be fitted.
+            NotFoundError: the folder of `path` is not there.
+        """
         arrays, learnt = self._fitted("save").contents()
         arrayfile.write(path, FILE_KIND, arrays, learnt | {"method": self.method, "photos": self.classes})
 

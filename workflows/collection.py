@@ -62,7 +62,7 @@ class Collection:
         NotFoundError: a file, folder or landmark is not there.
         FormatError: the collection is damaged, which `verify` repairs, or is from a newer Photolode.
         BusyError: the method writes to the collection, and another run is doing so.
-        UnwritableError: it writes, and the disk is full or read-only or permission is lacking.
+        OSError: it writes, and the disk is full or read-only or permission is lacking.
     """
 
     def __init__(self, path: StrPath, *, create: bool = False) -> None:
@@ -108,16 +108,18 @@ class Collection:
     ) -> IndexReport:
         """Take up what is new, changed or gone in `folders`, or without any in the folders indexed before.
 
+        The first photos fix `model` and `quality`: neither can change later. The collection also remembers
+        `global_index`, `vocabulary`, `words` and `scoring`, but a later call may change these four.
+
         Args:
             model: "dinov2-small" (the default), "resnet18", "resnet50" or a folder with such weights;
-                "vlad" or "fisher", which need none; or "none" for local features alone. It is kept.
+                "vlad" or "fisher", which need none; or "none" for local features alone.
             quality: "standard" (the default); "high", for more features and pixels; or "fast", which leaves
-                local features until a query needs them. A collection keeps it.
+                local features until a query needs them.
             global_index: "scan", "lopq", or "auto" (the default), which goes by the collection's size.
             vocabulary: the clustering method, "akm" by default, or a file from `export_vocabulary`.
             words: the vocabulary's size, or "auto" (the default).
-            scoring: of the words: "asmk-star" (the default), "asmk", "he" or "bow". These four
-                choices are remembered.
+            scoring: of the words: "asmk-star" (the default), "asmk", "he" or "bow".
             exclude: patterns of files and folders to pass over from now on, such as "*.png" or "2019/scans".
             unexclude: such patterns to take back.
             device: "cpu", "cuda", "mps", or "auto" for a GPU if there is one.
@@ -182,11 +184,39 @@ class Collection:
     def verify(
         self, *, repair: bool = False, photos: bool = False, progress: Progress = silent
     ) -> VerifyReport:
-        """Return the report of `verify_collection` for this one. That explains `repair` and `photos`."""
+        """Check the database and every stored file against its checksum. Damage is reported, not raised.
+
+        For a collection that is too damaged to open, use the function `verify_collection`.
+
+        Args:
+            repair: restore the database from its copy, and rebuild the other damaged files.
+            photos: also read the photos, and name those whose content changed while size and time did not.
+
+        Returns:
+            How many files were checked, and each that is damaged.
+
+        Raises:
+            BusyError: another run is writing to the collection.
+            OSError: `repair` cannot write there.
+            FormatError: the collection comes from a newer Photolode, or is beyond repair.
+        """
         return verify_collection(self._store.folder, repair=repair, photos=photos, progress=progress)
 
     def query(self, image: StrPath, box: Sequence[float] | None = None, *, k: int = 20) -> list[Hit]:
-        """Return up to `k` photos that show what `image` shows, best first. Some may be only similar."""
+        """Return up to `k` photos that show what `image` shows, best first. Some may be only similar.
+
+        A hit's `confidence` is the chance, from 0 to 1, that it shows the same thing. It is `verified` if
+        that is 0.9 or more and geometry bears it out.
+
+        Args:
+            box: the part of `image` to look for, as (left, top, right, bottom) in pixels from the top left
+                corner of the photo as displayed. By default all of it.
+
+        Raises:
+            NotFoundError: `image` is not there, or is not a file.
+            InputError: it is no readable photo, `k` is below 1, or `box` is not four numbers, is empty or
+                reaches outside the photo.
+        """
         k = as_count(k, "k")
         return PicturedList(self._reader.search(self._reader.describe(image, box), k))
 
@@ -205,16 +235,22 @@ class Collection:
         min_size: int = 3,
         progress: Progress = silent,
     ) -> Sighting | None:
-        """Return the landmark that `image` shows, or None. A collection that was never mined is so first."""
+        """Return the landmark that `image` surely or probably shows, or None if that is not known.
+
+        A collection that was never mined is mined first. `box` and the errors are those of `query`.
+
+        Args:
+            min_size: the fewest photos of a landmark that is considered.
+        """
         from photolode.workflows.landmarks import recognition
 
         min_size = as_count(min_size, "min_size")
         return recognition.identify(
-            self._reader, recognition.verified_hits(self._reader, image, box), min_size, progress
+            self._reader, recognition.ranked(self._reader, image, box), min_size, progress
         )
 
     def locate(self, image: StrPath, *, pose: bool = False, progress: Progress = silent) -> Location | None:
-        """Return where `image` was taken, going by verified photos with GPS and never by its own; or None.
+        """Return where `image` was taken, going by matching photos with GPS and never by its own; or None.
 
         Args:
             pose: also find the camera in its landmark's 3D model, which is built if need be. Without
@@ -224,7 +260,7 @@ class Collection:
 
         if pose:
             _require_colmap()
-        hits = recognition.verified_hits(self._reader, image, None)
+        hits = recognition.ranked(self._reader, image, None)
         near = recognition.locate(self._reader, image, hits)
         if not pose:
             return near
@@ -276,6 +312,11 @@ class Collection:
         Args:
             method: "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
                 By default it is "graph", unless the quality is "fast".
+
+        Raises:
+            InputError: `method` is unknown, or is "graph" in a collection of the quality "fast".
+            BusyError: another run is writing to the collection.
+            OSError: the landmarks cannot be stored, since the disk is full or may not be written.
         """
         return PicturedList(mining.mine(self._reader, method, as_count(min_size, "min_size"), progress))
 
@@ -318,6 +359,12 @@ class Collection:
 
         Returns:
             The mean scores, each query's, and what of the truth could not be used.
+
+        Raises:
+            NotFoundError: `truth` or `query_photos` is not there.
+            InputError: the collection is empty; neither or both of `truth` and `naming` are given; the truth
+                is malformed or has no query with a positive in the collection; `sample` is 0 with a `plot`
+                or with a truth that has no groups; or `plot` exists and `overwrite` is not set.
         """
         return evaluate(
             self._reader,

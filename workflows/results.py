@@ -7,12 +7,12 @@ those of a photo as displayed: upright, from its top left.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from photolode.core.types import Progress, silent
 from photolode.workflows.reports import anonymous, gallery
 from photolode.workflows.reports.gallery import Figure, Section
-from photolode.workflows.reports.text import dates, joined
+from photolode.workflows.reports.text import dates, joined, percent
 
 T = TypeVar("T")
 
@@ -49,9 +49,11 @@ class Hit(Pictured):
     paths: list[Path]  # every copy
     score: float  # from 0 to 1; higher is better
     inliers: int  # features that agree on one map from the query to this photo
-    verified: bool  # whether those are too many for chance
+    verified: bool  # whether it surely shows what the query shows: its `confidence` is 0.9 or more
+    confidence: float | None = None  # the chance that it does, from 0 to 1; None only from an older server
+    verified_by: Literal["features", "patches", "chain"] | None = None  # a chain leads over other photos
     offline: bool  # whether no copy is there now
-    region: tuple[int, ...] | None  # x1, y1, x2, y2 around the inliers, in displayed pixels; if verified
+    region: tuple[int, ...] | None  # x1, y1, x2, y2 around what matches, in displayed pixels; if verified
     outline: list[tuple[int, int]] | None  # where the query's corners fall, clockwise from top left; likewise
 
 
@@ -105,17 +107,20 @@ class Sighting:
     iconic: Path  # the photo that matches its others best
     photos: int  # how many it has
     place: Place | None  # None if none of them has GPS
-    share: float  # of the verified evidence, from 0 to 1; low when the query shows other things too
-    evidence: list[Hit]  # up to ten of its photos, most inliers first
+    verified: bool  # whether it is sure: a hit is verified, and the `confidence` is 0.9 or more
+    confidence: float  # the chance that the query shows it, from 0.6 to 1
+    share: float  # of the evidence, from 0 to 1; low when the query shows other things too
+    evidence: list[Hit]  # up to ten of its verified photos, most inliers first; or else its best ones
 
 
 @dataclass(frozen=True, kw_only=True)
 class Witness:
-    """A photo with GPS that is verified to show what the query shows."""
+    """A photo with GPS that matches the query."""
 
     id: int  # the photo's
     path: Path  # of one of its copies
     inliers: int  # features that it shares with the query
+    confidence: float  # the chance, by this match alone, that both show one thing
     latitude: float  # degrees north
     longitude: float  # degrees east
 
@@ -303,10 +308,11 @@ def _of_answer(answer: Answer, box: Sequence[float] | None) -> list[Section]:
 
 
 def _of_hits(hits: Sequence[Hit]) -> list[Section]:
-    verified = Section("Verified", "The frame holds the points that match.", [])
-    similar = Section("Only similar", "Too few points match to be sure.", [])
+    verified = Section("Verified", "The frame holds what matches.", [])
+    similar = Section("Only similar", "They look alike, but that is not enough to be sure.", [])
     for rank, hit in enumerate(hits, 1):
-        note = f"#{rank} · score {hit.score:.2f} · {hit.inliers} points"
+        sure = None if hit.confidence is None else f"{percent(hit.confidence)} sure"
+        note = joined(f"#{rank}", f"score {hit.score:.2f}", f"{hit.inliers} points", sure)
         (verified if hit.verified else similar).figures.append(Figure(hit.path, note, hit.region, hit.id))
     return [section for section in (verified, similar) if section.figures]
 

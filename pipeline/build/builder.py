@@ -19,11 +19,13 @@ from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag
 from photolode.pipeline.build.matching import pairs_by_vector, pairs_of
 from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.features.patch_codes import Patches, PatchTable
 from photolode.pipeline.features.table import FeatureTable
 from photolode.pipeline.index import segment
 from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.index.global_index import GlobalIndex, covering
 from photolode.pipeline.index.graph import Graph
+from photolode.pipeline.index.links import Links
 from photolode.pipeline.index.pairs import Pairs
 from photolode.pipeline.index.segment import Segment
 from photolode.pipeline.index.snapshot import Snapshot, Summary
@@ -130,23 +132,28 @@ class Builder:
             sum(map(len, self._segments)),
         )
         encoded = _stepping(self._executor.map(encode, photos, _ENCODED_TOGETHER), step)
-        words, bags, tables, vectors = zip(*encoded, strict=True)
+        words, bags, tables, vectors, patches = zip(*encoded, strict=True)
         new = Segment(
-            Postings.of(bags, np.array(photos)), FeatureTable.join(tables), np.stack(vectors), Pairs.join([])
+            Postings.of(bags, np.array(photos)),
+            FeatureTable.join(tables),
+            np.stack(vectors),
+            Pairs.join([]),
+            PatchTable.of(patches),
+            Links.join([]),
         )
         del bags, tables
         snapshot = self._searchable(new)
 
-        def match(job: tuple[int, int, I32]) -> Pairs:
+        def match(job: tuple[int, int, I32]) -> tuple[Pairs, Links]:
             row, photo, own_words = job
-            return pairs_of(snapshot, row, cache[photo][0], own_words)
+            return pairs_of(snapshot, row, cache[photo].local, own_words)
 
         jobs = zip(itertools.count(first_row), photos, words)
-        found = _stepping(self._executor.map(match, jobs, _MATCHED_TOGETHER), step)
-        self._append(replace(new, pairs=Pairs.join(list(found))))
+        pairs, links = zip(*_stepping(self._executor.map(match, jobs, _MATCHED_TOGETHER), step), strict=True)
+        self._append(replace(new, pairs=Pairs.join(pairs), links=Links.join(links)))
 
     def _add_vectors(self, photos: Sequence[int], cache: DescriptionCache) -> None:
-        new = Segment.of_vectors(np.array(photos), np.stack([cache[photo][1] for photo in photos]))
+        new = Segment.of_vectors(np.array(photos), np.stack([cache[photo].vector for photo in photos]))
         snapshot, first_row = self._searchable(new), sum(map(len, self._segments))
         parts = [
             np.arange(own.start, own.stop) + first_row for own in blocks(len(new), _NEIGHBOURED_TOGETHER)
@@ -193,12 +200,18 @@ class _Encoder:
         self._encoding, self._vocabulary = encoding, encoding.kernel.vocabulary
         self._cache, self._device = cache, device
 
-    def __call__(self, photo: int) -> tuple[I32, Bag, FeatureTable, F32]:
-        local, vector = self._cache[photo]
+    def __call__(self, photo: int) -> tuple[I32, Bag, FeatureTable, F32, Patches]:
+        local, vector, patches = self._cache[photo]
         words = self._nearest(local.descriptors, QUERY_WORDS)
         assignments = self._vocabulary.encode(local.descriptors, words[:, :1])
         bag = self._encoding.kernel.bag(local.descriptors, assignments)
-        return words, bag, FeatureTable.of(local.frames, assignments), self._encoding.vector(local, vector)
+        return (
+            words,
+            bag,
+            FeatureTable.of(local.frames, assignments),
+            self._encoding.vector(local, vector),
+            patches,
+        )
 
     @cached_property
     def _nearest(self) -> Callable[[U8, int], I32]:

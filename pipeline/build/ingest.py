@@ -132,7 +132,8 @@ class Ingest:
             if digest not in self._ids:
                 self._ids[digest] = self._last_id = self._last_id + 1
         stored = descriptions.write_batch(
-            self._store, {self._ids[d]: (p.local, p.vector) for d, p in batch.items()}
+            self._store,
+            {self._ids[d]: descriptions.Cached(p.local, p.vector, p.patches) for d, p in batch.items()},
         )
         with self._store.commit(Change(added=[stored])) as db:
             photos.add(db, self._describer.settings, ((self._ids[d], d, own) for d, own in batch.items()))

@@ -1,10 +1,9 @@
-"""Look again at the photos that a collection of format 1 holds, and describe anew those that it misread.
+"""Describe anew the photos that a collection of format 1 holds, for their patches and verdicts.
 
 Each waits in the table `unchecked_photos` until one of its files is in reach. It keeps its id, and so its
-landmark. Only its header is read, unless that shows it to be one of the misread kinds.
+landmark. The quality fast has no use for either, so there only the kinds that format 1 misread are described.
 """
 
-from collections.abc import Mapping
 from contextlib import closing
 from typing import NamedTuple
 
@@ -34,6 +33,7 @@ def reread(
     store: Store, entries: dict[str, Entry], ingest: Ingest, decoder: Decoder, progress: Progress
 ) -> Reread:
     with store.transaction() as db:
+        is_fast = bool((settings := photos.describer(db)) and settings.preset.defers_features)
         long = {photo: is_long(*size) for photo, size in photos.unchecked(db).items()}
     paths = {
         entry.photo: path
@@ -55,14 +55,20 @@ def reread(
         for done, (photo, own) in enumerate(zip(paths, found, strict=True), 1):
             verdicts[photo] = own
             progress("Reading", done, len(paths))
-    misread = {paths[photo]: entries[paths[photo]] for photo, own in verdicts.items() if own is True}
-    redescribed = _describe_again(store, misread, ingest) if misread else set()
+    misread = {photo for photo, own in verdicts.items() if own is True}
+    due = misread if is_fast else {photo for photo, own in verdicts.items() if isinstance(own, bool)}
+    redescribed = set()
+    if due:
+        _forget_descriptions(store, due, misread)
+        if missing := due - _cached(store, due):  # a run that was stopped has done the others
+            ingest.read({paths[photo]: entries[paths[photo]] for photo in sorted(missing)}, again=True)
+        redescribed = _cached(store, due)
     damaged = {
         path: entry._replace(photo=None, reason=reason)
         for path, entry in entries.items()
         if entry.photo and isinstance(reason := verdicts.get(entry.photo), str)
     }
-    sound = {photo for photo, own in verdicts.items() if own is False or isinstance(own, str)}
+    sound = {photo for photo, own in verdicts.items() if own is not None} - due
     return Reread(entries | damaged, sound | redescribed, redescribed)
 
 
@@ -84,22 +90,21 @@ def was_misread(path: str) -> bool:
         return is_turned_by_xmp and not attempt(lambda: photo.getexif().get(Base.Orientation))
 
 
-def _describe_again(store: Store, files: Mapping[str, Entry], ingest: Ingest) -> set[int]:
-    """Return the photos for which it worked. Nothing that was cached of them stays."""
+def _forget_descriptions(store: Store, due: set[int], misread: set[int]) -> None:
+    """Once: whatever is cached of these photos afterwards is new."""
     with store.transaction() as db:
-        old = [stored for stored in live_files(db, CACHE) if stored.kind == descriptions.KIND]
-    ingest.read(files, again=True)
-    with store.transaction() as db:
-        new = [
-            stored
-            for stored in live_files(db, CACHE)
-            if stored.kind == descriptions.KIND and stored not in old
-        ]
-    done = {photo for stored in new for photo in stored.meta["photos"]}
-    outdated = [stored for stored in old if not done.isdisjoint(stored.meta["photos"])]
-    others = {photo for stored in outdated for photo in stored.meta["photos"]} - done
+        stale = due & photos.with_old_descriptions(db)
+        batches = [stored for stored in live_files(db, CACHE) if stored.kind == descriptions.KIND]
+    outdated = [stored for stored in batches if not stale.isdisjoint(stored.meta["photos"])]
+    others = {photo for stored in outdated for photo in stored.meta["photos"]} - stale
     with store.commit(Change(list(descriptions.compacted(store, outdated, others)), outdated)) as db:
-        for digest, _ in photos.digests_and_sizes(db, done).values():
+        photos.mark_descriptions_forgotten(db, stale)
+        for digest, _ in photos.digests_and_sizes(db, misread).values():
             store.thumbnail(digest).unlink(missing_ok=True)
             store.features(digest).unlink(missing_ok=True)
-    return done
+
+
+def _cached(store: Store, wanted: set[int]) -> set[int]:
+    with store.transaction() as db:
+        cache = descriptions.DescriptionCache(store, live_files(db, CACHE), wanted)
+    return {photo for photo in wanted if photo in cache}

@@ -121,7 +121,7 @@ def _aggregator(model: str, cache: DescriptionCache, features: Mapping[int, int]
     photos = np.sort(np.random.default_rng(0).permutation(list(features))[:_PCA_PHOTOS]).tolist()
     aggregator = AGGREGATORS[model](AGGREGATED_WORDS, dim=AGGREGATED_DIM)
     each = min(-(-_LEAST_PCA_PICTURES // len(photos)), _MOST_WINDOWS)
-    fit_on_sample(aggregator, sample, (x for photo in photos for x in _windows(cache[photo][0], each)))
+    fit_on_sample(aggregator, sample, (x for photo in photos for x in _windows(cache[photo].local, each)))
     return aggregator
 
 
@@ -152,5 +152,5 @@ def _sample(cache: DescriptionCache, features: Mapping[int, int], most: int) -> 
     for i, photo in enumerate(features):
         if cuts[i] < cuts[i + 1]:
             own = slice(cuts[i], cuts[i + 1])
-            sample[own] = cache[photo][0].descriptors[chosen[own] - starts[i]]
+            sample[own] = cache[photo].local.descriptors[chosen[own] - starts[i]]
     return sample

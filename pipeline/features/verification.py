@@ -9,7 +9,7 @@ so are divided by its `FeatureTable.length`.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from photolode.core.segmented_array import SegmentedArray
 from photolode.core.simd import Vector, at, bits, fma, load, lowest_bit, popcount, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.topk import EMPTY, index_of, offer
-from photolode.core.types import F32, F64, I32, I64, U64, Bools, Ints
+from photolode.core.types import F32, F64, I16, I32, I64, U64, Bools, Ints
 from photolode.indexing.vocabulary import runs
 from photolode.pipeline.features.table import FINEST, WORD_SHIFT, FeatureTable
 
@@ -35,11 +35,17 @@ _MAX_TURN_COSINE = math.cos(math.radians(30))  # how far a match's own rotation 
 _MAX_OCTAVES = 0.8  # and its own change of size
 _MAX_STRETCH = 3.0  # of an affine map, along one axis against the other
 _REFITS = 3
+_MARGIN = 0.02
 _LANES, _AHEAD = 16, 16
 _TURNS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64).view(np.float32).reshape(-1, 2)
 
-# The rows of the match table: both positions, the match's own rotation and its change of size.
-_X, _Y, _U, _V, _COS, _SIN, _OCTAVES = range(7)
+# The rows of the match table: both positions, the match's own rotation and its change of size; how close
+# its signatures are; and 1 over the number of matches that compete for its points.
+_X, _Y, _U, _V, _COS, _SIN, _OCTAVES, _CLOSE, _ALONE = range(9)
+# What a `Match` tells beside its count. Windows and letters repeat, so their matches are not `alone`.
+TRAITS = "tentative", "close", "alone", "query spread", "photo spread"
+_NO_TRAITS = np.zeros(len(TRAITS), np.float32)
+_HALF_CLOSE = 36  # bits
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,16 @@ class Match:
 
     points: F32  # (inliers, 4) float32: x and y in the query, then in the photo
     map: F64  # (2, 3): affine, from the query to the photo
+    traits: F32 = field(default_factory=_NO_TRAITS.view)  # as `TRAITS` names them
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def box(self) -> F32:
+        """x1, y1, x2, y2 in the query, around the inliers but for a stray one."""
+        ordered, strays = np.sort(self.points[:, :2], axis=0), len(self.points) // 12
+        return np.concatenate([ordered[strays] - _MARGIN, ordered[-1 - strays] + _MARGIN])
 
     def carry(self, positions: F64) -> F64:
         return positions @ self.map[:, :2].T + self.map[:, 2]
@@ -58,7 +71,7 @@ class Match:
     def mirrored(self, width: float) -> "Match":
         """For the query flipped from left to right."""
         flip = np.array([[-1, 0, width], [0, 1, 0], [0, 0, 1]])
-        return Match(np.c_[width - self.points[:, 0], self.points[:, 1:]], self.map @ flip)
+        return Match(np.c_[width - self.points[:, 0], self.points[:, 1:]], self.map @ flip, self.traits)
 
 
 class Matcher:
@@ -75,13 +88,16 @@ class Matcher:
         """`tables` are from `FeatureTable.segmented`."""
         inliers, maps = np.zeros(len(rows), np.int32), np.zeros((len(rows), 2, 3))
         points = np.empty((len(rows), _MOST_MATCHES, 4), np.float32)
+        traits = np.zeros((len(rows), len(TRAITS)), np.float32)
         (holders, own), photos = tables.locate(rows), (self._query, tables.parts)
         for_blocks(
-            lambda i: _verify(*photos, holders[i], own[i], inliers[i], maps[i], points[i]),
+            lambda i: _verify(*photos, holders[i], own[i], inliers[i], maps[i], points[i], traits[i]),
             len(rows),
             share(len(rows), 32) // 2,
         )
-        return list(map(Match, [found[:n].copy() for found, n in zip(points, inliers, strict=True)], maps))
+        return list(
+            map(Match, [found[:n].copy() for found, n in zip(points, inliers, strict=True)], maps, traits)
+        )
 
 
 @subroutine
@@ -149,9 +165,43 @@ def _tabulate(
                 _TURNS[theirs - ours & 255, 1],
             )
             matches[_OCTAVES, count] = ((ours >> 8 & 255) - (theirs >> 8 & 255)) / 16
+            matches[_CLOSE, count] = 1 / (1 + ((key >> 32) / _HALF_CLOSE) ** 8)
             count += 1
     matches[_OCTAVES, count:] = 100  # the padding agrees with no map
     return count
+
+
+@subroutine
+def _count_rivals(matches: F32, count: int, cells: I64, claims: I16) -> None:
+    """`claims` are all zero, before and after."""
+    for step in (1, -1):
+        for i in range(count):
+            claims[0, cells[0, i]] += step
+            claims[1, cells[1, i]] += step
+        for i in range(count * (step > 0)):
+            matches[_ALONE, i] = 1 / (claims[0, cells[0, i]] + claims[1, cells[1, i]] - 1)
+
+
+@subroutine
+def _extent(x: F32, y: F32, chosen: I64) -> float:
+    """The geometric mean of the points' deviations along their two axes: next to 0 for a line of them."""
+    mx = my = xx = xy = yy = 0.0
+    for i in chosen:
+        mx, my, xx, xy, yy = mx + x[i], my + y[i], xx + x[i] ** 2, xy + x[i] * y[i], yy + y[i] ** 2
+    n = len(chosen)
+    return (max((xx - mx * mx / n) * (yy - my * my / n) - (xy - mx * my / n) ** 2, 0) / n**2) ** 0.25
+
+
+@subroutine
+def _report(matches: F32, chosen: I64, out_points: F32, out_traits: F32) -> None:
+    close = alone = 0.0
+    for inlier, i in enumerate(chosen):
+        for column in range(4):
+            out_points[inlier, column] = matches[column, i]
+        close, alone = close + matches[_CLOSE, i], alone + matches[_ALONE, i]
+    out_traits[1], out_traits[2] = close, alone
+    out_traits[3] = _extent(matches[_X], matches[_Y], chosen)
+    out_traits[4] = _extent(matches[_U], matches[_V], chosen)
 
 
 @subroutine
@@ -239,7 +289,7 @@ def _best_map(
     chosen: I64,
     taken: Bools,
     out: F64,
-    out_points: F32,
+    out_chosen: I64,
 ) -> int:
     best, best_guess = 0, 2
     model: tuple[float, ...]
@@ -261,8 +311,7 @@ def _best_map(
                 best = found
                 out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2] = model
                 for inlier in range(found):
-                    for column in range(4):
-                        out_points[inlier, column] = matches[column, chosen[inlier]]
+                    out_chosen[inlier] = chosen[inlier]
             if found < 3:
                 break
     return best
@@ -277,9 +326,11 @@ def _verify(
     out_inliers: I32,
     out_maps: F64,
     out_points: F32,
+    out_traits: F32,
 ) -> None:
     heap, chosen = np.empty(_MOST_MATCHES, np.int64), np.empty(_MOST_MATCHES, np.int64)
-    matches, cells = np.zeros((7, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
+    inlying, claims = np.empty(_MOST_MATCHES, np.int64), np.zeros((2, 128 * 128), np.int16)
+    matches, cells = np.zeros((9, _MOST_MATCHES), np.float32), np.empty((2, _MOST_MATCHES), np.int64)
     taken = np.zeros((2, 128 * 128), np.bool_)
     pending, close = np.empty(MOST_ENTRIES + _AHEAD, np.int64), np.empty(MOST_ENTRIES, np.int64)
     query_length = _length(query[0])
@@ -290,6 +341,8 @@ def _verify(
         _collect(query, own, signatures[start:end], pending, close, heap)
         lengths = query_length, _length(own)
         count = _tabulate(heap, query[0], own, lengths, matches, cells)
-        out_inliers[photo] = _best_map(
-            matches, count, lengths, cells, chosen, taken, out_maps[photo], out_points[photo]
-        )
+        found = _best_map(matches, count, lengths, cells, chosen, taken, out_maps[photo], inlying)
+        out_inliers[photo], out_traits[photo, 0] = found, count
+        if found:
+            _count_rivals(matches, count, cells, claims)
+            _report(matches, inlying[:found], out_points[photo], out_traits[photo])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from photolode.core.jit import kernel
 from photolode.core.simd import at
@@ -11,7 +12,7 @@ from photolode.core.topk import largest
 from photolode.core.types import F32, F64, I32, I64, Bools, Floats
 from photolode.pipeline.index.pairs import SHARPNESS, Pairs
 
-_ALPHA = 0.9
+_ALPHA = 0.93
 # Added to each degree. Without it, normalising makes the one weak edge of two lone photos as strong
 # as any, and a little score that reaches them echoes between the two.
 _LEAK = 0.3**SHARPNESS
@@ -34,6 +35,14 @@ class Graph:
         values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
         return cls(weights.indptr, weights.indices, values.astype(np.float32))
 
+    def walk(self, rows: I64) -> sparse.csr_array:
+        """The share of each row's edges that leads to each of the other `rows`."""
+        places = np.zeros(len(self.offsets) - 1, np.int32)
+        places[rows] = np.arange(1, len(rows) + 1)
+        starts, others, weights = _among(self.offsets, self.neighbours, self.weights, rows, places)
+        shares = weights[: starts[-1]] / _degrees(self.offsets, self.weights, rows).repeat(np.diff(starts))
+        return sparse.csr_array((shares, others[: starts[-1]], starts), shape=(len(rows), len(rows)))
+
     def diffuse(self, seeds: I64, strengths: Floats) -> tuple[I64, F32]:
         """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
         whole = self.offsets, self.neighbours, self.weights
@@ -50,6 +59,15 @@ class Graph:
         source = np.zeros(len(reached), np.float32)
         source[places[seeds] - 1] = strengths
         return reached, np.maximum(_solve(*_among(*whole, reached, places), source), 0)
+
+
+@kernel
+def _degrees(offsets: I32, weights: F32, rows: I64) -> F64:
+    found = np.full(len(rows), 1e-9)
+    for i, row in enumerate(rows):
+        for edge in range(offsets[row], offsets[row + 1]):
+            found[i] += weights[edge]
+    return found
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The local features as a search reads them: the inverted lists of their words, and their geometry."""
+"""The parts of the photos as a search reads them: their words, their features' geometry, their patches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
-from photolode.core.types import F32, I64, Ints
+from photolode.core.types import F32, F64, I64, Ints
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.scoring import Scorer
 from photolode.indexing.vocabulary import Bag, WordQuantizer
+from photolode.pipeline.features.patch_codes import Patches, PatchTable
+from photolode.pipeline.features.patch_matching import PatchMatches, match_patches, segmented
 from photolode.pipeline.features.table import FeatureTable
 from photolode.pipeline.features.verification import Match, Matcher
 
@@ -22,6 +24,7 @@ class LocalIndex:
     postings: Sequence[Postings]
     tables: Sequence[FeatureTable]
     weights: Weights
+    patch_tables: Sequence[PatchTable]
 
     @property
     def vocabulary(self) -> WordQuantizer:
@@ -37,6 +40,18 @@ class LocalIndex:
     def features(self, row: int) -> FeatureTable:
         [holder], [own] = self._rows.locate(np.array([row]))
         return self.tables[holder].photo(own)
+
+    def patch_matches(self, query: Patches, rows: Ints, maps: F64) -> PatchMatches:
+        """`maps` are those of the rows' `matches`."""
+        return match_patches(query, self._patch_rows, rows, maps)
+
+    def patches(self, row: int) -> Patches:
+        [holder], [own] = self._patch_rows.locate(np.array([row]))
+        return self.patch_tables[holder].photo(own)
+
+    @cached_property
+    def _patch_rows(self) -> SegmentedArray:
+        return segmented(self.patch_tables)
 
     @cached_property
     def _scorer(self) -> Scorer:

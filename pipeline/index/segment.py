@@ -13,8 +13,11 @@ import numpy as np
 from photolode.core.arrayfile import grouped
 from photolode.core.types import F32, F64, I64, Bools
 from photolode.indexing.postings import Postings
+from photolode.pipeline.features.patch_codes import PatchTable
 from photolode.pipeline.features.table import FeatureTable
+from photolode.pipeline.index.links import Links
 from photolode.pipeline.index.pairs import Pairs
+from photolode.pipeline.storage.descriptions import patches_in
 from photolode.pipeline.storage.store import Store, Stored
 
 KIND = "segment"
@@ -22,7 +25,14 @@ MOST_PHOTOS = 2048  # bounds the memory for building or merging one
 MOST_VECTORS = 32_768  # the same, for photos without local features
 
 # Nearly all of a segment's bytes. Any values in them are safe to search, so they can be mapped unread.
-_BULK = "postings/rows", "postings/counts", "postings/signatures", "features/keys", "features/signatures"
+_BULK = (
+    "postings/rows",
+    "postings/counts",
+    "postings/signatures",
+    "features/keys",
+    "features/signatures",
+    "patches/codes",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Segment:
     features: FeatureTable
     vectors: F32  # (photos, d) float32; d is 0 without a model
     pairs: Pairs  # what these photos found, among themselves and the earlier ones
+    patches: PatchTable
+    links: Links  # of the surest among those pairs
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -45,7 +57,7 @@ class Segment:
         signatures, none = np.empty((0, 2), np.uint64), np.empty(0, np.uint16)
         postings = Postings.invert(ids, np.empty(0, np.int32), none, none, signatures)
         features = FeatureTable(np.zeros(len(ids) + 1, np.int64), np.empty(0, np.int64), signatures)
-        return cls(postings, features, vectors, Pairs.join([]))
+        return cls(postings, features, vectors, Pairs.join([]), PatchTable.blank(len(ids)), Links.join([]))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -54,29 +66,49 @@ class Segment:
             FeatureTable.join([part.features for part in parts]),
             np.concatenate([part.vectors for part in parts]),
             Pairs.join([part.pairs for part in parts]),
+            PatchTable.join([part.patches for part in parts]),
+            Links.join([part.links for part in parts]),
         )
 
     def subset(self, kept: Bools, new_rows: I64) -> Self:
         """The photos that the mask `kept` marks. `new_rows` has every photo's new row, or -1."""
         pairs = replace(self.pairs, rows=new_rows[self.pairs.rows].astype(np.int32))
         pairs = pairs.subset(pairs.rows.min(axis=1) >= 0)
-        return type(self)(self.postings.subset(kept), self.features.subset(kept), self.vectors[kept], pairs)
+        return type(self)(
+            self.postings.subset(kept),
+            self.features.subset(kept),
+            self.vectors[kept],
+            pairs,
+            self.patches.subset(kept),
+            self.links.renumbered(new_rows),
+        )
 
     def write(self, store: Store, first_row: int) -> Stored:
-        arrays = grouped({"postings": self.postings, "features": self.features, "pairs": self.pairs})
+        arrays = grouped(
+            {
+                "postings": self.postings,
+                "features": self.features,
+                "pairs": self.pairs,
+                "patches": self.patches,
+                "links": self.links,
+            }
+        )
         return store.write(
             KIND, arrays | {"vectors": self.vectors}, {"first_row": first_row, "photos": len(self)}
         )
 
     @classmethod
     def read(cls, store: Store, stored: Stored, verify: bool) -> Self:
-        """Without `verify`, its bulk is not checked."""
+        """Without `verify`, its bulk is not checked. One of format 1 has no confidences or links."""
         file = store.read(stored, trusted=() if verify else _BULK)
+        is_judged = "links/rows" in file.arrays
         return cls(
             file.group(Postings, "postings"),
             file.group(FeatureTable, "features"),
             file.arrays["vectors"],
-            file.group(Pairs, "pairs"),
+            file.group(Pairs, "pairs") if is_judged else Pairs.by_inliers(**file.group(dict, "pairs")),
+            patches_in(file),
+            file.group(Links, "links") if is_judged else Links.join([]),
         )
 
 

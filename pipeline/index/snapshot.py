@@ -72,7 +72,9 @@ class Snapshot:
             blank = int(np.count_nonzero(features[summary.live] == 0))
         parts = [own.vectors for own in segments]
         vectors = VectorSet(settings, parts, ids, summary.live, summary.typical_cosine, index, blank)
-        local = LocalIndex(encoding.kernel, postings, tables, summary.weights)
+        local = LocalIndex(
+            encoding.kernel, postings, tables, summary.weights, [own.patches for own in segments]
+        )
         return cls(encoding, tuple(segments), local, vectors, summary.graph, summary.network_weight)
 
     @classmethod

@@ -16,6 +16,7 @@ from photolode.core.segmented_array import SegmentedArray
 from photolode.core.topk import largest
 from photolode.core.types import F32, F64, I64, Bools, Ints
 from photolode.pipeline.index.global_index import RERANKED, GlobalIndex
+from photolode.pipeline.models.documents import document_odds
 from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.storage.store import ARRAYS, Store, Stored
 
@@ -71,6 +72,10 @@ class VectorSet:
             firsts = self._rows.firsts
             return np.hstack([own + (own >= 0) * first for own, first in zip(found, firsts, strict=False)])
         return self.index.search(vectors, RERANKED * count * size // max(size - self._passed, 1))
+
+    def documents(self) -> Bools:
+        """The rows that are pages, forms or screenshots of text."""
+        return np.concatenate([document_odds(self.embedder, part) > 0 for part in self.parts])
 
     def cosines(self, vector: F32, rows: Ints) -> F32:
         return np.einsum("ij,j->i", self.take(rows), vector)

@@ -1,8 +1,8 @@
 """Landmarks from the match graph, on two levels.
 
-Connected components would chain neighbouring buildings together, and communities alone split a
-landmark into its views. So Louvain's communities (Blondel et al. 2008) are the views, and two views
-are one landmark when many photos of each match the other and the two look alike.
+Connected components would chain neighbouring buildings together, and communities alone split a landmark into
+its views. So Louvain's communities (Blondel et al. 2008) of the verified pairs are the views, and `merging`
+joins those and the remaining photos into landmarks.
 """
 
 import networkx as nx
@@ -10,106 +10,91 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from photolode.core.types import Ints, Progress
-from photolode.pipeline.features.verification import FIRM, VERIFIED
-from photolode.pipeline.index.pairs import SHARPNESS, Pairs
+from photolode.core.types import F64, I64, Bools, Ints, Progress
+from photolode.pipeline.index.pairs import Pairs
 from photolode.pipeline.index.snapshot import Snapshot
+from photolode.pipeline.mining.merging import Edges, Proposals, merged
+from photolode.pipeline.mining.whereabouts import Whereabouts
+from photolode.pipeline.search import verdict
 from photolode.pipeline.storage.landmarks import ranked_groups
 
-# One false edge costs a query little but joins two groups for good, so mining asks for more.
 _FIRM_NEIGHBOURS = 30  # a photo's best, which keeps a crowded view from outweighing its surroundings
-_CLOSE_NEIGHBOURS, _CLOSE_EVIDENCE = 2, 0.25  # what a pair needs instead of inliers: sea, food, faces
+_FIRM = 0.95  # one false edge costs a query little but joins two groups for good
 # Modularity's resolution follows the graph's total weight. Scaling it to a fixed weight gives the
-# same views whether a landmark stands alone or among a million other photos.
+# same views whether a landmark is among a thousand other photos or a million.
 _REFERENCE_WEIGHT = 3000
-_JOINING_PAIRS, _JOINING_AFFINITY = 5, 0.3
-# A stray or a small group joins a larger one that holds most of its best neighbours, one of them verified.
-_VOTERS, _MAJORITY, _ADOPTING_EVIDENCE, _LARGER = 5, 0.5, 0.33, 2
-_MOST_ADOPTED, _ADOPTING_ROUNDS = 12, 3
+_CAUTION = 0.6  # taken from the logarithm of the odds, as a wrong landmark costs more than a missed one
+_OUTLYING_ODDS = 0.2  # so low that they merge last, and not against their GPS
+_SOLID_SHARE, _VERIFIED_SHARE = 0.45, 0.75  # of a landmark's photos, either of which is enough
 
 
-def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Ints], Ints]:
-    """The rows of each landmark of two photos or more, most central first; and each row's view."""
-    pairs = snapshot.pairs.among(snapshot.live)
-    ranks = pairs.ranks()
-    firm = (pairs.inliers >= FIRM) & (ranks.min(axis=1) < _FIRM_NEIGHBOURS)
-    close = (pairs.evidence >= _CLOSE_EVIDENCE) & (ranks.max(axis=1) < _CLOSE_NEIGHBOURS)
-    views = _views(pairs.subset(firm | close).matrix(len(snapshot.live)), progress)
-    landmark_of, view_of = np.full((2, len(snapshot.live)), -1)
-    if not views:
-        return [], view_of
-    verified = pairs.subset(pairs.inliers >= VERIFIED)
-    for n, (view, landmark) in enumerate(zip(views, _join_views(snapshot, views, verified), strict=True)):
-        landmark_of[view], view_of[view] = landmark, n
-    _adopt(pairs, landmark_of, view_of)
-    inner = pairs.subset(np.equal(*landmark_of[pairs.rows].T))
-    centrality = inner.matrix(len(snapshot.live)).sum(axis=1)
-    return ranked_groups(landmark_of, centrality), view_of
+def find_landmarks(
+    snapshot: Snapshot, shown: Bools, where: Whereabouts, progress: Progress
+) -> tuple[list[Ints], Ints]:
+    """The rows of each landmark of two photos or more, most central first; and each row's view.
+
+    Only the rows that `shown` marks take part.
+    """
+
+    def judge(labels: Ints, proposals: Proposals) -> F64:
+        odds = verdict.odds(snapshot, verdict.MERGING, proposals.clues) - _CAUTION
+        if verdict.is_calibrated(snapshot):
+            odds = np.where(proposals.are_outlying, np.maximum(odds, _OUTLYING_ODDS), odds)
+            odds[proposals.are_look_alikes] = -np.inf
+        return odds + where.odds(labels, *proposals[:2])
+
+    pairs = snapshot.pairs.among(shown)
+    view_of, edges = views_of(pairs, where, progress), Edges.of(pairs)
+    landmark_of = without_kinds(merged(view_of, edges, snapshot.vectors, judge), edges)
+    centrality = pairs.subset(np.equal(*landmark_of[pairs.rows].T)).matrix(len(shown)).sum(axis=1)
+    return ranked_groups(landmark_of, centrality), _with_lone_photos(view_of, landmark_of, edges)
 
 
-def _adopt(pairs: Pairs, landmark_of: Ints, view_of: Ints) -> None:
-    """In place. Distant and partial views verify too weakly to be firm, but their matches point one way."""
-    strays = np.flatnonzero(landmark_of < 0)
-    landmark_of[strays] = landmark_of.max() + 1 + np.arange(len(strays))
-    for _ in range(_ADOPTING_ROUNDS):
-        sizes = np.bincount(landmark_of)
-        outer = pairs.subset(np.not_equal(*landmark_of[pairs.rows].T))
-        pair, end = np.nonzero(outer.ranks() < _VOTERS)
-        order = np.argsort(-outer.evidence[pair], kind="stable")
-        pair, end = pair[order], end[order]
-        rows, others, evidence = outer.rows[pair, end], outer.rows[pair, 1 - end], outer.evidence[pair]
-        ours, theirs = landmark_of[rows], landmark_of[others]
-        votes = sparse.csr_array((evidence**SHARPNESS, (ours, theirs)), shape=(len(sizes),) * 2)
-        choice = votes.argmax(axis=1)
-        chosen = np.flatnonzero(theirs == choice[ours])
-        best = chosen[np.unique(rows[chosen], return_index=True)[1]]  # each photo's best pair with the choice
-        joins = (
-            (votes.max(axis=1).toarray().ravel() > _MAJORITY * votes.sum(axis=1))
-            & (np.bincount(ours[best], evidence[best], len(sizes)) >= _ADOPTING_EVIDENCE * sizes)
-            & (np.bincount(ours[chosen], outer.inliers[pair[chosen]] >= VERIFIED, len(sizes)) > 0)
-            & (sizes[choice] >= _LARGER * sizes)
-            & (sizes <= _MOST_ADOPTED)
-        )
-        joins &= ~joins[choice]  # one that moves itself takes in others in the next round
-        lone = best[joins[ours[best]] & (view_of[rows[best]] < 0)]
-        view_of[rows[lone]] = view_of[others[lone]]
-        landmark_of[:] = np.where(joins, choice, np.arange(len(sizes)))[landmark_of]
-
-
-def _views(weights: sparse.csr_array, progress: Progress) -> list[Ints]:
-    """Communities never span components, so each component is solved alone."""
-    labels = connected_components(weights, directed=False)[1]
-    components = ranked_groups(labels, np.zeros(len(labels)))
-    views, done, total = [], 0, sum(map(len, components))
+def views_of(pairs: Pairs, where: Whereabouts, progress: Progress) -> I64:
+    """Each row's, from 0. Communities never span components, so each component is solved alone."""
+    firm = pairs.solid & (pairs.confidence >= _FIRM) & (pairs.ranks().min(axis=1) < _FIRM_NEIGHBOURS)
+    weights = pairs.subset(firm & ~where.are_apart(pairs.rows)).matrix(len(where.times))
+    view_of = np.arange(len(where.times))
+    components = ranked_groups(connected_components(weights, directed=False)[1], np.zeros(len(view_of)))
+    done, total = 0, sum(map(len, components))
     for rows in components:
         progress("Mining", done, total)
-        own = weights[rows][:, rows].astype(np.float64)
-        resolution = own.sum() / _REFERENCE_WEIGHT
-        found = nx.community.louvain_communities(
-            nx.from_scipy_sparse_array(own), resolution=resolution, seed=0
-        )
-        views += [rows[sorted(view)] for view in found if len(view) > 1]
+        for view in _communities(weights[rows][:, rows].astype(np.float64)):
+            view_of[rows[view]] = rows[view[0]]
         done += len(rows)
     progress("Mining", total, total)
-    return views
+    # Photos without GPS may have linked two places.
+    alone = np.where(where.are_astray(view_of), len(view_of) + np.arange(len(view_of)), view_of)
+    return np.unique(alone, return_inverse=True)[1]
 
 
-def _join_views(snapshot: Snapshot, views: list[Ints], verified: Pairs) -> Ints:
-    """Each view's landmark."""
-    sizes = np.array([len(view) for view in views])
-    places = np.concatenate(views), np.arange(len(views)).repeat(sizes)
-    members = sparse.csr_array((np.ones(sizes.sum()), places), shape=(len(snapshot.live), len(views)))
-    matches = (verified.matrix(len(snapshot.live)) > 0) @ members  # of each photo, in each view
-    a, b = sparse.triu(members.T @ matches >= _JOINING_PAIRS, k=1).nonzero()
-    if len(a):
-        seeing = (members.T @ (matches > 0)).tocsr()  # a view's photos that match another view
-        affinity = np.sqrt(seeing[a, b] / sizes[a] * seeing[b, a] / sizes[b])
-        means = np.array([snapshot.vectors.take(view).mean(axis=0) for view in views])
-        if means.shape[1]:
-            own = np.maximum(np.square(means).sum(axis=1) - snapshot.vectors.typical_cosine, 1e-6)
-            affinity *= ((means[a] * means[b]).sum(axis=1) - snapshot.vectors.typical_cosine) / np.sqrt(
-                own[a] * own[b]
-            )
-        a, b = a[affinity >= _JOINING_AFFINITY], b[affinity >= _JOINING_AFFINITY]
-    joins = sparse.csr_array((np.ones(len(a)), (a, b)), shape=(len(views), len(views)))
-    return connected_components(joins, directed=False)[1]
+def without_kinds(labels: I64, edges: Edges) -> I64:
+    """A group that hardly any features hold together is a kind of thing. It falls into its solid parts."""
+    inner, sizes = edges.subset(labels[edges.rows] == labels[edges.others]), np.bincount(labels)
+
+    def share(chosen: Bools) -> F64:
+        return np.bincount(labels[np.unique(inner.rows[chosen])], minlength=len(sizes)) / sizes
+
+    is_kind = (share(inner.solid) < _SOLID_SHARE) & (share(inner.verified) < _VERIFIED_SHARE) & (sizes > 2)
+    inner = inner.subset(inner.solid)
+    joins = sparse.csr_array((np.ones(len(inner.rows)), (inner.rows, inner.others)), shape=(len(labels),) * 2)
+    return np.where(is_kind[labels], len(sizes) + connected_components(joins, directed=False)[1], labels)
+
+
+def _communities(weights: sparse.csr_array) -> list[list[int]]:
+    resolution = max(weights.sum() / _REFERENCE_WEIGHT, 1)
+    found = nx.community.louvain_communities(
+        nx.from_scipy_sparse_array(weights), resolution=resolution, seed=0
+    )
+    return list(map(sorted, found))
+
+
+def _with_lone_photos(view_of: I64, landmark_of: Ints, edges: Edges) -> I64:
+    """A photo that is in no view goes to that of its best pair, or else with its landmark's other such."""
+    is_lone, found = np.bincount(view_of)[view_of] == 1, view_of.copy()
+    found[is_lone] = len(view_of) + landmark_of[is_lone]
+    is_inner = landmark_of[edges.rows] == landmark_of[edges.others]
+    edges = edges.subset(is_inner & is_lone[edges.rows] & ~is_lone[edges.others])
+    edges = edges.subset(edges.ranks == 0)
+    found[edges.rows] = view_of[edges.others]
+    return found

@@ -17,8 +17,9 @@ from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.pca import fit_pca
 from photolode.core.threads import blocks, imap
-from photolode.core.types import F32, Ints, Progress, Reals
+from photolode.core.types import F32, Bools, Ints, Progress, Reals
 from photolode.pipeline.index.snapshot import Snapshot
+from photolode.pipeline.mining.whereabouts import Whereabouts
 from photolode.pipeline.storage.landmarks import ranked_groups
 
 _DIM = 128
@@ -34,11 +35,13 @@ _AGGREGATED_SCALE = 0.5  # VLAD and Fisher vectors are centred, and their cosine
 _BLOCK = 32_768
 
 
-def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Ints], Ints]:
+def find_landmarks(
+    snapshot: Snapshot, shown: Bools, where: Whereabouts, progress: Progress
+) -> tuple[list[Ints], Ints]:
     """As `by_graph.find_landmarks`. The views are the clusters before they are joined."""
     if not snapshot.vectors.dimension:
         raise InputError("iqmeans clusters global vectors, and this collection was made with --model none")
-    rows = np.flatnonzero(snapshot.live)
+    rows = np.flatnonzero(shown)
     view_of = np.zeros(len(snapshot.live), np.int64)
     if len(rows) < 2:
         return [], view_of
@@ -48,7 +51,7 @@ def find_landmarks(snapshot: Snapshot, progress: Progress) -> tuple[list[Ints], 
     labels = _joined(_sums(snapshot, rows, labels), np.bincount(labels), least)[labels]
     clusters, groups = [rows[places] for places in ranked_groups(labels, np.zeros(len(rows)))], []
     for done, found in enumerate(imap(partial(_landmarks_in, snapshot), clusters), 1):
-        groups += found
+        groups += [part for rows in found for part in where.divided(rows)]
         progress("Mining", done, len(clusters))
     return groups, view_of
 

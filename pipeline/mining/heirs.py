@@ -40,6 +40,13 @@ def with_names(
     )
     group_of = {photo: n for n, rows in enumerate(found) for photo in snapshot.ids[rows].tolist()}
     owned, anchors, claims = _owned(names), {}, defaultdict(list)
+    found, view_of = list(found), view_of.copy()
+    for name in names:  # the user's word makes a landmark of what the mining does not take for one
+        loose = sorted((owned[name.landmark] & name.vouched).difference(group_of), key=name.ranks.__getitem__)
+        if 2 * len(loose) > max(name.listed_vouched, 2):
+            group_of |= dict.fromkeys(loose, len(found))
+            found.append(np.array([row_of[photo] for photo in loose]))
+            view_of[found[-1]] = view_of[found[-1][0]]
     for name in names:
         photos = owned[name.landmark]
         anchors[name.landmark] = np.array(sorted(row_of[photo] for photo in photos & name.vouched), int)

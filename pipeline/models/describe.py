@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from photolode.core.types import F32, U8
 from photolode.pipeline.compute import devices
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.features import sift
+from photolode.pipeline.features.patch_codes import NO_PATCHES, Patches
 from photolode.pipeline.media.decode import Box, Picture, decode
 from photolode.pipeline.media.elongation import MOST, is_long, tiles
 from photolode.pipeline.media.metadata import Metadata
 from photolode.pipeline.models import registry
+from photolode.pipeline.models.embedder import Embedder, Seen
 from photolode.pipeline.models.presets import DescriberSettings
 
-if TYPE_CHECKING:
-    from photolode.pipeline.models.embedder import Embedder
-
-_NO_VECTOR = np.empty(0, np.float32)
+_UNSEEN = Seen(np.empty(0, np.float32))
 _BATCH = 64
 
 
@@ -35,6 +34,7 @@ class Description:
     vector: F32  # float32 of unit length; empty without a network
     metadata: Metadata
     part_vectors: Sequence[F32] = ()  # of a long query's tiles
+    patches: Patches = NO_PATCHES  # a long picture has none
 
 
 class Draft(NamedTuple):
@@ -60,9 +60,9 @@ class Describer:
     def __call__(self, path: str, box: Box | None = None) -> Description:
         """In full, as for a query."""
         picture = self._decoded(path, self.settings.local.side, box)
-        vectors = _vectors(self._loaded(), picture)
-        whole = _description(picture, sift.extract(picture.pixels, self.settings.local), _pooled(vectors))
-        return replace(whole, part_vectors=vectors) if len(vectors) > 1 else whole
+        parts = _seen(self._loaded(), picture)
+        whole = self._with(_description(picture, sift.extract(picture.pixels, self.settings.local)), parts)
+        return replace(whole, part_vectors=[part.vector for part in parts]) if len(parts) > 1 else whole
 
     def features(self, path: str) -> sift.LocalFeatures:
         picture = self._decoded(path, self.settings.local.side)
@@ -70,7 +70,7 @@ class Describer:
 
     def vector(self, path: str) -> F32:
         """The global vector alone, as the index keeps it."""
-        return _pooled(_vectors(self._loaded(), self._for_index(path)))
+        return _pooled(_seen(self._loaded(), self._for_index(path))).vector
 
     def begin(self, path: str) -> Draft:
         """The CPU's part of what the index keeps of a photo."""
@@ -78,8 +78,8 @@ class Describer:
         if not self.settings.preset.defers_features:
             local = sift.extract(picture.pixels, self.settings.local)
         if embedder and self.batch > 1:
-            return Draft(_description(picture, local, _NO_VECTOR), _views(embedder, picture))
-        return Draft(_description(picture, local, _pooled(_vectors(embedder, picture))), [])
+            return Draft(_description(picture, local), _views(embedder, picture))
+        return Draft(self._with(_description(picture, local), _seen(embedder, picture)), [])
 
     @property
     def batch(self) -> int:
@@ -88,11 +88,8 @@ class Describer:
 
     def complete(self, drafts: Sequence[Draft]) -> list[Description]:
         pictures = [view for _, views in drafts for view in views]
-        vectors = iter(embedder.embed(pictures) if (embedder := self._loaded()) else ())
-        return [
-            replace(own, vector=_pooled([next(vectors) for _ in views])) if views else own
-            for own, views in drafts
-        ]
+        seen = iter(embedder.see(pictures) if (embedder := self._loaded()) else ())
+        return [self._with(own, [next(seen) for _ in views]) if views else own for own, views in drafts]
 
     @contextmanager
     def one_thread_each(self) -> Iterator[None]:
@@ -105,13 +102,18 @@ class Describer:
                 torch.set_num_threads(1)
             yield
 
+    def _with(self, description: Description, parts: Sequence[Seen]) -> Description:
+        vector, patches = _pooled(parts)
+        kept = NO_PATCHES if self.settings.preset.defers_features else patches
+        return replace(description, vector=vector, patches=kept)
+
     def _decoded(self, path: str, side: int, box: Box | None = None) -> Picture:
         return self.decoder.run(decode, path, side, box, MOST * side)
 
     def _for_index(self, path: str) -> Picture:
         return self._decoded(path, self.settings.preset.indexed_side or self.settings.local.side)
 
-    def _loaded(self) -> "Embedder | None":
+    def _loaded(self) -> Embedder | None:
         with self._lock:
             if not self._embedder and self.settings.has_weights:
                 self.settle()
@@ -121,24 +123,24 @@ class Describer:
             return self._embedder
 
 
-def _views(embedder: "Embedder", picture: Picture) -> list[U8]:
+def _views(embedder: Embedder, picture: Picture) -> list[U8]:
     """Squeezed into one view, a long picture would look like none of its parts."""
     parts = tiles(picture.pixels) if is_long(picture.width, picture.height) else [picture.pixels]
     return [embedder.resized(part) for part in parts]
 
 
-def _vectors(embedder: "Embedder | None", picture: Picture) -> list[F32]:
-    return embedder.embed(_views(embedder, picture)) if embedder else [_NO_VECTOR]
+def _seen(embedder: Embedder | None, picture: Picture) -> list[Seen]:
+    return embedder.see(_views(embedder, picture)) if embedder else [_UNSEEN]
 
 
-def _pooled(vectors: Sequence[F32]) -> F32:
-    if len(vectors) == 1:
-        return vectors[0]
-    total = np.sum(vectors, axis=0)
-    return total / max(float(np.linalg.norm(total)), 1e-12)
+def _pooled(parts: Sequence[Seen]) -> Seen:
+    if len(parts) == 1:
+        return parts[0]
+    total = np.sum([part.vector for part in parts], axis=0)
+    return Seen(total / max(float(np.linalg.norm(total)), 1e-12))
 
 
-def _description(picture: Picture, local: sift.LocalFeatures, vector: F32) -> Description:
+def _description(picture: Picture, local: sift.LocalFeatures) -> Description:
     height, width = picture.pixels.shape[:2]
     extent = width / max(width, height), height / max(width, height)
-    return Description(picture.width, picture.height, extent, local, vector, picture.metadata)
+    return Description(picture.width, picture.height, extent, local, _UNSEEN.vector, picture.metadata)

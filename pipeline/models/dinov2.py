@@ -1,4 +1,8 @@
-"""DINOv2's class token (Oquab et al. 2023), from weights in the layout of transformers' `Dinov2Model`."""
+"""DINOv2 (Oquab et al. 2023), from weights in the layout of transformers' `Dinov2Model`.
+
+The vector is the class token. A patch's token is its value in the last layer's attention, which the class
+token needs anyway. It matches places better than that layer's output does (Keetha et al. 2023).
+"""
 
 import json
 from collections.abc import Callable, Container

@@ -55,20 +55,20 @@ class KernelDinov2:
         return whole and config["hidden_size"] == HEAD * config["num_attention_heads"]
 
     def __call__(self, images: F32) -> F32:
-        return np.stack([self._class_token(image) for image in images])
+        return np.stack([self._tokens(image) for image in images])
 
-    def _class_token(self, image: F32) -> F32:
+    def _tokens(self, image: F32) -> F32:
         rows, columns = (side // self.stride for side in image.shape[:2])
         patches = image.reshape(rows, self.stride, columns, self.stride, 3).transpose(0, 2, 4, 1, 3)
         x = np.concatenate([self._first, self._positions(rows, columns)])
         self._embedding.add_to(x[1:], floats(patches.reshape(rows * columns, -1)))
         for number, (norm1, mix, merge, norm2, widen, narrow) in enumerate(self._layers, 1):
             mixed = mix(layer_norm(x, norm1, self._epsilon))
-            if number == len(self._layers):  # nothing reads the last layer's patch tokens
+            if number == len(self._layers):  # of the patches, only the values are read
                 x = x[:1]
             merge.add_to(x, attend(mixed, len(x)))
             narrow.add_to(x, widen(layer_norm(x, norm2, self._epsilon), gelu=True))
-        return layer_norm(x, self._last_norm, self._epsilon)[0]
+        return np.concatenate([layer_norm(x, self._last_norm, self._epsilon), mixed[1:, -x.shape[1] :]])
 
     def _resized_grid(self, rows: int, columns: int) -> F32:
         side = math.isqrt(len(self._grid))

@@ -19,19 +19,19 @@ class TorchDinov2:
         self._positions = lru_cache(32)(self._resized_positions)
 
     def __call__(self, image: Tensor) -> Tensor:
-        """(n, 3, h, w), both sides multiples of `stride`, to (n, width)."""
+        """(n, 3, h, w), both sides multiples of `stride`, to (n, 1 + patches, width)."""
         x = self._embed(image)
         for layer in range(self._layers):
             at = f"encoder.layer.{layer}"
             context = self._norm(x, f"{at}.norm1")
-            if layer == self._layers - 1:  # nothing reads the last layer's patch tokens
+            if layer == self._layers - 1:  # of the patches, only the values are read
                 x = x[:, :1]
-            attended = self._attend(context[:, : x.shape[1]], context, f"{at}.attention")
+            attended, values = self._attend(context[:, : x.shape[1]], context, f"{at}.attention")
             x = torch.addcmul(x, attended, self._weights[f"{at}.layer_scale1.lambda1"])
             hidden = F.gelu(self._linear(self._norm(x, f"{at}.norm2"), f"{at}.mlp.fc1"))
             update = self._linear(hidden, f"{at}.mlp.fc2")
             x = torch.addcmul(x, update, self._weights[f"{at}.layer_scale2.lambda1"])
-        return self._norm(x[:, 0], "layernorm")
+        return torch.cat([self._norm(x, "layernorm"), values[:, 1:]], dim=1)
 
     def _embed(self, image: Tensor) -> Tensor:
         """A product, not a convolution: cuDNN would round to TF32, and plan anew for each shape."""
@@ -49,13 +49,14 @@ class TorchDinov2:
         resized = F.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).transpose(1, 2)
         return torch.cat([positions[:, :1], resized], dim=1).to(stored.device)
 
-    def _attend(self, askers: Tensor, context: Tensor, at: str) -> Tensor:
+    def _attend(self, askers: Tensor, context: Tensor, at: str) -> tuple[Tensor, Tensor]:
+        """The layer's output, and its values."""
         query, key, value = (
             self._linear(tokens, f"{at}.attention.{name}").unflatten(2, (self._heads, -1)).transpose(1, 2)
             for tokens, name in ((askers, "query"), (context, "key"), (context, "value"))
         )
-        mixed = F.scaled_dot_product_attention(query, key, value)
-        return self._linear(mixed.transpose(1, 2).flatten(2), f"{at}.output.dense")
+        mixed = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        return self._linear(mixed, f"{at}.output.dense"), value.transpose(1, 2).flatten(2)
 
     def _affine(self, name: str) -> tuple[Tensor, Tensor]:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]

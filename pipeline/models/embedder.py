@@ -7,13 +7,19 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from photolode.core.types import F32, U8
+from photolode.pipeline.features.patch_codes import MOST_PATCHES, NO_PATCHES, Patches
 from photolode.pipeline.models.weights import Weights
+
+
+class Seen(NamedTuple):
+    vector: F32  # of unit length
+    patches: Patches = NO_PATCHES
 
 
 class Embedder(ABC):
@@ -41,7 +47,11 @@ class Embedder(ABC):
 
     @abstractmethod
     def forward(self, images: F32) -> F32:
-        """From (n, h, w, 3) normalised images to (n, dimension) vectors of any length."""
+        """From (n, h, w, 3) normalised images to (n, dimension) vectors of any length.
+
+        A transformer may give (n, 1 + patches, dimension): the vector, then a token for each patch of
+        `stride` pixels, row by row. Search then matches those too.
+        """
 
     def __call__(self, pixels: U8, area: int | None = None) -> F32:
         """The unit vector of (h, w, 3) RGB pixels."""
@@ -55,15 +65,23 @@ class Embedder(ABC):
         return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
 
     def embed(self, pictures: Sequence[U8]) -> list[F32]:
-        """The unit vectors of `resized` pictures. Those of one shape make a batch."""
+        """The unit vectors of `resized` pictures."""
+        return [seen.vector for seen in self.see(pictures)]
+
+    def see(self, pictures: Sequence[U8]) -> list[Seen]:
+        """Likewise, with their patches. Pictures of one shape make a batch."""
         alike = defaultdict(list)
-        found: dict[int, F32] = {}
+        found: dict[int, Seen] = {}
         for n, picture in enumerate(pictures):
             alike[picture.shape].append(n)
-        for batch in alike.values():
+        for (height, width, _), batch in alike.items():
             images = np.array([pictures[n] for n in batch], np.float32)
             images /= 255
-            vectors = self.forward((images - self.mean) / self.deviation)
-            vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-            found.update(zip(batch, vectors, strict=True))
+            outputs = self.forward((images - self.mean) / self.deviation)
+            tokens = outputs.reshape(len(batch), -1, outputs.shape[-1])
+            vectors = tokens[:, 0] / np.maximum(np.linalg.norm(tokens[:, 0], axis=1, keepdims=True), 1e-12)
+            grid = height // self.stride, width // self.stride, -1
+            for n, vector, own in zip(batch, vectors, tokens[:, 1:], strict=True):
+                patches = Patches.of(own.reshape(grid)) if 0 < len(own) <= MOST_PATCHES else NO_PATCHES
+                found[n] = Seen(vector, patches)
         return [found[n] for n in range(len(pictures))]

@@ -55,6 +55,11 @@ class DescriberSettings:
         return self.model not in registry.WITHOUT_WEIGHTS
 
     @property
+    def has_default_weights(self) -> bool:
+        """Under whatever name or folder."""
+        return self.weights_sha256 == registry.DEFAULT_SHA256
+
+    @property
     def vector_weight(self) -> float:
         """The global vectors' share of the evidence, as the index is built."""
         if self.model in registry.AGGREGATED:

@@ -35,6 +35,7 @@ MODELS = {
     ),
 }
 DEFAULT_MODEL, NO_MODEL = "dinov2-small", "none"
+DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"  # of its weights
 AGGREGATED = ("vlad", "fisher")  # their vectors come from the local features
 WITHOUT_WEIGHTS = (*AGGREGATED, NO_MODEL)
 

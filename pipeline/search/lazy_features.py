@@ -81,7 +81,14 @@ def with_features(snapshot: Snapshot, features: Mapping[int, LocalFeatures]) -> 
     assignments, tables = zip(*imap(encode, [features[row] for row in rows]), strict=True)
     postings = [Postings.of([own.bag for own in assignments], rows)]
     weights = Weights.of(postings, kernel, unrelated=len(features))
-    local = _SomeRows(kernel, postings, tables, weights, {row: n for n, row in enumerate(rows.tolist())})
+    local = _SomeRows(
+        kernel,
+        postings,
+        tables,
+        weights,
+        snapshot.local.patch_tables,
+        {row: n for n, row in enumerate(rows.tolist())},
+    )
     return replace(snapshot, local=local, network_weight=snapshot.vectors.embedder.network_weight)
 
 

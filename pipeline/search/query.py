@@ -1,17 +1,20 @@
 """What the stages of a search hand on: the query, its features as the index sees them, and the candidates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from photolode.core.types import F32, I32, I64, Floats, Ints
+from photolode.core.types import F32, F64, I32, I64, Bools, Floats, Ints
+from photolode.pipeline.features.patch_codes import NO_PATCHES, Patches
+from photolode.pipeline.features.patch_matching import PatchMatches
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.features.table import FeatureTable
-from photolode.pipeline.features.verification import MOST_ENTRIES, Match, Matcher
+from photolode.pipeline.features.verification import MOST_ENTRIES, VERIFIED, Match, Matcher
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.models.describe import Description
+from photolode.pipeline.search.clues import COLUMN, Surroundings
 
 QUERY_WORDS = 5  # for each descriptor; a stored photo has 1
 WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gain nothing
@@ -19,6 +22,10 @@ WORD_CELLS = 8  # of the vocabulary, in which they are sought; twice as many gai
 # The most entries of the inverted lists that are read, whatever the collection's size. A query's are
 # enough for all its words up to 75,000 photos. The graph has many other paths, and can do with fewer.
 QUERY_ENTRIES, GRAPH_ENTRIES = 16_000_000, 1_500_000
+
+# The score above the median that counts half. It follows how widely each scoring spreads unrelated photos.
+_HALF_WORDS = {"asmk-star": 0.001, "asmk": 0.0025, "he": 0.007, "bow": 0.15}
+_PATCHES_PER_INLIER = 2  # that place a thing as well
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,14 @@ class Query:
     width: float = 1  # in shares of the longer side
     k: int = 0  # the hits that are wanted
     own_row: int = -1  # for a photo of the collection that seeks its pairs
+    patches: Patches = NO_PATCHES
 
     @classmethod
     def of(cls, snapshot: Snapshot, seen: Description, k: int = 0) -> Self:
         vector = snapshot.encoding.vector(seen.local, seen.vector)
-        return cls(seen.local, nearest_words(snapshot, seen.local), vector, seen.extent[0], k)
+        return cls(
+            seen.local, nearest_words(snapshot, seen.local), vector, seen.extent[0], k, patches=seen.patches
+        )
 
 
 class Probe:
@@ -44,7 +54,9 @@ class Probe:
     ) -> None:
         words = words[:, : max(MOST_ENTRIES // max(len(words), 1), 1)]  # a panorama has too many for all
         self.local, self.words, self.mirrored = local, words, mirrored
+        self.patches = query.patches.mirrored() if mirrored else query.patches
         kernel, vocabulary = snapshot.local.kernel, snapshot.local.vocabulary
+        self._half = _HALF_WORDS[kernel.name]
         projected = vocabulary.project(local.descriptors)
         assignments = vocabulary.encode_projected(projected, words)
         table = FeatureTable.of(local.frames, assignments)
@@ -69,6 +81,30 @@ class Probe:
         places = np.searchsorted(self.rows[:-1], rows)
         return (self.scores[places] * (self.rows[places] == rows)).clip(0)
 
+    def word_shares(self, rows: Ints) -> Floats:
+        """Those scores, from 0 to 1."""
+        scores = self.word_scores(rows)
+        return scores / (scores + self._half)
+
+
+class Weighed(NamedTuple):
+    """What a row's own photo says of it."""
+
+    clues: F32  # as `clues.CLUES` names them
+    odds: float  # the logarithm of the odds that it shows the query's thing
+    patches: PatchMatches  # it is the photo at `place` of these
+    place: int
+
+
+class Judged(NamedTuple):
+    """What all the candidates together say of a row."""
+
+    clues: F32  # as `judging.HIT_CLUES` names them
+    confidence: float
+    is_chained: bool  # whether these two come from a chain of matches, and not from its own
+    box: F64  # x1, y1, x2, y2 in its photo
+    map: F64  # as a `Match`'s
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -78,6 +114,9 @@ class Candidates:
     rows: I64 = field(default_factory=lambda: np.empty(0, np.int64))
     likeness: F32 = field(default_factory=lambda: np.empty(0, np.float32))  # of each row's vector
     matches: Mapping[int, Match] = field(default_factory=dict)  # of the rows that have been verified
+    weighed: Mapping[int, Weighed] = field(default_factory=dict)  # likewise
+    surroundings: Surroundings | None = None
+    judged: Mapping[int, Judged] = field(default_factory=dict)
     diffused: Floats | None = None  # what reaches each row through the graph
     source: int = -1  # the row that the query was cut from
     scores: Floats | None = None  # from 0 to 1
@@ -92,6 +131,29 @@ class Candidates:
         """Of each row; 0 until it is verified."""
         counts = {row: len(match.points) for row, match in self.matches.items()}
         return np.array([counts.get(row, 0) for row in self.rows.tolist()], np.int32)
+
+    @property
+    def odds(self) -> F64:
+        """Of each row, by its own clues; none until it is weighed."""
+        return np.array([own.odds if own else -np.inf for own in map(self.weighed.get, self.rows.tolist())])
+
+    def subset(self, kept: Bools | Ints) -> Self:
+        diffused, scores = (None if own is None else own[kept] for own in (self.diffused, self.scores))
+        return replace(
+            self, rows=self.rows[kept], likeness=self.likeness[kept], diffused=diffused, scores=scores
+        )
+
+    def clues(self, name: str) -> F32:
+        """Of each row; 0 until it is weighed."""
+        column, known = COLUMN[name], map(self.weighed.get, self.rows.tolist())
+        return np.array([own.clues[column] if own else 0 for own in known], np.float32)
+
+    def best_match(self, row: int) -> Match:
+        """Of a row that is weighed: that of its features, or where those are few that of its patches."""
+        match, (*_, patches, place) = self.matches[row], self.weighed[row]
+        if len(match) >= VERIFIED or _PATCHES_PER_INLIER * len(match) >= patches.inlying[place].sum():
+            return match
+        return patches.match(place, self.probe.patches)
 
 
 def nearest_words(snapshot: Snapshot, local: LocalFeatures, count: int = QUERY_WORDS) -> I32:

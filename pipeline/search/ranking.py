@@ -1,48 +1,59 @@
 """Rank a snapshot's photos for a query, by a list of stages, and say which of them are verified."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from photolode.core.topk import largest
-from photolode.core.types import F32, I64, Bools, Ints
-from photolode.pipeline.features.verification import FIRM, VERIFIED, Match
+from photolode.core.types import F32, F64, I64
+from photolode.pipeline.features.verification import Match
+from photolode.pipeline.index.pairs import VERIFIED_CONFIDENCE
 from photolode.pipeline.index.snapshot import Snapshot
-from photolode.pipeline.search import stages
+from photolode.pipeline.search import judging, stages
+from photolode.pipeline.search.clues import COLUMN
 from photolode.pipeline.search.query import Candidates, Query
 
-SEARCH: tuple[stages.Stage, ...] = (
+JUDGE: tuple[stages.Stage, ...] = stages.verify, judging.weigh, stages.fuse, judging.judge
+SPREAD: tuple[stages.Stage, ...] = (
     stages.compare_both_ways,  # shortlist and verify, without watermarks
     stages.find_source,
+    judging.weigh,
     stages.fuse,
     stages.diffuse,
     stages.fuse,
-    stages.verify,  # what diffusion has brought
-    stages.fuse,
-    stages.keep_best,
-    stages.verify,  # what has only now risen among them
 )
+SEARCH = *SPREAD, *JUDGE, stages.keep_best
+
+Proof = Literal["features", "patches", "chain"]
 
 
 @dataclass(frozen=True)
 class Found:
+    """Positions are in shares of each picture's longer side."""
+
     row: int
     score: float  # from 0 to 1
-    match: Match
-    verified: bool
+    confidence: float
+    odds: float  # the logarithm, by its own clues alone
+    cosine: float
+    inliers: int
+    proof: Proof | None  # None unless it is verified
+    match: Match  # of its features or patches; that of a chain has a map and no points
+    box: F64  # x1, y1, x2, y2 around the thing in its photo
 
 
 def rank(snapshot: Snapshot, query: Query) -> list[Found]:
     """The best `query.k` rows. Those without any evidence are left out."""
-    return _judged(snapshot, query, stages.run(SEARCH, snapshot, query)) if snapshot.live.any() else []
+    return _judged(query, stages.run(SEARCH, snapshot, query)) if snapshot.live.any() else []
 
 
 def explain(snapshot: Snapshot, query: Query, row: int) -> Found:
-    """One row's match, as `rank` finds it. The score is its own evidence, without the graph's."""
-    found = stages.among(
-        snapshot, query, stages.run([stages.compare_both_ways], snapshot, query), np.array([row])
-    )
-    return _judged(snapshot, query, stages.run([stages.verify, stages.fuse], snapshot, query, found))[0]
+    """One row, as `rank` judges it."""
+    found = stages.run(SPREAD, snapshot, query)
+    found = stages.verify_rows(snapshot, stages.including(snapshot, query, found, row), [row])
+    found = stages.run(JUDGE, snapshot, query, found)
+    return _judged(query, found.subset(found.rows == row))[0]
 
 
 def rank_by_vector(snapshot: Snapshot, vector: F32, k: int) -> I64:
@@ -56,16 +67,21 @@ def rank_by_vector(snapshot: Snapshot, vector: F32, k: int) -> I64:
     return order[np.sort(np.unique(order, return_index=True)[1])][:k]
 
 
-def are_verified(snapshot: Snapshot, vector: F32, rows: Ints, inliers: Ints) -> Bools:
-    """Railings and print reach a few inliers by chance, in photos that the network finds quite unlike."""
-    unlike = snapshot.has_network & (snapshot.vectors.likeness(vector, rows) < 0)
-    return inliers >= np.where(unlike, FIRM, VERIFIED)
+def _judged(query: Query, found: Candidates) -> list[Found]:
+    def one(row: int, score: float) -> Found:
+        own = match = found.matches[row]
+        judged, box = found.judged[row], found.judged[row].box
+        proof: Proof | None = None
+        if judged.confidence >= VERIFIED_CONFIDENCE and judged.is_chained:
+            match, proof = Match(own.points[:0], judged.map), "chain"
+        elif judged.confidence >= VERIFIED_CONFIDENCE:
+            match = found.best_match(row)
+            proof = "features" if match is own else "patches"
+            box = np.r_[match.points[:, 2:].min(axis=0), match.points[:, 2:].max(axis=0)]
+        match = match.mirrored(query.width) if found.probe.mirrored else match
+        clues, odds, *_ = found.weighed[row]
+        return Found(
+            row, score, judged.confidence, odds, float(clues[COLUMN["cosine"]]), len(own), proof, match, box
+        )
 
-
-def _judged(snapshot: Snapshot, query: Query, found: Candidates) -> list[Found]:
-    assert found.scores is not None
-    verified = are_verified(snapshot, query.vector, found.rows, found.inliers).tolist()
-    matches = [found.matches[row] for row in found.rows.tolist()]
-    if found.probe.mirrored:
-        matches = [match.mirrored(query.width) for match in matches]
-    return list(map(Found, found.rows.tolist(), found.scores.tolist(), matches, verified))
+    return list(map(one, found.rows.tolist(), [] if found.scores is None else found.scores.tolist()))

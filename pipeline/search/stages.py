@@ -1,7 +1,7 @@
 """The stages of a search. Each takes the snapshot, the query and the candidates, and gives new candidates.
 
-*Evidence*, from 0 to 1, fuses three signals: shared words, inliers, and the vectors' likeness. Each is first
-brought to that range by itself, so that one set of weights serves every size of collection.
+*Evidence*, from 0 to 1, fuses four signals: shared words, inliers, the vectors' likeness and the patches'.
+Each is first brought to that range by itself, so that one set of weights serves every size of collection.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,21 +18,21 @@ from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.features.verification import FIRM, Match
 from photolode.pipeline.index.pairs import SHARPNESS
 from photolode.pipeline.index.snapshot import Snapshot
-from photolode.pipeline.search import watermarks
+from photolode.pipeline.search import verdict, watermarks
 from photolode.pipeline.search.query import Candidates, Probe, Query, nearest_words
 
 Stage: TypeAlias = Callable[[Snapshot, Query, Candidates], Candidates]
 
 SHORTLIST = 100  # photos from each index
-SEEDS = 10  # of the diffusion
+SEEDS = 6  # of the diffusion
 
 _MOST_MARKS = 3  # one match shows one mark, so each takes a round
 _PROBED_FEATURES = 400  # the strongest, which tell whether the mirror image is worth a comparison
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
-# The score above the median that counts half. It follows how widely each scoring spreads unrelated photos.
-_HALF_WORDS = {"asmk-star": 0.001, "asmk": 0.0025, "he": 0.007, "bow": 0.15}
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
-_DIFFUSED_SHARE, _COPY_SHARE = 0.85, 0.1
+_PATCHES_SHARE, _INLYING_SHARE, _HALF_LEAD = 0.5, 0.7, 0.23
+_DIFFUSED_SHARE, _COPY_SHARE = 0.92, 0.1
+_SURE_SHARE = 0.25  # of a seed's strength, for its confidence
 _PART = 0.6  # of a long picture's side, the most that counts as a part of it
 _TIED = 0.95  # of the most inliers
 
@@ -52,6 +52,16 @@ def among(snapshot: Snapshot, query: Query, found: Candidates, rows: I64) -> Can
     return replace(found, rows=rows, likeness=likeness, diffused=None, scores=None)
 
 
+def including(snapshot: Snapshot, query: Query, found: Candidates, row: int) -> Candidates:
+    """With one more row, which diffusion has not reached."""
+    if row in found.rows:
+        return found
+    place = np.searchsorted(found.rows, row)
+    diffused = None if found.diffused is None else np.insert(found.diffused, place, 0)
+    more = among(snapshot, query, found, np.insert(found.rows, place, row))
+    return fuse(snapshot, query, replace(more, diffused=diffused))
+
+
 def shortlist(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """The best rows by their words, and those by their vectors."""
     return among(snapshot, query, found, _shortlisted(snapshot, query, found.probe, SHORTLIST))
@@ -60,7 +70,11 @@ def shortlist(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates
 def verify(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """Match the rows' geometry with the query's. Once they have scores, only that of the best."""
     rows = found.rows if found.scores is None else found.rows[largest(found.scores, max(query.k, SHORTLIST))]
-    if not (new := sorted(set(rows.tolist()).difference(found.matches))):
+    return verify_rows(snapshot, found, rows.tolist())
+
+
+def verify_rows(snapshot: Snapshot, found: Candidates, rows: Iterable[int]) -> Candidates:
+    if not (new := sorted(set(rows).difference(found.matches))):
         return found
     matches = snapshot.local.matches(found.probe.matcher, np.array(new))
     return replace(found, matches={**found.matches, **matches})
@@ -144,19 +158,25 @@ def find_source(snapshot: Snapshot, query: Query, found: Candidates) -> Candidat
 def fuse(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """Score each row by its evidence, and by what diffusion has brought it, if that has run."""
     words, weight = found.probe.word_scores(found.rows), snapshot.network_weight
-    evidence = _WORDS_SHARE * words / (words + _HALF_WORDS[snapshot.local.kernel.name])
-    evidence = evidence + (1 - _WORDS_SHARE) * _geometry(found.inliers)
+    evidence = _WORDS_SHARE * found.probe.word_shares(found.rows)
+    evidence = local = evidence + (1 - _WORDS_SHARE) * _geometry(found.inliers)
     if len(query.vector):
         # Below the typical cosine, a slight slope still orders the tail of a long ranking.
         alike = np.clip(np.maximum(found.likeness, 1e-3 * np.exp(found.likeness)), 0, 1)
         evidence = (1 - weight) * evidence + weight * alike
+    plain = evidence
+    if len(found.probe.patches):
+        # A turned or tiny copy has other patches, and some photos have none: there the features speak.
+        lead = found.clues("distinct patches") + _INLYING_SHARE * found.clues("distinct patch inliers")
+        by_patches = np.maximum(lead**3 / (lead**3 + _HALF_LEAD**3), local**3)
+        evidence = (1 - _PATCHES_SHARE) * evidence + _PATCHES_SHARE * by_patches
     if found.diffused is None:
         return replace(found, scores=evidence)
     blend = _DIFFUSED_SHARE * found.diffused + (1 - _DIFFUSED_SHARE) * evidence
     # Diffusion favours a landmark's central photos; a near-certain match must still come first. That is one
     # with the evidence of the picture's own copy, which is less for sky or fog, with their few features.
     attainable = weight + (1 - weight) * float(_geometry(len(found.probe.words))) if weight else 1
-    blend = blend + (1 - blend) * np.minimum(evidence / attainable, 1) ** 4
+    blend = blend + (1 - blend) * np.minimum(plain / attainable, 1) ** 4
     blend[found.rows == found.source] = 1
     # Evidence saturates within a burst of shots. The plain word score is high only for the photo itself.
     return replace(found, scores=(1 - _COPY_SHARE) * blend + _COPY_SHARE * np.minimum(words, 1))
@@ -167,7 +187,9 @@ def diffuse(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     if found.scores is None or not len(found.rows):
         return found
     others = _shortlisted(snapshot, query, found.probe, query.k) if query.k > SHORTLIST else found.rows
-    rows, diffused = spread(snapshot, found.rows, found.scores, others)
+    strengths = (1 - _SURE_SHARE) * found.scores + _SURE_SHARE * verdict.chance(found.odds)
+    rows, diffused = spread(snapshot, found.rows, strengths, others)
+    diffused *= found.scores.max() / max(diffused.max(), 1e-30)
     return replace(among(snapshot, query, found, rows), diffused=diffused)
 
 
@@ -175,10 +197,7 @@ def keep_best(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates
     """The best `k` rows, best first, without those that have no evidence at all."""
     assert found.scores is not None
     best = largest(found.scores, query.k)
-    best = best[found.scores[best] > 0]
-    return replace(
-        found, rows=found.rows[best], likeness=found.likeness[best], diffused=None, scores=found.scores[best]
-    )
+    return found.subset(best[found.scores[best] > 0])
 
 
 def spread(snapshot: Snapshot, rows: I64, evidence: Floats, others: I64) -> tuple[I64, F64]:

@@ -36,16 +36,29 @@ def on_marks(
 
     `length` is the picture's `FeatureTable.length`.
     """
-    positions = np.ascontiguousarray(local.frames[:, :2], np.float64)
+    positions, cells = local.frames[:, :2].astype(float), round(_CELLS * length)
+    shape = np.ceil(positions.max(axis=0, initial=0) * cells).astype(int).clip(_CELLS, cells)
+    against, backing = np.zeros((2, *shape), np.int16)
+    for row, votes in witnesses(snapshot, local, vector, matches, length).items():
+        _vote(matches[row].points, cells, votes or 1, against if votes else backing)
+    marked = (against >= _VOTES) & (against > backing)
+    if np.count_nonzero(marked) < _LEAST_CELLS:
+        return np.zeros(len(positions), bool)
+    places = np.minimum((positions * cells).astype(int).clip(0), shape - 1)
+    return ndimage.maximum_filter(marked, _REACH)[tuple(places.T)]
+
+
+def witnesses(
+    snapshot: Snapshot, local: LocalFeatures, vector: F32, matches: Mapping[int, Match], length: float
+) -> dict[int, int]:
+    """The rows that have a say, each with its votes for a mark; 0 for one whose match is of the scene."""
+    positions, found = np.ascontiguousarray(local.frames[:, :2], np.float64), {}
     rows = [row for row, match in matches.items() if len(match.points) >= _LEAST_INLIERS]
     likeness = (
         snapshot.vectors.likeness(vector, np.array(rows, int))
         if snapshot.has_network
         else np.full(len(rows), 0.5)
     )
-    cells = round(_CELLS * length)
-    shape = np.ceil(positions.max(axis=0, initial=0) * cells).astype(int).clip(_CELLS, cells)
-    against, backing = np.zeros((2, *shape), np.int16)
     for row, alike in zip(rows, likeness.tolist(), strict=True):
         match, votes = matches[row], 0
         if alike < _ALIKE and _is_pasted(snapshot, row, match, length):
@@ -57,12 +70,8 @@ def on_marks(
                 in_place = np.abs(match.points[:, :2] - match.points[:, 2:]).mean() < _RIGID
                 votes = _VOTES if in_place else 1
         if votes or alike >= _UNLIKE:
-            _vote(match.points, cells, votes or 1, against if votes else backing)
-    marked = (against >= _VOTES) & (against > backing)
-    if np.count_nonzero(marked) < _LEAST_CELLS:
-        return np.zeros(len(positions), bool)
-    places = np.minimum((positions * cells).astype(int).clip(0), shape - 1)
-    return ndimage.maximum_filter(marked, _REACH)[tuple(places.T)]
+            found[row] = votes
+    return found
 
 
 def _is_pasted(snapshot: Snapshot, row: int, match: Match, length: float) -> bool:

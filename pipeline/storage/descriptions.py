@@ -1,25 +1,33 @@
 """Descriptions on disk: what an interrupted run resumes from, and a vocabulary is retrained on."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from photolode.core.types import F32, AnyArray
+from photolode.core.arrayfile import ArrayFile, grouped
+from photolode.core.types import F32
+from photolode.pipeline.features.patch_codes import NO_PATCHES, Patches, PatchTable
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.storage.store import CACHE, Store, Stored
 
 KIND = "descriptions"
 
 
-def write_batch(store: Store, described: Mapping[int, tuple[LocalFeatures, F32]]) -> Stored:
-    """Each photo's local features and global vector."""
-    features, vectors = zip(*described.values(), strict=True)
+class Cached(NamedTuple):
+    local: LocalFeatures
+    vector: F32
+    patches: Patches = NO_PATCHES
+
+
+def write_batch(store: Store, described: Mapping[int, Cached]) -> Stored:
+    features, vectors, patches = zip(*described.values(), strict=True)
     arrays = {
         "offsets": np.cumsum([0] + [len(local.frames) for local in features]),
         "frames": np.concatenate([local.frames for local in features]),
         "descriptors": np.concatenate([local.descriptors for local in features]),
         "vectors": np.stack(vectors),
+        **grouped({"patches": PatchTable.of(patches)}),
     }
     return store.write(KIND, arrays, {"photos": list(described)}, CACHE)
 
@@ -42,7 +50,7 @@ class DescriptionCache:
         """Find the `wanted` photos. A batch that is gone or damaged is simply not there."""
         self._store = store
         self._places: dict[int, tuple[Stored, int]] = {}
-        self._open: tuple[Stored, dict[str, AnyArray]] | None = None
+        self._open: tuple[Stored, ArrayFile] | None = None
         self.lost: list[Stored] = []
         wanted = set(wanted)
         for stored in files:
@@ -60,13 +68,20 @@ class DescriptionCache:
     def __contains__(self, photo: int) -> bool:
         return photo in self._places
 
-    def __getitem__(self, photo: int) -> tuple[LocalFeatures, F32]:
-        """Its local features and global vector, as copies that keep no file open."""
+    def __getitem__(self, photo: int) -> Cached:
+        """As copies that keep no file open."""
         stored, row = self._places[photo]
         current = self._open
         if not current or current[0] is not stored:
-            current = self._open = stored, self._store.read(stored, verify=False).arrays
-        arrays = current[1]
+            current = self._open = stored, self._store.read(stored, verify=False)
+        arrays = current[1].arrays
         own = slice(*arrays["offsets"][row : row + 2])
         local = LocalFeatures(arrays["frames"][own].copy(), arrays["descriptors"][own].copy())
-        return local, arrays["vectors"][row].copy()
+        return Cached(local, arrays["vectors"][row].copy(), patches_in(current[1]).photo(row))
+
+
+def patches_in(file: ArrayFile) -> PatchTable:
+    """Of a batch or a segment. Those of format 1 have none."""
+    if "patches/codes" in file.arrays:
+        return file.group(PatchTable, "patches")
+    return PatchTable.blank(len(file.arrays["vectors"]))

@@ -69,11 +69,11 @@ def keep_named_photos(db: Database) -> None:
     db.execute("DELETE FROM landmark_photos WHERE landmark IN (SELECT id FROM landmarks WHERE dormant)")
     db.execute("DELETE FROM landmarks WHERE dormant AND name IS NULL")
 
-    # Format 1 misread or refused some kinds of file. The next `index` that reaches them looks again.
+    # Format 1 kept no patches, and misread or refused some kinds of file. The next `index` looks again.
     db.execute(
         """CREATE TABLE unchecked_photos (
     photo INTEGER PRIMARY KEY REFERENCES photos (id) ON DELETE CASCADE,
-    format INTEGER NOT NULL  -- under which it was read
+    format INTEGER NOT NULL  -- of its cached description, if it has one
 )"""
     )
     db.execute("INSERT INTO unchecked_photos SELECT id, 1 FROM photos")

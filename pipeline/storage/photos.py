@@ -70,10 +70,25 @@ def longer_than(db: Database, ratio: float) -> Mapping[int, tuple[int, int]]:
     return {photo: (width, height) for photo, width, height in db.execute(query, [ratio])}
 
 
+def whereabouts(db: Database) -> Iterable[tuple[int, str | None, float | None, float | None]]:
+    """The id, time, latitude and longitude of those that have any."""
+    return db.execute(
+        "SELECT id, taken, latitude, longitude FROM photos WHERE coalesce(taken, latitude) NOT NULL"
+    )
+
+
 def unchecked(db: Database) -> Mapping[int, tuple[int, int]]:
-    """The width and height of those that format 1 may have misread."""
+    """The width and height of those that the index has as format 1 described them."""
     rows = db.execute("SELECT id, width, height FROM photos JOIN unchecked_photos ON photo = id")
     return {photo: (width, height) for photo, width, height in rows}
+
+
+def with_old_descriptions(db: Database) -> set[int]:
+    return {photo for (photo,) in db.execute("SELECT photo FROM unchecked_photos WHERE format = 1")}
+
+
+def mark_descriptions_forgotten(db: Database, photos: Iterable[int]) -> None:
+    db.conn.executemany("UPDATE unchecked_photos SET format = 2 WHERE photo = ?", [(n,) for n in photos])
 
 
 def mark_checked(db: Database, photos: Iterable[int]) -> None:

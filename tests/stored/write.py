@@ -1,7 +1,7 @@
 """Store a tiny collection, indexes and models, which every later version must open.
 
 Run it once for each new format:
-`PYTHONPATH=benchmarks:tests:tests/support python tests/stored/write.py tests/stored/format-3`.
+`PYTHONPATH=benchmarks:tests:tests/support .venv/bin/python tests/stored/write.py tests/stored/format-3`.
 Add `--all` if the files of indexes, vocabularies or models have changed too, and not the collection's alone.
 The folders of earlier formats never change.
 """

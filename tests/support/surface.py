@@ -1,6 +1,7 @@
 """The public surface, as a program may rely on it.
 
-`python tests/surface.py` adds what is new to stored/surface.txt. Nothing that was released is taken out.
+`PYTHONPATH=tests:tests/support:benchmarks .venv/bin/python tests/support/surface.py` adds what is new to
+tests/stored/surface.txt. Nothing that was released is taken out.
 """
 
 import dataclasses

@@ -6,16 +6,16 @@ from itertools import islice
 from typing import Self
 
 import numpy as np
+from scipy.special import logit
 
 from photolode.core.types import I64, Bools, Floats, Ints
-from photolode.pipeline.features.verification import VERIFIED
+from photolode.pipeline.geo.witnesses import witnessed
 from photolode.pipeline.index.snapshot import Snapshot
-from photolode.pipeline.search.ranking import are_verified
 from photolode.pipeline.storage import catalog
 from photolode.workflows.browsing.results import Bounds, LandmarkCard, Pile, Pin, Places
-from photolode.workflows.landmarks.recognition import witnessed
 from photolode.workflows.reading.reader import Reader
 
+_NEGLIGIBLE = 0.1  # a confidence
 _WITNESSES = 10  # with most inliers
 _MOST_PILES, _MOST_LANDMARKS = 500, 50
 _PILE = 76 / 256  # of a tile's width
@@ -93,14 +93,14 @@ def _mercator(degrees: Floats) -> Floats:
 def _estimates(snapshot: Snapshot, ids: Floats, degrees: Floats) -> list[tuple[int, float, float, float]]:
     """As `locate` would give, from the matches that indexing found. `ids` have GPS, and ascend."""
     placed, pairs = np.isin(snapshot.ids, ids), snapshot.pairs
-    useful = (pairs.inliers >= VERIFIED) & np.not_equal(*placed[pairs.rows].T)
+    useful = (pairs.confidence > _NEGLIGIBLE) & np.not_equal(*placed[pairs.rows].T)
     pairs = pairs.subset(useful).among(snapshot.live)
     ends = np.where(placed[pairs.rows[:, :1]], pairs.rows[:, ::-1], pairs.rows)  # the one without GPS first
-    order, found = np.lexsort((-pairs.inliers, ends[:, 0])), []
+    order, found = np.lexsort((-pairs.confidence, ends[:, 0])), []
+    odds = logit(pairs.confidence.astype(float).clip(1e-6, 1 - 1e-6))
     for own in np.split(order, np.flatnonzero(np.diff(ends[order, 0])) + 1) if len(order) else ():
         row, own = ends[own[:1], 0], own[:_WITNESSES]
-        own = own[are_verified(snapshot, snapshot.vectors.take(row)[0], ends[own, 1], pairs.inliers[own])]
         positions = degrees[np.searchsorted(ids, snapshot.ids[ends[own, 1]])]
-        if len(own) and (at := witnessed(positions, pairs.inliers[own].tolist())):
+        if at := witnessed(positions, odds[own], pairs.inliers[own]):
             found.append((snapshot.ids[row[0]], at.latitude, at.longitude, at.spread))
     return found

@@ -5,7 +5,6 @@ from itertools import zip_longest
 import numpy as np
 
 from photolode.core.types import Floats
-from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.workflows.browsing.results import Edge, Graph, Node
 
@@ -29,8 +28,10 @@ def graph_of(snapshot: Snapshot | None, views: list[list[int]], most: int) -> Gr
     shown[[edge["pair"] for *_, edge in nx.maximum_spanning_edges(whole)]] = True  # so that it holds together
     pairs = pairs.subset(shown)
     edges = [
-        Edge(source=a, target=b, inliers=inliers, verified=inliers >= VERIFIED)
-        for (a, b), inliers in zip(snapshot.ids[pairs.rows].tolist(), pairs.inliers.tolist(), strict=True)
+        Edge(source=a, target=b, inliers=inliers, verified=verified)
+        for (a, b), inliers, verified in zip(
+            snapshot.ids[pairs.rows].tolist(), pairs.inliers.tolist(), pairs.verified.tolist(), strict=True
+        )
     ]
     whole.remove_edges_from([(a, b) for a, b, pair in whole.edges(data="pair") if not shown[pair]])
     hops = nx.floyd_warshall_numpy(whole, chosen, weight=None)

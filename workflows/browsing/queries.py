@@ -51,7 +51,9 @@ class Queries:
         hit = as_hit(photo, found, seen.extent)
         vector = snapshot.encoding.vector(seen.local, seen.vector)
         return results.Match(
-            verified=found.verified,
+            verified=hit.verified,
+            confidence=found.confidence,
+            verified_by=found.proof,
             points=(found.match.points.astype(float) * sides + (x1, y1, 0, 0)).round(1).tolist(),
             region=hit.region,
             outline=hit.outline,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, dataclass_transform
+from typing import ClassVar, Literal, dataclass_transform
 
 from photolode.workflows.inputs import Box
 from photolode.workflows.results import Place, Skipped
@@ -92,10 +92,14 @@ class Hit(Plain):
     inliers: int
     """Points that agree on one map from the query to this photo."""
     verified: bool
-    """Whether those are too many for chance."""
+    """Whether it surely shows what the query shows: its confidence is 0.9 or more."""
+    confidence: float
+    """The chance that it does, from 0 to 1."""
+    verified_by: Literal["features", "patches", "chain"] | None
+    """A chain leads over other photos."""
     offline: bool
     region: tuple[int, int, int, int] | None
-    """x1, y1, x2, y2 around them, if verified."""
+    """x1, y1, x2, y2 around what matches, if verified."""
     outline: list[tuple[int, int]] | None
     """Where the query's corners fall, if verified."""
     width: int
@@ -111,6 +115,8 @@ class SearchResults(Plain):
 
 class Match(Plain):
     verified: bool
+    confidence: float
+    verified_by: Literal["features", "patches", "chain"] | None
     points: list[tuple[float, float, float, float]]
     """x and y in the whole query photo, then in the hit; in displayed pixels."""
     region: tuple[int, ...] | None

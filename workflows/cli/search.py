@@ -14,7 +14,7 @@ from photolode.workflows.collection import Collection
 from photolode.workflows.inputs import Box, four_numbers
 from photolode.workflows.preflight import folder_of
 from photolode.workflows.reports import outputs
-from photolode.workflows.reports.text import printable
+from photolode.workflows.reports.text import percent, printable
 from photolode.workflows.results import Answer, Hit, Location, report_of_answers
 
 if TYPE_CHECKING:
@@ -112,16 +112,17 @@ def identify(image: str, collection: Path, box: Box | None, min_size: int, as_js
         click.echo(f"It shows none of the landmarks with {min_size} or more photos.")
     else:
         rows = [
-            ("landmark", seen.landmark),
+            ("landmark", seen.landmark if seen.verified else f"probably {seen.landmark}"),
             ("name", seen.name or "-"),
             ("photos", f"{seen.photos:,}"),
             ("iconic photo", seen.iconic),
             ("place", console.place(seen.place) or "-"),
-            ("share", f"{seen.share:.0%} of the verified evidence"),
+            ("confidence", f"{percent(seen.confidence)}, {'verified' if seen.verified else 'not verified'}"),
+            ("share", f"{seen.share:.0%} of the evidence"),
         ]
         console.table(rows, ())
         click.echo()
-        _print_hits(seen.evidence)
+        _print_hits(seen.evidence, warns=False)
 
 
 @click.command(epilog="Example: photolode locate scan.jpg --pose -c pictures.lode")
@@ -138,7 +139,7 @@ def locate(image: str, collection: Path, pose: bool, as_json: bool) -> None:
     elif found:
         _print_location(found)
     else:
-        click.echo("No position: no other photo with GPS is verified to show this.")
+        click.echo("No position: the photos with GPS point to no one place.")
 
 
 def _client(url: str, collection: Path) -> "Client":
@@ -160,18 +161,22 @@ def _print_location(found: Location) -> None:
             ("focal length", f"{pose.focal:,.0f} px"),
         ]
     console.table(rows, ())
-    witnesses = [(w.inliers, f"{w.latitude:.6f}, {w.longitude:.6f}", w.path) for w in found.evidence]
-    console.print_some(witnesses, ("inliers", "taken at", "photo"))
+    witnesses = [
+        (w.inliers, percent(w.confidence), f"{w.latitude:.6f}, {w.longitude:.6f}", w.path)
+        for w in found.evidence
+    ]
+    console.print_some(witnesses, ("inliers", "confidence", "taken at", "photo"))
 
 
-def _print_hits(hits: Sequence[Hit]) -> None:
-    if hits and not any(hit.verified for hit in hits):
+def _print_hits(hits: Sequence[Hit], warns: bool = True) -> None:
+    if warns and hits and not any(hit.verified for hit in hits):
         click.echo(_ONLY_SIMILAR)
     rows = [
         (
             rank,
             f"{hit.score:.3f}",
             hit.inliers,
+            "-" if hit.confidence is None else percent(hit.confidence),
             "verified" if hit.verified else "similar",
             ",".join(map(str, hit.region or ())),
             _with_copies(hit),
@@ -179,7 +184,10 @@ def _print_hits(hits: Sequence[Hit]) -> None:
         for rank, hit in enumerate(hits, 1)
     ]
     console.table(
-        rows, ("#", "score", "inliers", "match", "region", "photo"), numbers=3, empty="No photo matches."
+        rows,
+        ("#", "score", "inliers", "confidence", "match", "region", "photo"),
+        numbers=4,
+        empty="No photo matches.",
     )
 
 

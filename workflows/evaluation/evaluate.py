@@ -20,7 +20,7 @@ from photolode.workflows.choices import EVALUATED_RANKS, NAMINGS
 from photolode.workflows.evaluation import metrics
 from photolode.workflows.evaluation.metrics import MiningScores
 from photolode.workflows.evaluation.photo_names import LeftOut, PhotoNames
-from photolode.workflows.landmarks.mining import miner
+from photolode.workflows.landmarks.mining import grouped, miner
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.reports import outputs
 from photolode.workflows.reports.text import printable
@@ -102,7 +102,9 @@ def evaluate(
     if not known.questions and (sample or not groups):
         raise InputError(f"the truth has no query with a positive in the collection{_cause(names, -1)}")
     clusters = (
-        (snapshot.ids[rows].tolist() for rows in find_landmarks(snapshot, progress)[0]) if groups else ()
+        (snapshot.ids[rows].tolist() for rows in grouped(reader, snapshot, find_landmarks, progress)[0])
+        if groups
+        else ()
     )
     mining = metrics.mining_scores(known.groups, clusters)
     if not sample and not mining:

@@ -103,14 +103,14 @@ def vectors(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
 
 
 def graph(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
-    from photolode.pipeline.features.verification import VERIFIED
-
     path = outputs.target(typed, overwrite, reader.store.folder)
     snapshot, paths = _photos(reader)
     pairs = snapshot.pairs.among(_mask(snapshot, list(paths))).edges()
     edges = (
-        (str(paths[a][0]), str(paths[b][0]), round(float(weight), 4), int(inliers), int(inliers >= VERIFIED))
-        for (a, b), inliers, weight in zip(pairs.rows, pairs.inliers, pairs.evidence, strict=True)
+        (str(paths[a][0]), str(paths[b][0]), round(float(weight), 4), int(inliers), int(verified))
+        for (a, b), inliers, weight, verified in zip(
+            pairs.rows, pairs.inliers, pairs.evidence, pairs.verified, strict=True
+        )
     )
     outputs.write_csv(path, ("source", "target", "weight", "inliers", "verified"), edges)
     return ExportReport(paths=[path], count=len(pairs.rows))

@@ -10,10 +10,11 @@ import numpy as np
 from sqlite_utils import Database
 
 from photolode.core.errors import InputError, UnwritableError, warn
-from photolode.core.types import Ints, Progress
+from photolode.core.types import Bools, Ints, Progress
 from photolode.pipeline.geo import places
 from photolode.pipeline.mining.ahead import Commit, take_layouts
-from photolode.pipeline.storage import catalog
+from photolode.pipeline.mining.whereabouts import Whereabouts
+from photolode.pipeline.storage import catalog, photos
 from photolode.pipeline.storage.landmarks import described_members, replace_landmarks, settled_photos
 from photolode.pipeline.storage.names import Succession, name_landmark, read_names, renew_lists
 from photolode.pipeline.storage.store import ARRAYS, get_setting, live_files, set_setting
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from photolode.pipeline.index.snapshot import Snapshot
 
 MiningState = Literal["never", "outdated", "current"]
-Miner = Callable[["Snapshot", Progress], tuple[list[Ints], Ints]]
+Miner = Callable[["Snapshot", Bools, Whereabouts, Progress], tuple[list[Ints], Ints]]
 
 
 @dataclass
@@ -86,6 +87,15 @@ def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) 
     return landmarks
 
 
+def grouped(
+    reader: Reader, snapshot: "Snapshot", find_landmarks: Miner, progress: Progress
+) -> tuple[list[Ints], Ints]:
+    """What a miner finds among the photos that are no documents, before names have their say."""
+    with reader.store.transaction() as db:
+        where = Whereabouts.of(snapshot.ids, photos.whereabouts(db))
+    return find_landmarks(snapshot, snapshot.live & ~snapshot.vectors.documents(), where, progress)
+
+
 def _mine(
     reader: Reader, find_landmarks: Miner, commit: Commit, min_size: int, progress: Progress
 ) -> list[Landmark]:
@@ -94,7 +104,7 @@ def _mine(
 
     snapshot, succession = reader.snapshot(), Succession()
     if snapshot:
-        found, view_of = find_landmarks(snapshot, progress)
+        found, view_of = grouped(reader, snapshot, find_landmarks, progress)
         succession = catch_up(reader.store, reader.describer())
     with commit() as db:  # the names are read here, since one may be given at any time
         succession.record(db)

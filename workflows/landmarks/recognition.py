@@ -1,103 +1,89 @@
-"""What a query's verified hits say of it: its landmark, and where it was taken."""
+"""What a query's hits say of it: its landmark, and where it was taken."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from photolode.core.types import Floats, Progress, StrPath
-from photolode.pipeline.features.verification import VERIFIED
-from photolode.pipeline.geo import places
+from photolode.core.types import Progress, StrPath
+from photolode.pipeline.geo.witnesses import witnessed
+from photolode.pipeline.index.pairs import UNPROVED, VERIFIED_CONFIDENCE
 from photolode.pipeline.media.decode import fingerprint
+from photolode.pipeline.mining.sighting import leading
+from photolode.pipeline.search import verdict
 from photolode.pipeline.storage.landmarks import landmarks_of
 from photolode.workflows.inputs import query_file
 from photolode.workflows.landmarks.mining import ensure_mined, read_landmarks
-from photolode.workflows.reading.reader import Reader
-from photolode.workflows.results import Hit, Location, Sighting, Witness
+from photolode.workflows.reading.reader import Ranked, Reader
+from photolode.workflows.results import Location, Sighting, Witness
+
+PROBABLE = 0.6  # the least confidence of a sighting
 
 _HITS = 100
 _SHOWN = 10
 
 
-def verified_hits(reader: Reader, image: StrPath, box: Sequence[float] | None) -> list[Hit]:
+def ranked(reader: Reader, image: StrPath, box: Sequence[float] | None) -> list[Ranked]:
     """Most inliers first."""
-    hits = reader.search(reader.describe(image, box), _HITS)
-    return sorted((hit for hit in hits if hit.verified), key=lambda hit: -hit.inliers)
+    return sorted(reader.ranked(reader.describe(image, box), _HITS), key=lambda own: -own.hit.inliers)
 
 
-def identify(reader: Reader, hits: Sequence[Hit], min_size: int, progress: Progress) -> Sighting | None:
+def identify(reader: Reader, hits: Sequence[Ranked], min_size: int, progress: Progress) -> Sighting | None:
     ensure_mined(reader, progress)
     with reader.store.transaction() as db:
-        landmark_of = landmarks_of(db, [hit.id for hit in hits])
+        landmark_of = landmarks_of(db, [hit.id for hit, _ in hits])
         landmarks = {found.id: found for found in read_landmarks(db, min_size, set(landmark_of.values()))}
-    votes: Counter[int] = Counter()
-    for hit in hits:
-        if landmark_of.get(hit.id) in landmarks:
-            votes[landmark_of[hit.id]] += _weight(hit.inliers)
-    if not votes:
+    own = np.array([n if (n := landmark_of.get(hit.id)) in landmarks else -1 for hit, _ in hits])
+    if not (lead := leading([found for _, found in hits], own)) or not (snapshot := reader.snapshot()):
         return None
-    [(best, weight)] = votes.most_common(1)
-    evidence = [hit for hit in hits if landmark_of.get(hit.id) == best]
-    if not _convinces([hit.inliers for hit in evidence]):
+    confidence = float(verdict.chance(verdict.odds(snapshot, verdict.SIGHTING, lead.clues[None]))[0])
+    if confidence < PROBABLE:
         return None
-    found, share = landmarks[best], weight / sum(_weight(hit.inliers) for hit in hits)
+    found, evidence = landmarks[lead.landmark], [hit for hit, _ in compress(hits, own == lead.landmark)]
+    verified = [hit for hit in evidence if hit.verified]
+    if not verified:
+        confidence = min(confidence, UNPROVED)
     return Sighting(
         landmark=found.id,
         name=found.name,
         iconic=found.iconic,
         photos=len(found.paths),
         place=found.place,
-        share=share,
-        evidence=evidence[:_SHOWN],
+        verified=confidence >= VERIFIED_CONFIDENCE,
+        confidence=confidence,
+        share=round(lead.share, 4),
+        evidence=(verified or sorted(evidence, key=lambda hit: -hit.score))[:_SHOWN],
     )
 
 
-def locate(reader: Reader, image: StrPath, hits: Sequence[Hit]) -> Location | None:
+def locate(reader: Reader, image: StrPath, hits: Sequence[Ranked]) -> Location | None:
     """The photo's own position is never used, even when it is in the collection."""
     with query_file(image) as path:
         digest = reader.decoder.run(fingerprint, path)
-    photos = reader.photos([hit.id for hit in hits])
+    photos = reader.photos([hit.id for hit, _ in hits])
     placed = [
-        (hit, photo.position)
-        for hit in hits
+        (hit, found.odds, photo.position)
+        for hit, found in hits
         if (photo := photos.get(hit.id)) and photo.position and photo.sha256 != digest
     ]
-    if not placed:
+    degrees, odds = np.array([at for *_, at in placed]), np.array([own for _, own, _ in placed])
+    if not (estimate := witnessed(degrees, odds, np.array([hit.inliers for hit, *_ in placed]))):
         return None
-    if not (found := witnessed(np.array([at for _, at in placed]), [hit.inliers for hit, _ in placed])):
-        return None
-    used = list(compress(placed, found.used))
     evidence = [
-        Witness(id=hit.id, path=hit.path, inliers=hit.inliers, latitude=north, longitude=east)
-        for hit, (north, east) in used[:_SHOWN]
+        Witness(
+            id=hit.id,
+            path=hit.path,
+            inliers=hit.inliers,
+            confidence=float(verdict.chance(own)),
+            latitude=north,
+            longitude=east,
+        )
+        for hit, own, (north, east) in compress(placed, estimate.used)
     ]
     return Location(
-        latitude=round(found.latitude, 7),
-        longitude=round(found.longitude, 7),
-        uncertainty=round(found.spread, 1),
-        evidence=evidence,
+        latitude=round(estimate.latitude, 7),
+        longitude=round(estimate.longitude, 7),
+        uncertainty=round(estimate.spread, 1),
+        evidence=evidence[:_SHOWN],
         pose=None,
     )
-
-
-def witnessed(degrees: Floats, inliers: Sequence[int]) -> places.Estimate | None:
-    """Where a photo was taken that matches others at these positions. The spread is its uncertainty."""
-    found = places.estimate(degrees, np.array(list(map(_weight, inliers)), float))
-    if not _convinces(used := list(compress(inliers, found.used))):
-        return None
-    # A weak match is one from further away, which the witnesses' spread cannot show when they are few.
-    apart = places.GPS_ERROR * 100 / (max(used) + 10)
-    return replace(found, spread=math.hypot(places.GPS_ERROR, found.spread, apart))
-
-
-def _weight(inliers: int) -> int:
-    """Inliers fall off quickly as two cameras move apart."""
-    return inliers**2
-
-
-def _convinces(inliers: Sequence[int]) -> bool:
-    """One hit that barely verifies does not."""
-    return len(inliers) > 1 or inliers[0] >= VERIFIED + 2

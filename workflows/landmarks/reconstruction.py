@@ -24,8 +24,8 @@ from photolode.pipeline.storage.store import CACHE, Change, Damaged, Stored
 from photolode.workflows.choices import PAIRS_A_PHOTO, RECONSTRUCTED_PHOTOS
 from photolode.workflows.inputs import query_file
 from photolode.workflows.landmarks.recognition import identify
-from photolode.workflows.reading.reader import Reader
-from photolode.workflows.results import Hit, Location, Pose, Reconstruction
+from photolode.workflows.reading.reader import Ranked, Reader
+from photolode.workflows.results import Location, Pose, Reconstruction
 
 _PHOTOS_MATCHED = 10  # with a new one
 
@@ -98,7 +98,7 @@ def _build(
 
 
 def with_pose(
-    reader: Reader, image: StrPath, hits: Sequence[Hit], near: Location | None, progress: Progress
+    reader: Reader, image: StrPath, hits: Sequence[Ranked], near: Location | None, progress: Progress
 ) -> Location | None:
     """`near`, bettered by registering the photo against its landmark, which is reconstructed if need be."""
     if not (seen := identify(reader, hits, 2, progress)):
@@ -117,7 +117,7 @@ def with_pose(
         workspace.add("query.jpg", picture)
         workspace.extract()
         features = workspace.features("query.jpg")
-    photos = [hit.id for hit in hits if hit.id in meta["photos"]][:_PHOTOS_MATCHED]
+    photos = [hit.id for hit, _ in hits if hit.verified and hit.id in meta["photos"]][:_PHOTOS_MATCHED]
     if not (camera := scene.register(*features, photos)):
         warn(f"no pose: too few points of landmark {landmark}'s 3D model are in view")
         return near

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sqlite_utils import Database
@@ -30,6 +30,11 @@ if TYPE_CHECKING:
     from photolode.pipeline.index.snapshot import Snapshot
     from photolode.pipeline.models.describe import Describer, Description
     from photolode.pipeline.search.ranking import Found
+
+
+class Ranked(NamedTuple):
+    hit: Hit
+    found: "Found"
 
 
 class Reader:
@@ -68,6 +73,9 @@ class Reader:
             return self.describer()(path, region)
 
     def search(self, description: "Description", k: int) -> list[Hit]:
+        return [hit for hit, _ in self.ranked(description, k)]
+
+    def ranked(self, description: "Description", k: int) -> list[Ranked]:
         from photolode.pipeline.search.query import Query
         from photolode.pipeline.search.ranking import rank
 
@@ -80,7 +88,7 @@ class Reader:
             with db.atomic():
                 photos = catalog.photos(db, ids)
         return [
-            as_hit(photos[photo], found, description.extent)
+            Ranked(as_hit(photos[photo], found, description.extent), found)
             for photo, found in zip(ids, ranking, strict=True)
             if photo in photos
         ]
@@ -169,10 +177,9 @@ def unknown_photo(photo: int) -> NotFoundError:
 
 def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
     region = outline = None
-    if found.verified:
+    if found.proof:
         side, (width, height) = max(photo.width, photo.height), extent
-        points = side * found.match.points[:, 2:]
-        (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        left, top, right, bottom = (side * found.box).clip(0).tolist()
         edges = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
         region = tuple(map(min, edges, (photo.width, photo.height) * 2))
         corners = found.match.carry(np.array([(0, 0), (width, 0), (width, height), (0, height)]))
@@ -183,8 +190,10 @@ def as_hit(photo: Photo, found: "Found", extent: tuple[float, float]) -> Hit:
         path=photo.paths[0],
         paths=photo.paths,
         score=found.score,
-        inliers=len(found.match),
-        verified=found.verified,
+        inliers=found.inliers,
+        verified=bool(found.proof),
+        confidence=found.confidence,
+        verified_by=found.proof,
         offline=offline,
         region=region,
         outline=outline,

@@ -16,8 +16,8 @@ from photolode.workflows.reading.reader import Reader, unknown_photo
 def stored_description(reader: Reader, photo: Photo, box: Box | None = None) -> Description:
     """Several times as quick as describing, and the file may be offline.
 
-    A `box` keeps the features inside it, and the whole photo's global vector. Under the quality fast the
-    index has no features: they are those that a search has cached, or else the file's if it is there.
+    A `box` keeps the features and patches inside it, and the whole photo's global vector. Under the quality
+    fast the index has no features: they are those that a search has cached, or else the file's.
     """
     snapshot, row = indexed_row(reader, photo)
     if snapshot.preset.defers_features:
@@ -26,7 +26,9 @@ def stored_description(reader: Reader, photo: Photo, box: Box | None = None) -> 
         local = snapshot.local.features(row).restored(snapshot.local.vocabulary)
     side = max(photo.width, photo.height)
     extent, vector = (photo.width / side, photo.height / side), snapshot.vectors.take(np.array([row]))[0]
-    whole = Description(photo.width, photo.height, extent, local, vector, Metadata())
+    whole = Description(
+        photo.width, photo.height, extent, local, vector, Metadata(), patches=snapshot.local.patches(row)
+    )
     return _cropped(whole, box) if box else whole
 
 
@@ -44,4 +46,5 @@ def _cropped(whole: Description, box: Box) -> Description:
     extent = (x2 - x1) / side, (y2 - y1) / side
     frames = ((whole.local.frames - (x1, y1, 0, 0)) / (side, side, side, 1)).astype(np.float32)
     inside = ((frames[:, :2] >= 0) & (frames[:, :2] < extent)).all(axis=1)
-    return replace(whole, extent=extent, local=LocalFeatures(frames, whole.local.descriptors).subset(inside))
+    local = LocalFeatures(frames, whole.local.descriptors).subset(inside)
+    return replace(whole, extent=extent, local=local, patches=whole.patches.within(x1, y1, x2, y2))

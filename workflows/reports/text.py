@@ -14,6 +14,11 @@ def jsonable(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else vars(value)
 
 
+def percent(chance: float) -> str:
+    """Rounded down, so that what falls short of a threshold never shows as reaching it."""
+    return f"{min(int(100 * chance), 99)}%"
+
+
 def joined(*facts: str | None) -> str:
     return " · ".join(filter(None, facts))
 

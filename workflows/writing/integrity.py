@@ -37,7 +37,7 @@ def verify_collection(
     Raises:
         NotFoundError: there is no collection at `path`.
         BusyError: another run is writing to it.
-        UnwritableError: `repair` cannot write there.
+        OSError: `repair` cannot write there.
         FormatError: it comes from a newer Photolode, or is beyond repair.
     """
     store = Store(path)

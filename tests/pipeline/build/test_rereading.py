@@ -1,4 +1,4 @@
-"""The first `index` after format 1 describes anew what that misread, and nothing else."""
+"""The first `index` after format 1 describes its photos anew, once."""
 
 import numpy as np
 import pytest
@@ -48,9 +48,9 @@ def found(photos, tmp_path):
     return {name: name in verified(photos, tmp_path / f"{name}.png") for name in MISREAD}
 
 
-def test_only_the_misread_are_described_and_only_once(photos, old, tmp_path):
+def test_all_are_described_and_only_once(photos, old, tmp_path):
     report = photos.index()
-    assert (report.described, report.added, report.removed, report.photos) == (3, 0, 0, 10)
+    assert (report.described, report.added, report.removed, report.photos) == (10, 0, 0, 10)
     assert all(found(photos, tmp_path).values()) and not photos.verify().damaged
     assert {landmark.name: len(landmark.paths) for landmark in photos.mine()}["First wall"] == 3
     assert photos.index().described == 0
@@ -63,7 +63,7 @@ def test_offline_photos_are_taken_up_when_they_return(photos, old, tmp_path):
     with pytest.warns(UserWarning, match="offline"):
         assert photos.index().described == 0
     (tmp_path / "away").rename(old)
-    assert photos.index().described == 3 and all(found(photos, tmp_path).values())
+    assert photos.index().described == 10 and all(found(photos, tmp_path).values())
 
 
 def test_a_run_that_is_stopped_loses_nothing(photos, old, tmp_path, monkeypatch):
@@ -75,6 +75,26 @@ def test_a_run_that_is_stopped_loses_nothing(photos, old, tmp_path, monkeypatch)
         photos.index()
     assert photos.index().photos == 10
     assert all(found(photos, tmp_path).values()) and not photos.verify().damaged
+
+
+def test_a_run_that_is_stopped_later_describes_nothing_twice(photos, old, tmp_path):
+    def stop(stage, done, total):
+        if stage == "Matching":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        photos.index(progress=stop)
+    assert photos.index().described == 0
+    assert all(found(photos, tmp_path).values()) and not photos.verify().damaged
+
+
+def test_the_quality_fast_describes_only_the_misread(photos, tiny_model, tmp_path):
+    write_photos(folder := tmp_path / "in", [2])
+    (folder / "turned.tif").write_bytes(tiff_turned_by_xmp(np.asarray(photo(6, 0)), 6))
+    photos.index(folder, model=tiny_model, quality="fast")
+    with (store := Store(photos.status().collection)).writing(), store.commit() as db:
+        db.execute("INSERT INTO unchecked_photos SELECT id, 1 FROM photos")
+    assert [photos.index().described for _ in range(2)] == [1, 0]
 
 
 def test_an_imagej_composite_was_misread(tmp_path):

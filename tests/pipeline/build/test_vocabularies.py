@@ -12,6 +12,7 @@ from photolode.core.types import silent
 from photolode.indexing import Vocabulary
 from photolode.pipeline.build.settings import CLUSTERERS
 from photolode.pipeline.mining import by_vectors
+from photolode.pipeline.mining.whereabouts import Whereabouts
 
 
 @pytest.mark.parametrize("method", [method for method in CLUSTERERS if method != "akm"])
@@ -77,7 +78,8 @@ def mined_from(vectors):
         vectors=SimpleNamespace(take=vectors.__getitem__, dimension=vectors.shape[1]),
         encoding=SimpleNamespace(aggregator=None),
     )
-    return sorted(by_vectors.find_landmarks(snapshot, silent)[0], key=min)
+    nowhere = Whereabouts.of(np.arange(len(vectors)), [])
+    return sorted(by_vectors.find_landmarks(snapshot, snapshot.live, nowhere, silent)[0], key=min)
 
 
 @pytest.mark.parametrize(

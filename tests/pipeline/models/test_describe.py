@@ -11,6 +11,7 @@ from sample import photo
 from transformers import Dinov2Model
 
 from photolode.core import InputError, NotFoundError
+from photolode.pipeline.features.patch_codes import Patches
 from photolode.pipeline.models import registry, transformer, weights
 from photolode.pipeline.models.resnet import gem
 
@@ -43,6 +44,24 @@ def test_dinov2_equals_transformers(published, tiny_model):
         registry.load(str(folder), AREA, "cpu")(pixels), token / token.norm(), atol=1e-4
     )
     np.testing.assert_allclose(registry.load(str(folder), AREA)(pixels), token / token.norm(), atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", None])
+def test_a_patch_is_the_signs_of_the_last_layers_values(device, tiny_model):
+    network, model, values = (
+        registry.load(str(tiny_model), AREA, device),
+        Dinov2Model.from_pretrained(tiny_model),
+        [],
+    )
+    [*_, last] = (layer for name, layer in model.named_modules() if name.endswith(("value", "v_proj")))
+    last.register_forward_hook(lambda *arguments: values.append(arguments[2][0, 1:]))
+    pixels = np.asarray(photo(0, 0).resize((18 * 14, 14 * 14)))
+    with torch.inference_mode():
+        model.eval()(
+            torch.tensor((np.float32(pixels / 255) - network.mean) / network.deviation).permute(2, 0, 1)[None]
+        )
+    expected, [found] = Patches.of(values[0].numpy().reshape(14, 18, -1)), network.see([pixels])
+    assert np.unpackbits((found.patches.codes ^ expected.codes).view(np.uint8)).mean() < 0.002
 
 
 @pytest.mark.parametrize("tokens", [1, 7, 70])

@@ -41,7 +41,7 @@ def expected(stored, name):
     + [(path.parent.name, path.name) for path in sorted(STORED.glob("*/fisher"))],
     indirect=["stored"],
 )
-def test_a_collection(stored, name):
+def test_a_collection(stored, name, request):
     with Collection.open(stored / name) as photos:
         status = photos.status()
         assert (status.photos, len(status.skipped), status.excluded) == (4, 1, ["*.tmp"])
@@ -50,7 +50,8 @@ def test_a_collection(stored, name):
         assert sorted([h.id, h.path.name] for h in hits if h.verified) == sorted(expected(stored, name))
         photos.relocate(status.folders[0], stored / "photos")
         photo(0, 3).reduce(2).save(stored / "photos" / "wall0-view3.jpg")
-        assert photos.index().described == 1 == photos.index(words=100).landmarks
+        is_upgraded = "format-1" in request.node.name  # its photos are described anew
+        assert photos.index().described == 1 + 4 * is_upgraded and photos.index(words=100).landmarks == 1
         assert [(landmark.name, len(landmark.paths)) for landmark in photos.mine()] == [("First wall", 4)]
 
 

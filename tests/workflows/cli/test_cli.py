@@ -31,6 +31,8 @@ def test_the_commands_and_their_json(folder, query_photo, tmp_path):
         "score",
         "inliers",
         "verified",
+        "confidence",
+        "verified_by",
         "offline",
         "region",
         "outline",
@@ -87,7 +89,10 @@ def test_tables_in_the_default_collection_keep_names_as_text(folder, tmp_path):
     shown = photolode("index", folder, "--model", "none", **home).stdout
     assert str(tmp_path / "data/photolode/default.lode") in shown
     table = photolode("query", odd, "-k", 3, **home).stdout.splitlines()
-    assert table[0].split() == ["#", "score", "inliers", "match", "region", "photo"] and len(table) == 5
+    assert (
+        table[0].split() == ["#", "score", "inliers", "confidence", "match", "region", "photo"]
+        and len(table) == 5
+    )
     assert "verified" in table[2] and table[2].endswith(rf"  {folder}/\x1b[31m\udcff\n.jpg")
     assert photolode_json("query", odd, **home)[0]["path"] == str(odd)
     assert [line.split()[1] for line in photolode("mine", **home).stdout.splitlines()[2:]] == list("6543")

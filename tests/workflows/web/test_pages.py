@@ -100,7 +100,8 @@ def test_upload_box_hits_match_and_back(page, tmp_path):
     expect(page.locator("section.verified .hit .found")).to_have_count(5)
     expect(page.locator("section.similar .hit .found")).to_have_count(0)
 
-    points = int(page.locator("section.verified .badge").first.inner_text().split()[0])
+    expect(badge := page.locator("section.verified .badge").first).to_have_text("99%")
+    points = int(badge.get_attribute("title").split()[0])
     page.locator("section.verified a.tile").first.click()
     expect(page.locator(".verdict")).to_contain_text("Verified")
     expect(page.locator(".pair .link")).to_have_count(points)

@@ -19,7 +19,8 @@ STABLE = {
         "box:string? k:integer=20 name:string=that was sent",
         "application/octet-stream",
         "{width:integer height:integer hits:[{id:integer path:string paths:[string] score:number "
-        "inliers:integer verified:boolean offline:boolean region:(integer integer integer integer)? "
+        "inliers:integer verified:boolean confidence:number verified_by:features|patches|chain? "
+        "offline:boolean region:(integer integer integer integer)? "
         "outline:[(integer integer)]? width:integer height:integer}]}",
     ),
     "GET /api/photos/{photo}": (

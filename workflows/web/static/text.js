@@ -2,6 +2,8 @@
 
 export const number = (n) => n.toLocaleString();
 export const count = (n, noun, plural = `${noun}s`) => `${number(n)} ${n === 1 ? noun : plural}`;
+/** Rounded down, so that what falls short of a threshold never shows as reaching it. */
+export const percent = (chance) => `${Math.min(Math.floor(100 * chance), 99)}%`;
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 export const facts = (...parts) => parts.filter(Boolean).join(" · ");
 export const landmarkName = ({ id, name }) => name ?? `Landmark ${id}`;

@@ -2,7 +2,7 @@ import { address, preview } from "../api.js";
 import { fill, h, icon, onResize, svg } from "../dom.js";
 import { found, header, iconButton, linkButton, neighbours, rectangle, stepper } from "../parts.js";
 import { go, leave } from "../router.js";
-import { count, fileName } from "../text.js";
+import { count, fileName, percent } from "../text.js";
 import { askedIn, queryOf } from "./search.js";
 
 const [SIDE, GAP] = [1000, 24]; // in the drawing's units
@@ -43,16 +43,23 @@ export default async function match(context) {
   );
 }
 
-function verdict({ verified, points, likeness }) {
+const proofs = {
+  features: (n) => `${count(n, "point")} lie in the same arrangement in both photos.`,
+  patches: (n) => `${count(n, "patch", "patches")} look alike and lie in the same arrangement in both photos.`,
+  chain: () => "Other photos that match both of them link the two.",
+};
+
+function verdict({ verified, verified_by, confidence, points, likeness }) {
   const agree = verified
-    ? `${count(points.length, "point")} lie in the same arrangement in both photos, which is too many for chance.`
+    ? proofs[verified_by](points.length)
     : `${points.length ? `Only ${count(points.length, "point")}` : "No points"} agree, which may be chance.`;
+  const sure = ` The chance that they show the same thing is ${percent(confidence)}.`;
   const alike =
     likeness != null && ` As whole pictures they are ${Math.round(100 * Math.max(likeness, 0))}% alike.`;
   const badge = verified
     ? h("span.badge.good", {}, icon("check"), "Verified")
     : h("span.badge.warn", {}, "Only similar");
-  return h("p.verdict", {}, badge, h("span", {}, agree, alike));
+  return h("p.verdict", {}, badge, h("span", {}, agree, sure, alike));
 }
 
 /** Both at one height side by side, or at one width above each other. */

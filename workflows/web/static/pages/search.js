@@ -3,7 +3,7 @@ import { boxTool } from "../box.js";
 import { clamp, fill, h, icon, svg } from "../dom.js";
 import { button, empty, failure, found, header, heading, linkButton, picture, tile } from "../parts.js";
 import { go, reload } from "../router.js";
-import { count, facts, fileName, number, numbersIn } from "../text.js";
+import { count, facts, fileName, number, numbersIn, percent } from "../text.js";
 import { pick } from "../upload.js";
 
 const [FIRST_HITS, MOST_HITS] = [60, 960];
@@ -98,7 +98,7 @@ async function answer(context, asked) {
   return [
     section("verified", "Verified", verified, sure),
     similar.length > 0 &&
-      section("similar", "Only similar", similar, "They look alike, but too few points match to be sure."),
+      section("similar", "Only similar", similar, "They look alike, but that is not enough to be sure."),
     hits.length >= k && k < MOST_HITS && h("p", {}, button("plus", "Show more", more)),
   ];
 }
@@ -114,7 +114,8 @@ function card(hit, asked) {
       { href: address("/match", { ...asked, hit: hit.id }), "data-tile": hit.id, title: name },
       picture(thumbnail(hit.id), name),
       svg("svg", { ...frame, preserveAspectRatio: "xMidYMid slice" }, found(hit, asked.box)),
-      hit.verified && h("span.badge", {}, icon("check"), count(hit.inliers, "point")),
+      hit.verified &&
+        h("span.badge", { title: count(hit.inliers, "point") }, icon("check"), percent(hit.confidence)),
     ),
     h("a.name", { href: `/photos/${hit.id}`, title: hit.path, tabindex: -1 }, name),
     h(
