@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from photolode.core.topk import largest
-from photolode.core.types import F32, I64, Floats
+from photolode.core.types import F32, F64, I64, Bools, Floats
 from photolode.pipeline.index.links import Links, carried
 from photolode.pipeline.index.pairs import UNPROVED
 from photolode.pipeline.index.snapshot import Snapshot
@@ -35,9 +35,9 @@ HIT_CLUES = {
     **dict.fromkeys(OF_VECTORS[:-1], verdict.EITHER),
 }
 
-# Any of these bears a hit out: the logarithm of its odds by the features alone, by all its own clues or by
-# a chain; or so many sure hits that the graph around them can be trusted.
-_FEATURES_ODDS, _PROVING_ODDS, _CHAIN_ODDS, _MANY_SURE = 1.0, 3.5, 2.0, 7
+# What bears a hit out: the logarithm of its odds by the features alone, by all its own clues or by a chain.
+_FEATURES_ODDS, _PROVING_ODDS, _CHAIN_ODDS = 1.0, 3.5, 2.0
+_CHAIN_ANCHORS, _MANY_ANCHORS = 2, 7  # hits that are sure by their features: for a strong chain, and for any
 _MOST_DOUBT = 1.5
 _STEPS = 6  # along the graph, from the sure hits
 _EXPANDED = 8  # sure hits that stand in for the query
@@ -97,14 +97,23 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     chained = (led.overlap >= _LEAST_OVERLAP) & ((odds < verdict.EVEN) | ~shown)
     boxes[chained], maps[chained] = led.boxes[chained], led.maps[chained]
     # However likely it is, a photo is not verified unless geometry bears that out and shows where.
-    by_features = verdict.features_odds(pairs) > _FEATURES_ODDS
-    is_often_seen = np.count_nonzero(odds >= chains.SURE) >= _MANY_SURE
-    is_borne_out = (
-        by_features | (odds > _PROVING_ODDS) | (led.odds * led.overlap > _CHAIN_ODDS) | is_often_seen
+    confidence = np.where(
+        _are_borne_out(odds, pairs, led) & (shown | chained), confidence, np.minimum(confidence, UNPROVED)
     )
-    confidence = np.where(is_borne_out & (shown | chained), confidence, np.minimum(confidence, UNPROVED))
     judged = map(Judged, clues, confidence.tolist(), chained.tolist(), boxes, maps)
     return replace(found, judged=dict(zip(rows, judged, strict=True)))
+
+
+def _are_borne_out(odds: F64, pairs: F32, led: chains.Chains) -> Bools:
+    """In the end by local features. On a new kind of photo, the judges trust the network too far."""
+    by_features = verdict.features_odds(pairs)
+    anchors = np.count_nonzero((by_features > _FEATURES_ODDS) & (odds >= chains.SURE))
+    return (
+        (by_features > _FEATURES_ODDS)
+        | ((odds > _PROVING_ODDS) & (by_features > verdict.EVEN))
+        | ((led.odds * led.overlap > _CHAIN_ODDS) & (anchors >= _CHAIN_ANCHORS))
+        | ((led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS))
+    )
 
 
 def _links_of(snapshot: Snapshot, rows: I64) -> Links:
