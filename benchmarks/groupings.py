@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from asking import IGNORED, RIGHT, WRONG, names_of
-from labelled import Trial, name_of
+from labelled import COPY_INLIERS, Trial, name_of
 from scipy import sparse
 
 from photolode.core.types import silent
@@ -16,8 +16,7 @@ from photolode.pipeline.mining.whereabouts import Whereabouts
 from photolode.pipeline.search.verdict import Judge
 from photolode.workflows import Collection
 
-_BEST_ODDS, _SIZE = map(list(MERGING_CLUES).index, ("best odds", "our size"))
-_COPIES = 2.0  # distractors that match with such odds may well be of one thing
+_BEST_ODDS, _INLIERS, _SIZE = map(list(MERGING_CLUES).index, ("best odds", "most inliers", "our size"))
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Grouping:
         main = np.where(counts.max(axis=1).toarray().ravel() >= sizes / 3, counts.argmax(axis=1), -1)
         strange = np.bincount(groups, self.is_distractor) > sizes / 2
         known = (main[a] >= 0) & (main[b] >= 0) | (strange[a] != strange[b])
-        known |= strange[a] & strange[b] & (proposals.clues[:, _BEST_ODDS] < _COPIES)
+        known |= strange[a] & strange[b] & (proposals.clues[:, _INLIERS] <= np.log(COPY_INLIERS))
         return np.where(known, np.where((main[a] == main[b]) & (main[a] >= 0), RIGHT, WRONG), IGNORED)
 
     def examples(self, judge: Judge | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

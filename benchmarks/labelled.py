@@ -29,6 +29,7 @@ SAME_THINGS = {
     *("Faces", "Faces_easy", "BACKGROUND_Google", "car_side", "Leopards", "dollar_bill", "stop_sign"),
     *("garfield", "snoopy", "yin_yang", "pyramid", "soccer_ball", "minaret", "pagoda"),
 }
+COPY_INLIERS = 20  # two distractors with so many are most likely copies of one picture
 CHURCHES = "n03028079"
 
 
@@ -75,6 +76,17 @@ class Sets:
 
     def groups(self, name: str) -> list[list[str]]:
         return list(read_groups(self.data / name).values())
+
+    @cached_property
+    def showing(self) -> list[frozenset[str]]:
+        """For each of Oxford's groups, also the photos that show its building from afar or from behind."""
+        oxford = self.oxford()
+        return [
+            _union(
+                [group, *(q.positives for q in oxford.questions if len(q.positives & group) > len(group) / 2)]
+            )
+            for group in map(frozenset, oxford.groups)
+        ]
 
     @cached_property
     def kinds(self) -> dict[str, list[Path]]:
@@ -190,11 +202,21 @@ class Sets:
         photos = [path for own in chosen for path in own[4 : 4 + each]]
         return Trial(f"kinds-{kinds}-{each}-{seed}", "kinds", photos, questions)
 
+    def by_its_own(self, trial: Trial, count: int) -> Trial:
+        """With its own distractors for queries, each as if it were not there."""
+        own = [path for path in trial.photos if path.parent.name in self.kinds.keys() - SAME_THINGS]
+        questions = [Question(path, hidden=frozenset([name_of(path)])) for path in _some(own, count, 0)]
+        return Trial(f"{trial.name}, its own", "kinds", trial.photos, questions, collection=trial.name)
+
     def mixed(self, seed: int) -> Trial:
         """As a library might be: a few of Oxford's landmarks, some scenes and objects, and kinds of things.
 
         Each landmark has photos kept out as queries, and so have two that are not there.
         """
+
+        def alongside(name: str) -> frozenset[str]:
+            return _union(own for own in self.showing if name in own)
+
         rng, groups, photos = np.random.default_rng(seed), [], []
         landmarks, count = _some(self.groups("oxford"), 9, seed), rng.choice([1, 1, 1, 2, 2, 3, 5])
         chosen = {
@@ -207,7 +229,9 @@ class Sets:
             photos += [self.data / name / "photos" / photo for group in own for photo in group]
         things = self.of_a_kind(rng.integers(3), int(rng.choice([4, 8, 20])), seed)
         questions = [
-            Question(self.data / "oxford" / "photos" / name, None, frozenset(group))
+            Question(
+                self.data / "oxford" / "photos" / name, None, frozenset(group), alongside(name) - set(group)
+            )
             for group in landmarks[: count + 2]
             for name in _some(sorted(set(group) - _union(groups)), 3, seed)
         ]

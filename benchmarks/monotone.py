@@ -4,8 +4,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from photolode.pipeline.search.verdict import EITHER, Judge
+from photolode.pipeline.search.verdict import Judge
 
+EITHER = 2  # beside 1 and -1, the sign of a clue that may count both ways
 STEPS = 300
 
 
@@ -17,7 +18,7 @@ def fit(
     units: int = 8,
     decay: float = 1e-4,
 ) -> Judge:
-    """By the weighted log loss. A clue of sign 0 is not heeded, and one of `EITHER` may count both ways.
+    """By the weighted log loss. A clue of sign 0 is not heeded.
 
     Half of the `units` are convex, half concave."""
     mean, scale = clues.mean(axis=0), np.sign(signs) / np.maximum(clues.std(axis=0), 1e-6)

@@ -8,19 +8,22 @@ import argparse
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pages
 from asking import IGNORED, RIGHT, WRONG, Asked, ask
 from groupings import Grouping
-from labelled import Sets, Trial
-from monotone import fit
+from labelled import COPY_INLIERS, Sets, Trial
+from monotone import EITHER, fit
+from sides import Sides
 from sklearn.linear_model import LogisticRegression
 
 from photolode.core.threads import imap
+from photolode.pipeline.features.patch_codes import BITS
 from photolode.pipeline.mining import merging, sighting
 from photolode.pipeline.models import documents, registry
 from photolode.pipeline.models.presets import PRESETS
@@ -29,8 +32,11 @@ from photolode.pipeline.search import clues, judging, ranking, stages, verdict
 LEFT_OUT = "oxford", "holidays", "ukbench", "london", "gardens"
 DISTRACTORS, MIXED, PAGES, LOOKS = 2400, 40, 400, 20
 EACH = 2, 2, 5, 5, 10, 10, 15, 25, 25, 60, 120  # photos of a landmark, in the sparse trials
+SIDED = 9, 9, 9, 9, 5, 5, 3, 3, 2, 2, 2, 2  # landmarks, in the trials with two sides of each
+KINDS = (4, 5), (10, 6), (5, 30), (25, 12), (40, 3), (20, 2), (30, 5)  # kinds, and photos of each
 HITS = 100
-COPY_INLIERS = 20  # two distractors with so many are most likely copies of one picture
+FEW_INLIERS, BEST_HITS, MOST_PATCHES = 6, 4, 30_000  # for the judge of a patch
+PATCH_WEIGHTS = {"london": 1, "oxford": 0.5, "gardens": 0.2, "holidays": 0.15, "ukbench": 0.1}
 
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]  # clues, labels, weights
 Judges = dict[str | None, dict[str, verdict.Judge]]  # by the set that is left out
@@ -38,24 +44,26 @@ Judges = dict[str | None, dict[str, verdict.Judge]]  # by the set that is left o
 
 def trials_of(sets: Sets, mixed: int) -> list[Trial]:
     oxford, crowd, holidays = sets.oxford(), sets.crowd(), sets.grouped("holidays")
-    kinds = [sets.of_a_kind(*size, n) for n, size in enumerate([(4, 5), (10, 6), (5, 30), (25, 12)], 1)]
+    kinds = [sets.of_a_kind(*size, n) for n, size in enumerate(KINDS, 1)]
+    kinds = [trial for trial in kinds if trial.photos]
     return [
         *(sets.gardens(), sets.london(), sets.documents(LOOKS), sets.grouped("ukbench")),
         *(holidays, sets.marked(), sets.altered(holidays, 100)),
         *(oxford, sets.mirrored(), sets.without_landmark(oxford), crowd, sets.without_landmark(crowd)),
         *(sets.foreign(crowd, name, 50) for name in ("london", "holidays", "ukbench")),
         *(sets.sparse(each, seed) for seed, each in enumerate(EACH, 100)),
-        *(trial for trial in kinds if trial.photos),
+        *map(Sides.of(sets).trial, SIDED, count(100)),
+        *kinds,
+        *(sets.by_its_own(trial, 200) for trial in (*kinds, crowd)),
         *map(sets.mixed, range(mixed)),
     ]
 
 
 def thinned(table: np.ndarray, labels: np.ndarray, is_plain: np.ndarray) -> Examples:
-    """One in ten of the plainly wrong stands for the others. Many positives count less each."""
+    """One in ten of the plainly wrong stands for the others."""
     is_plain = is_plain & (labels == WRONG)
     kept = (labels != IGNORED) & (~is_plain | (is_plain.cumsum() % 10 == 5))
-    weights = np.where(is_plain, 10.0, 1) * min(8 / max(np.count_nonzero(labels == RIGHT), 1), 1) ** 0.35
-    return table[kept], labels[kept], weights[kept]
+    return table[kept], labels[kept], np.where(is_plain[kept], 10.0, 1)
 
 
 def labels_of(asked: Asked, found: stages.Candidates) -> np.ndarray:
@@ -66,11 +74,43 @@ def labels_of(asked: Asked, found: stages.Candidates) -> np.ndarray:
     return np.where(is_copy & is_distractor, IGNORED, asked.labels[found.rows])
 
 
+def patch_examples(asked: Asked) -> tuple[np.ndarray, np.ndarray]:
+    """The bits of the query's patches; and (2, 2, patches): how much of the features' matches and of the
+    patches' own lies on each, for the wrong hits and for the right."""
+    found = stages.run([stages.compare_both_ways, judging.weigh], asked.snapshot, asked.query)
+    query, rows, labels = found.probe.patches, found.rows.tolist(), labels_of(asked, found)
+    if not len(query):
+        return query.bits, np.empty((2, 2, 0))
+    under = np.array(
+        [np.bincount(query.at(found.matches[row].points[:, :2]), minlength=len(query)) for row in rows]
+    )
+    patches = found.weighed[rows[0]].patches
+    lead, amounts = found.surroundings.lead(patches) * patches.inlying, np.zeros((2, 2, len(query)))
+    for label in (WRONG, RIGHT):
+        matched = under[(labels == label) & (found.inliers >= FEW_INLIERS)]
+        amounts[0, label] = (matched / np.sqrt(matched.sum(axis=1, keepdims=True) * len(matched))).sum(axis=0)
+        own = lead[labels == label]
+        amounts[1, label] = own[np.argsort(-own.sum(axis=1))[:BEST_HITS]].sum(axis=0)
+    return query.bits, amounts
+
+
+def balanced(parts: Sequence[tuple[np.ndarray, np.ndarray]], weight: float) -> Examples:
+    """Of a set. Its right and its wrong weigh the same, or the judge would learn to tell the sets apart."""
+    bits, amounts = np.concatenate([own[0] for own in parts]), np.concatenate([own[1] for own in parts], 2)
+    amounts = (amounts / np.maximum(amounts.sum(axis=2, keepdims=True), 1e-9)).sum(axis=0)
+    labels, patches = np.nonzero(amounts)
+    kept = slice(None, None, len(labels) // MOST_PATCHES + 1)
+    labels, patches = labels[kept], patches[kept]
+    return bits[patches], labels, weight * amounts[labels, patches] * kept.step
+
+
 def pair_examples(asked: Asked) -> Examples:
     found = stages.run([stages.compare_both_ways, judging.weigh, stages.fuse], asked.snapshot, asked.query)
     table = np.array([found.weighed[row].clues for row in found.rows.tolist()])
     is_plain = (found.scores < np.sort(found.scores)[-20:][0]) & (found.inliers < 7)
-    return thinned(table, labels_of(asked, found), is_plain)
+    table, labels, weights = thinned(table, labels_of(asked, found), is_plain)
+    # Many positives count less each: a pair is to be judged by itself, and not by its collection.
+    return table, labels, weights * min(8 / max(np.count_nonzero(labels == RIGHT), 1), 1) ** 0.2
 
 
 def hit_examples(asked: Asked) -> tuple[Examples, Examples]:
@@ -127,11 +167,11 @@ class Training:
         self,
         name: str,
         signs: Mapping[str, int],
-        heeded: Iterable[str],
+        heeded: Container[str],
         examples: Mapping[str, Sequence[Examples]],
         **size: float,
     ) -> None:
-        chosen = np.array([sign * (clue in set(heeded)) for clue, sign in signs.items()], float)
+        chosen = np.array([sign * (clue in heeded) for clue, sign in signs.items()], float)
 
         def one(left_out: str | None) -> verdict.Judge:
             # The mixed trials draw on three sets.
@@ -159,7 +199,7 @@ class Training:
             )
             write_numbers(path, {name: vars(judge) for name, judge in judges.items()})
 
-    def probe(self, count: int) -> None:
+    def probe(self, made_up: int) -> None:
         """Holidays and UKBench are left to show that it takes no photo for a document."""
         network = registry.load(registry.DEFAULT_MODEL, PRESETS["standard"].network_area)
 
@@ -167,18 +207,25 @@ class Training:
             page = pages.document(n + 1000)
             return network(np.asarray(page if n % 3 else pages.photographed(page, np.random.default_rng(n))))
 
-        parts = [np.array(list(imap(vector, range(count))))]
+        parts = [np.array(list(imap(vector, range(made_up))))]
         for trial in self.trials:
-            if trial.name in ("oxford", "london") or trial.origin == "kinds":
+            if trial.name in ("oxford", "london") or (trial.origin == "kinds" and not trial.collection):
                 with self.sets.indexed(trial) as photos:
                     parts += photos._reader.snapshot().vectors.parts
         vectors = np.concatenate(parts)
         model = LogisticRegression(C=10, class_weight="balanced").fit(
-            vectors, np.arange(len(vectors)) < count
+            vectors, np.arange(len(vectors)) < made_up
         )
         learnt = {"direction": model.coef_[0].astype(np.float32), "offset": model.intercept_[0]}
         documents.probe().update(learnt)
         write_numbers(self.target / "models" / "documents.json", learnt)
+
+    def patches(self) -> None:
+        trials = [t for t in self.trials if t.origin in PATCH_WEIGHTS and t.name.startswith(t.origin)]
+        found = self.gathered(lambda _, own: patch_examples(own), trials)
+        found = {origin: [balanced(own, PATCH_WEIGHTS[origin])] for origin, own in found.items()}
+        signs = dict.fromkeys(map(str, range(BITS)), EITHER)
+        self.learn(verdict.TELLING, signs, signs, found, units=0, decay=0.05)
 
     def pairs(self) -> None:
         found = self.gathered(
@@ -199,9 +246,9 @@ class Training:
         whole, twins = (
             {origin: [both[n] for both in own] for origin, own in found.items()} for n in range(2)
         )
-        self.learn(verdict.HIT, signs, signs, whole, units=10, decay=1e-4)
+        self.learn(verdict.HIT, signs, signs, whole, units=6, decay=4e-5)
         twins.pop("documents", None)
-        heeded = [name for name in signs if signs[name] != verdict.EITHER and name not in judging.OF_VECTORS]
+        heeded = [name for name in signs if name not in judging.OF_VECTORS]
         self.learn(verdict.HIT + verdict.TWIN, signs, heeded, twins, units=6, decay=2e-4)
 
     def merging(self) -> None:
@@ -217,7 +264,11 @@ class Training:
                 table, labels, weights = grouping.examples(
                     None if is_first else verdict.judges()[verdict.MERGING]
                 )
-                found[origin].append((table, labels, weights * min(400 / max(weights.sum(), 1), 1) ** 0.5))
+                # Many trials draw on Oxford's photos, and one alone on those of Holidays or UKBench.
+                weight = min(400 / max(weights.sum(), 1), 1) ** 0.5 * (
+                    4 if origin in ("holidays", "ukbench") else 1
+                )
+                found[origin].append((table, labels, weight * weights))
             self.learn(verdict.MERGING, signs, signs, found, units=6, decay=3e-4)
         self.learn(verdict.MERGING + verdict.TWIN, signs, merging.OF_MATCHES, found, units=4, decay=1e-3)
 
@@ -244,7 +295,7 @@ def write_numbers(path: Path, named: Mapping[str, object]) -> None:
 
 
 def main() -> None:
-    steps = ["probe", "pairs", "hits", "merging", "sightings"]
+    steps = ["probe", "patches", "pairs", "hits", "merging", "sightings"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--start", choices=steps, default=steps[0], help="keep what the steps before have learnt"

@@ -15,6 +15,7 @@ from asking import IGNORED, RIGHT, Asked, ask, names_of
 from labelled import Question, Sets, Trial
 from measures import average_precision, machine, mined_names, mining_scores, show
 from parts import parser_of
+from sides import Sides
 from sklearn.cluster import HDBSCAN
 
 from photolode.core.threads import imap
@@ -195,6 +196,9 @@ def crowd(bench: Bench) -> None:
     show("distractors", f"{len(bench.sets.distractors):,}")
     oxford(bench, trial := bench.sets.crowd())
     with bench.opened(trial) as photos:
+        show_absent(
+            "a distractor", ask(photos, bench.sets.by_its_own(trial, FOREIGN).questions, HITS, outcome_of)
+        )
         own = {path.name for path in bench.sets.photos("oxford")}
         sizes = [
             len(mark.paths) for mark in photos.mine() if own.isdisjoint(path.name for path in mark.paths)
@@ -224,6 +228,18 @@ def sparse(bench: Bench) -> None:
         show_mining(f", {each} each", np.mean(scores, axis=0))
         show_identified(f", {each} each", np.concatenate(named))
         show_verified(f", {each} each", outcomes)
+
+
+def sides(bench: Bench) -> None:
+    """All of Oxford's landmarks, each from two sides."""
+    with bench.opened(bench.sets.oxford()):
+        drawn, scores, outcomes = Sides.of(bench.sets), [], []
+    for seed in range(SEEDS):
+        with bench.opened(trial := drawn.trial(len(drawn.pools), seed)) as photos:
+            scores.append(clusterings(photos, trial.groups))
+            outcomes += bench.asked(photos, trial.questions)
+    show_mining("", np.mean(scores, axis=0))
+    show_verified("", outcomes)
 
 
 def grouped(bench: Bench, name: str) -> None:
@@ -270,7 +286,7 @@ def kinds(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (oxford, sparse, gardens, london, kinds, crowd)}
+    parts = {own.__name__: own for own in (oxford, sparse, sides, gardens, london, kinds, crowd)}
     parts |= {name: lambda bench, name=name: grouped(bench, name) for name in ("holidays", "ukbench")}
     parser = parser_of(__doc__, parts)
     parser.add_argument("--left-out", type=Path, metavar="FOLDER", help="the --out of train_verdict.py")

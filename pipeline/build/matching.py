@@ -30,8 +30,8 @@ def pairs_of(snapshot: Snapshot, row: int, local: LocalFeatures, words: I32) -> 
     # A long picture shares many words with any photo, so it has no mere neighbours.
     for n in largest(evidence, NEIGHBOURS).tolist() if found.probe.length == 1 else []:
         kept[n] = kept[n] or snapshot.local.features(others[n]).length == 1
-    best = largest(odds * pairs.solid, _MOST_LINKS)  # a chain never rests on the network's word alone
-    best = best[pairs.solid[best] & (odds[best] >= chains.LINKED)]
+    linked = np.flatnonzero(pairs.solid & (odds >= chains.LINKED))  # never on the network's word alone
+    best = linked[largest(odds[linked], _MOST_LINKS)]
     links = Links.of(row, others[best], odds[best], [found.matches[other] for other in others[best].tolist()])
     return pairs.subset(kept & (evidence > 0)), links
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from photolode.core.types import F32, F64, I32, I64, U64, Bools
+from photolode.core.types import F32, F64, I32, I64, U8, U64, Bools, Floats
 
 BITS = 256
 WORDS = BITS // 64
@@ -30,6 +30,17 @@ class Patches:
         kept = tokens[..., np.arange(BITS) * tokens.shape[2] // BITS]
         signs = kept > _SHARED * kept.mean(axis=(0, 1))
         return cls(np.ascontiguousarray(np.packbits(signs, axis=2)).view(np.uint64))
+
+    @property
+    def bits(self) -> U8:
+        """(patches, BITS)."""
+        return np.unpackbits(self.codes.reshape(-1, WORDS).view(np.uint8), axis=1)
+
+    def at(self, points: Floats) -> I64:
+        """The patch under each of (n, 2) `positions`."""
+        rows, columns = self.codes.shape[:2]
+        x, y = (points * max(rows, columns)).clip(0, (columns - 1, rows - 1)).astype(int).T
+        return y * columns + x
 
     @property
     def positions(self) -> F64:

@@ -19,8 +19,6 @@ from photolode.core.types import F32, F64, I32, I64, U8, U32, U64, Bools, Ints
 from photolode.pipeline.features.patch_codes import BITS, MOST_PATCHES, WORDS, Patches, PatchTable
 from photolode.pipeline.features.verification import Match
 
-OUTSIDE = -1.0  # the agreement of a patch that a map carries out of the photo
-
 _AROUND = 2  # patches to each side that may support a match
 _LEAST_SUPPORT = 2  # of a match that takes part in the map
 _GUESSES, _REFITS = 24, 2
@@ -34,11 +32,10 @@ class PatchMatches:
 
     present: Bools  # (photos,): whether it has patches at all
     alike: F32  # the nearest patch's share of equal bits, as a correlation from -1 to 1
-    support: U8  # 0 unless the two are each other's nearest; else 1 more than the matches that support it
+    mutual: Bools  # whether the two are each other's nearest
     inlying: Bools
     targets: F32  # (photos, patches, 2): where the nearest patch lies
     maps: F64  # (photos, 2, 3), as a `Match`'s
-    agreement: F32  # as `alike`, for the patches at the place where the given map puts it
 
     def match(self, photo: int, query: Patches) -> Match:
         points = np.c_[query.positions, self.targets[photo]][self.inlying[photo]]
@@ -51,22 +48,21 @@ def segmented(tables: Sequence[PatchTable]) -> SegmentedArray:
     return SegmentedArray(parts, [len(table.columns) for table in tables])
 
 
-def match_patches(query: Patches, tables: SegmentedArray, rows: Ints, given: F64) -> PatchMatches:
-    """`tables` are from `segmented`. `given` are the (photos, 2, 3) maps of the local features."""
+def match_patches(query: Patches, tables: SegmentedArray, rows: Ints) -> PatchMatches:
+    """`tables` are from `segmented`."""
     shape = len(rows), len(query)
     found = PatchMatches(
         np.zeros(len(rows), bool),
         np.zeros(shape, np.float32),
-        np.zeros(shape, np.uint8),
+        np.zeros(shape, bool),
         np.zeros(shape, bool),
         np.zeros((*shape, 2), np.float32),
         np.zeros((len(rows), 2, 3)),
-        np.full(shape, OUTSIDE, np.float32),
     )
     if len(query):
         (holders, own), photos, outs = tables.locate(rows), (query.codes, tables.parts), vars(found).values()
         for_blocks(
-            lambda i: _match(*photos, holders[i], own[i], given[i], *(out[i] for out in outs)),
+            lambda i: _match(*photos, holders[i], own[i], *(out[i] for out in outs)),
             len(rows),
             share(len(rows), 32) // 2,
         )
@@ -151,44 +147,26 @@ def _best_map(points: F32, count: int, out_chosen: Bools) -> tuple[float, float,
     return model
 
 
-@subroutine
-def _agreement(query: U64, codes: U64, rows: int, columns: int, affine: F64, out: F32) -> None:
-    """The best of the four patches around each place."""
-    ours, theirs = max(query.shape[0], query.shape[1]), max(rows, columns)
-    for y in range(query.shape[0]):
-        for x in range(query.shape[1]):
-            px, py = (x + 0.5) / ours, (y + 0.5) / ours
-            u = (affine[0, 0] * px + affine[0, 1] * py + affine[0, 2]) * theirs
-            v = (affine[1, 0] * px + affine[1, 1] * py + affine[1, 2]) * theirs
-            if 0 <= u < columns and 0 <= v < rows:
-                least = BITS
-                for row in range(int(max(v - 0.5, 0)), min(int(v + 1.5), rows)):
-                    for column in range(int(max(u - 0.5, 0)), min(int(u + 1.5), columns)):
-                        distance = 0
-                        for word in range(WORDS):
-                            distance += int(popcount(query[y, x, word] ^ codes[row * columns + column, word]))
-                        least = min(least, distance)
-                out[y * query.shape[1] + x] = max(1 - 2 * least / BITS, 0)
-
-
 @kernel
 def _match(
     query: U64,
     tables: Any,
     holders: I64,
     photos: I64,
-    given: F64,
     out_present: Bools,
     out_alike: F32,
-    out_support: U8,
+    out_mutual: Bools,
     out_inlying: Bools,
     out_targets: F32,
     out_maps: F64,
-    out_agreement: F32,
 ) -> None:
     ours, side = query.size // WORDS, max(query.shape[0], query.shape[1])
     theirs, back = np.empty((WORDS, MOST_PATCHES), np.uint64), np.empty(MOST_PATCHES, np.uint32)
-    forth, places = np.empty(ours, np.uint32), np.empty((2, ours), np.int32)
+    forth, places, support = (
+        np.empty(ours, np.uint32),
+        np.empty((2, ours), np.int32),
+        np.empty(ours, np.uint8),
+    )
     points, sources, chosen = (
         np.empty((4, ours), np.float32),
         np.empty(ours, np.int64),
@@ -210,11 +188,12 @@ def _match(
             out_alike[n, i] = 1 - 2 * (forth[i] >> 16) / BITS
             out_targets[n, i, 0] = (u + 0.5) / max(rows, columns)
             out_targets[n, i, 1] = (v + 0.5) / max(rows, columns)
-            places[0, i], places[1, i] = u if back[j] & 0xFFFF == i else -MOST_PATCHES, v
-        _count_support(places, query.shape[0], query.shape[1], out_support[n])
+            out_mutual[n, i] = back[j] & 0xFFFF == i
+            places[0, i], places[1, i] = u if out_mutual[n, i] else -MOST_PATCHES, v
+        _count_support(places, query.shape[0], query.shape[1], support)
         count = 0
         for i in range(ours):
-            if out_support[n, i] > _LEAST_SUPPORT:
+            if out_mutual[n, i] and support[i] > _LEAST_SUPPORT:
                 y, x = divmod(i, query.shape[1])
                 points[0, count], points[1, count] = (x + 0.5) / side, (y + 0.5) / side
                 points[2, count], points[3, count] = out_targets[n, i, 0], out_targets[n, i, 1]
@@ -224,5 +203,3 @@ def _match(
         out_maps[n, 0, 0] = out_maps[n, 1, 1] = zoom
         for i in range(count):
             out_inlying[n, sources[i]] = chosen[i]
-        if given[n, 0, 0] or given[n, 0, 1]:
-            _agreement(query, codes, rows, columns, given[n], out_agreement[n])

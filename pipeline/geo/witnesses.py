@@ -9,7 +9,7 @@ from photolode.core.types import Floats, Ints
 from photolode.pipeline.geo import places
 
 # Logarithms of odds. The best witness needs the first, or with next to no inliers the second.
-_LIKELY, _SURE = 0.3, 2.2
+_LIKELY, _SURE = 0.3, 1.0
 _FEW_INLIERS = 7
 _ONE_PLACE = 100  # metres
 _LEAD, _BEYOND_DOUBT = 1.5, 5.0  # over a witness that is not heard; from which it outvotes a stray fix

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
-from photolode.core.types import F32, F64, I64, Ints
+from photolode.core.types import F32, I64, Ints
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.scoring import Scorer
@@ -37,13 +37,15 @@ class LocalIndex:
     def matches(self, matcher: Matcher, rows: Ints) -> dict[int, Match]:
         return dict(zip(rows.tolist(), matcher.verify(self._rows, rows), strict=True))
 
+    def segments_of(self, rows: Ints) -> I64:
+        return self._patch_rows.locate(rows)[0]
+
     def features(self, row: int) -> FeatureTable:
         [holder], [own] = self._rows.locate(np.array([row]))
         return self.tables[holder].photo(own)
 
-    def patch_matches(self, query: Patches, rows: Ints, maps: F64) -> PatchMatches:
-        """`maps` are those of the rows' `matches`."""
-        return match_patches(query, self._patch_rows, rows, maps)
+    def patch_matches(self, query: Patches, rows: Ints) -> PatchMatches:
+        return match_patches(query, self._patch_rows, rows)
 
     def patches(self, row: int) -> Patches:
         [holder], [own] = self._patch_rows.locate(np.array([row]))

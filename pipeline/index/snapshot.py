@@ -13,6 +13,7 @@ from photolode.indexing.postings import Weights
 from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.index.global_index import GlobalIndex
 from photolode.pipeline.index.graph import Graph
+from photolode.pipeline.index.links import Links
 from photolode.pipeline.index.local_index import LocalIndex
 from photolode.pipeline.index.pairs import Pairs
 from photolode.pipeline.index.segment import Segment, in_order
@@ -121,6 +122,13 @@ class Snapshot:
     def has_network(self) -> bool:
         """Only then are the global vectors a second opinion on what the local features say."""
         return self.network_weight > 0 and not self.encoding.aggregator
+
+    def links_of(self, rows: I64) -> Links:
+        """Both ways, between the places of the `rows`, which ascend. Any other photo is -1."""
+        holders = np.unique(self.local.segments_of(rows)).tolist()
+        links = Links.join([self.segments[n].links.found_by(rows) for n in holders])
+        places = np.searchsorted(rows[:-1], links.rows)
+        return replace(links, rows=np.where(rows[places] == links.rows, places, -1)).both_ways()
 
     def row_of(self, photo: int) -> int | None:
         """None unless the photo is live."""

@@ -40,7 +40,6 @@ def find_landmarks(
         odds = verdict.odds(snapshot, verdict.MERGING, proposals.clues) - _CAUTION
         if verdict.is_calibrated(snapshot):
             odds = np.where(proposals.are_outlying, np.maximum(odds, _OUTLYING_ODDS), odds)
-            odds[proposals.are_look_alikes] = -np.inf
         return odds + where.odds(labels, *proposals[:2])
 
     pairs = snapshot.pairs.among(shown)

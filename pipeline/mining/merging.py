@@ -52,15 +52,13 @@ _VOTERS = 5  # of each photo's pairs with other groups
 _CONSIDERED = 6  # groups
 _PROPOSED = 2
 _ROUNDS = 40
-_LONE_COSINE, _CHANCE_COSINE = (
-    0.6,
-    0.2,
-)  # of a single photo with itself, and with a group that it does not see
-# The judge has learnt from landmarks that each show one side. A few photos of another side, or of the night,
+_LONE_COSINE = 0.6  # of a single photo with itself
+_CHANCE_COSINE = 0.2  # with a group that it does not see
+# The judge has seen few landmarks, and those much alike. A few photos of another side, or of the night,
 # are known by density: they lie near a large group, and far nearer to it than to any other.
 _ESTABLISHED, _LARGER, _LEAST_RIVAL = 8, 3, 5  # photos; a ratio; photos
 _MAJORITY, _LEAST_COSINE, _NEARLY, _LEAD = 0.6, 0.4, 0.68, 0.12
-_MATCHING_COSINE, _LONE_MATCHING_COSINE = 0.72, 0.8  # for a group that matches itself, and for any other
+_MATCHING_COSINE = 0.72  # from here a group that matches itself would match them too, or is a look-alike
 _BLOCK = 32_768
 
 
@@ -69,7 +67,6 @@ class Proposals(NamedTuple):
     theirs: I64
     clues: F32  # (proposals, MERGING_CLUES)
     are_outlying: Bools  # whether ours is, to the network, an outlying part of theirs and of nothing else
-    are_look_alikes: Bools  # so alike that their features would match if they were one, and yet they do not
 
 
 Judge = Callable[[Ints, Proposals], F64]  # from the labels, to the logarithm of each proposal's odds
@@ -221,10 +218,7 @@ def _proposals(labels: Ints, edges: Edges, sums: F32) -> Proposals:
         & (named["our vote"] >= _MAJORITY)
         & (named["cosine"] >= np.maximum(_LEAST_COSINE, _NEARLY * own_cosine[theirs]))
         & (named["cosine"] >= rivals(cosines * is_large, _CHANCE_COSINE)[:, 0] + _LEAD)
-    )
-    surely_matching = np.where(own_best(inner.solid)[ours] >= 0.5, _MATCHING_COSINE, _LONE_MATCHING_COSINE)
-    are_look_alikes = (
-        (solid[chosen] == 0) & (named["their own solid share"] >= 0.5) & (named["cosine"] >= surely_matching)
+        & ((named["cosine"] < _MATCHING_COSINE) | (own_best(inner.solid)[ours] < 0.5))
     )
     clues = np.stack([named[name] for name in MERGING_CLUES], axis=1).astype(np.float32)
-    return Proposals(ours, theirs, clues, are_outlying, are_look_alikes)
+    return Proposals(ours, theirs, clues, are_outlying)

@@ -31,6 +31,10 @@ class Chains:
     support: F64  # the overlaps of all chains that end in it, summed
     links: F64  # the number of its links, to any photo
 
+    @property
+    def strength(self) -> F64:
+        return self.odds * self.overlap
+
 
 def follow(links: Links, odds: Floats, boxes: Floats, maps: Floats) -> Chains:
     """`links` run both ways, between photos that are numbered as in the other arguments, or to -1 for others.
@@ -60,7 +64,7 @@ def follow(links: Links, odds: Floats, boxes: Floats, maps: Floats) -> Chains:
         found.support[:] += np.bincount(targets, overlap / hop, count)
         order = np.argsort(-overlap * weakest, kind="stable")
         best = order[np.unique(targets[order], return_index=True)[1]]
-        best = best[overlap[best] * weakest[best] > (found.overlap * found.odds)[targets[best]] + 1e-3]
+        best = best[overlap[best] * weakest[best] > found.strength[targets[best]] + 1e-3]
         best = best[~reached[targets[best]] | (hop == 1)]
         ends, onward = targets[best], own.maps[best].astype(float)
         found.hops[ends], found.odds[ends], found.overlap[ends] = hop, weakest[best], overlap[best]
@@ -76,4 +80,13 @@ def follow(links: Links, odds: Floats, boxes: Floats, maps: Floats) -> Chains:
             found.maps[leading],
         )
         reached |= leading
+    return found
+
+
+def ties(links: Links, first: int, count: int) -> F64:
+    """For each photo, the odds of the weakest link on its best way to the `first`; 0 if there is none."""
+    links, found = links.subset(links.rows.min(axis=1) >= 0), np.zeros(count)
+    found[first] = _MOST_ODDS
+    for _ in range(_HOPS + 1):
+        np.maximum.at(found, links.rows[:, 1], np.minimum(found[links.rows[:, 0]], links.odds))
     return found

@@ -5,39 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from photolode.core.topk import largest
-from photolode.core.types import F32, F64, I64, Bools, Floats
+from photolode.core.types import F32, Bools, Reals
 from photolode.pipeline.index.links import Links, carried
-from photolode.pipeline.index.pairs import UNPROVED
+from photolode.pipeline.index.pairs import UNPROVED, VERIFIED_CONFIDENCE
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.models.documents import document_odds
-from photolode.pipeline.search import chains, verdict, watermarks
-from photolode.pipeline.search.clues import COLUMN, Surroundings, clues_of, maps_of
+from photolode.pipeline.search import chains, verdict
+from photolode.pipeline.search.clues import COLUMN, Surroundings, clues_of
 from photolode.pipeline.search.query import Candidates, Judged, Query, Weighed
 
-OF_VECTORS = "like the sure", "cosine", "near cosine", "far cosine", "document"
+OF_VECTORS = "like the sure", "near cosine", "document"
 # The clues of a hit, as `clues.CLUES` has those of a pair.
 HIT_CLUES = {
     "own odds": 1,
-    "chain": 1,  # the best one's odds, times its overlap
-    "overlap": 1,
+    "features' odds": 1,
+    "close inliers": 1,
+    "borne out": 1,
+    "chain": 1,  # the best one's strength
+    "short chain": 1,  # the same, if it has but one link
     "hops": -1,
-    "support": 1,
     "share of support": 1,
+    "sure links": 1,  # the share of its links that lead to sure hits
+    "tie to the first": 1,  # the weakest link on the best way to the first hit, whatever parts they share
     "diffused": 1,
     "score": 1,
-    "sure hits": 1,  # their number: whether the thing is there at all, and how often
     "likely neighbours": 1,  # the share of its edges in the graph that lead to such hits
     "sure neighbours": 1,
     "chained neighbours": 1,
-    "close inliers": 1,
+    "best odds": 1,  # these two say whether the thing is there at all
+    "anchors": 1,
+    "like the sure": 1,
+    "near cosine": -1,
     "document": -1,
-    **dict.fromkeys(("best odds", "links", "rank", "photos"), verdict.EITHER),
-    **dict.fromkeys(OF_VECTORS[:-1], verdict.EITHER),
 }
 
-# What bears a hit out: the logarithm of its odds by the features alone, by all its own clues or by a chain.
-_FEATURES_ODDS, _PROVING_ODDS, _CHAIN_ODDS = 1.0, 3.5, 2.0
-_CHAIN_ANCHORS, _MANY_ANCHORS = 2, 7  # hits that are sure by their features: for a strong chain, and for any
+# What bears a hit out. Inliers count as far as they are telling, and an *anchor* is a sure hit with many.
+_FEW_INLIERS, _ANCHOR_INLIERS = 7, 20
+_PROVING_ODDS = 5.5
+_SHORT_CHAIN, _MANY_ANCHORS = 1.0, 3
+_CONFIDENCE_SHARE = 0.23  # of the final score
 _MOST_DOUBT = 1.5
 _STEPS = 6  # along the graph, from the sure hits
 _EXPANDED = 8  # sure hits that stand in for the query
@@ -49,13 +55,11 @@ def weigh(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     if not (new := [row for row in found.matches if row not in found.weighed]):
         return found
     rows, matches, probe = np.array(new), [found.matches[row] for row in new], found.probe
-    patches = snapshot.local.patch_matches(probe.patches, rows, maps_of(matches))
+    patches = snapshot.local.patch_matches(probe.patches, rows)
     cosines = snapshot.vectors.cosines(query.vector, rows)
-    around = found.surroundings or Surroundings.of(cosines, patches)
-    own = dict(zip(new, matches, strict=True))
-    marked = watermarks.witnesses(snapshot, probe.local, query.vector, own, probe.length)
+    around = found.surroundings or Surroundings.of(cosines, patches, verdict.telling(snapshot, probe.patches))
     given = {
-        "pasted": np.array([marked.get(row, 0) > 0 for row in new], float),
+        "pasted": np.array([found.mark_votes.get(row, 0) > 0 for row in new], float),
         "words": probe.word_shares(rows),
         "cosine": cosines,
         "document": verdict.chance(document_odds(snapshot.vectors.embedder, query.vector[None])),
@@ -86,9 +90,10 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
         if len(match := found.best_match(rows[n])) >= _LEAST_POINTS:
             boxes[n], maps[n], shown[n] = match.box, match.map, True
     boxes = carried(boxes, maps)
-    led = chains.follow(_links_of(snapshot, found.rows), np.where(shown, odds, -np.inf), boxes, maps)
+    links = snapshot.links_of(found.rows)
+    led = chains.follow(links, np.where(shown, odds, -np.inf), boxes, maps)
     pairs = np.array([found.weighed[row].clues for row in rows])
-    clues = _hit_clues(snapshot, query, found, pairs, led)
+    clues = _hit_clues(snapshot, query, found, pairs, links, led)
     # The other photos can add to a match, but hardly take from it. Documents all match each other a little.
     in_context = np.where(
         pairs[:, COLUMN["document"]] < 0.5, verdict.odds(snapshot, verdict.HIT, clues), -np.inf
@@ -97,35 +102,42 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     chained = (led.overlap >= _LEAST_OVERLAP) & ((odds < verdict.EVEN) | ~shown)
     boxes[chained], maps[chained] = led.boxes[chained], led.maps[chained]
     # However likely it is, a photo is not verified unless geometry bears that out and shows where.
-    confidence = np.where(
-        _are_borne_out(odds, pairs, led) & (shown | chained), confidence, np.minimum(confidence, UNPROVED)
-    )
+    is_proved = _are_borne_out(found, led) & (shown | chained)
+    confidence = np.where(is_proved, confidence, np.minimum(confidence, UNPROVED))
     judged = map(Judged, clues, confidence.tolist(), chained.tolist(), boxes, maps)
     return replace(found, judged=dict(zip(rows, judged, strict=True)))
 
 
-def _are_borne_out(odds: F64, pairs: F32, led: chains.Chains) -> Bools:
-    """In the end by local features. On a new kind of photo, the judges trust the network too far."""
-    by_features = verdict.features_odds(pairs)
-    anchors = np.count_nonzero((by_features > _FEATURES_ODDS) & (odds >= chains.SURE))
+def favour_the_sure(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
+    """Add each row's confidence to its score. All that are verified gain the same, and keep their order."""
+    assert found.scores is not None
+    confidence = np.array([found.judged[row].confidence for row in found.rows.tolist()])
+    sure = np.minimum(confidence / VERIFIED_CONFIDENCE, 1) * (found.scores > 0)
+    return replace(found, scores=(1 - _CONFIDENCE_SHARE) * found.scores + _CONFIDENCE_SHARE * sure)
+
+
+def _are_borne_out(found: Candidates, led: chains.Chains) -> Bools:
+    """By plain counts, which hold on a new kind of photo better than a judge does.
+
+    Along a street or a corridor, each photo matches the next, and a long chain drifts off the query's thing.
+    Only a thing that several photos show clearly is followed over more than one link.
+    """
+    odds, anchors = found.odds, _anchors(found)
     return (
-        (by_features > _FEATURES_ODDS)
-        | ((odds > _PROVING_ODDS) & (by_features > verdict.EVEN))
-        | ((led.odds * led.overlap > _CHAIN_ODDS) & (anchors >= _CHAIN_ANCHORS))
+        ((found.telling_inliers(1) >= _FEW_INLIERS) & (odds >= chains.SURE))
+        | (odds > _PROVING_ODDS)
+        | ((led.hops == 1) & (led.strength > _SHORT_CHAIN) & (anchors > 0))
         | ((led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS))
     )
 
 
-def _links_of(snapshot: Snapshot, rows: I64) -> Links:
-    """Both ways, by the places of the `rows`, which ascend."""
-    firsts = np.cumsum([0, *map(len, snapshot.segments)])
-    holders = np.unique(np.searchsorted(firsts, rows, "right") - 1)
-    links = Links.join([snapshot.segments[n].links.found_by(rows) for n in holders.tolist()])
-    places = np.searchsorted(rows[:-1], links.rows)
-    return replace(links, rows=np.where(rows[places] == links.rows, places, -1)).both_ways()
+def _anchors(found: Candidates) -> int:
+    return int(np.count_nonzero((found.telling_inliers(1) >= _ANCHOR_INLIERS) & (found.odds >= chains.SURE)))
 
 
-def _hit_clues(snapshot: Snapshot, query: Query, found: Candidates, pairs: F32, led: chains.Chains) -> F32:
+def _hit_clues(
+    snapshot: Snapshot, query: Query, found: Candidates, pairs: F32, links: Links, led: chains.Chains
+) -> F32:
     """`pairs` are the rows' own clues."""
     assert found.scores is not None
     odds = found.odds
@@ -144,21 +156,23 @@ def _hit_clues(snapshot: Snapshot, query: Query, found: Candidates, pairs: F32, 
         "score": found.scores / max(found.scores.max(), 1e-9),
         "likely neighbours": walk @ likely,
         "sure neighbours": walk @ reached,
-        "chained neighbours": walk @ np.maximum(sure, led.odds * led.overlap > 1),
+        "chained neighbours": walk @ np.maximum(sure, led.strength > 1),
     }
-    named: dict[str, Floats] = {
+    to_sure = (links.rows.min(axis=1) >= 0) & (sure[links.rows[:, 1]] > 0)
+    named: dict[str, Reals] = {
         **{name: pairs[:, column] for name, column in COLUMN.items()},
         **{name: np.log(values + 0.01) for name, values in shares.items()},
         "own odds": odds.clip(-6, 12),
-        "best odds": np.where(odds == best[1], best[0], best[1]).clip(verdict.HOPELESS, 6),
-        "chain": led.odds * led.overlap,
-        "overlap": led.overlap,
+        "features' odds": verdict.features_odds(pairs),
+        "borne out": _are_borne_out(found, led),
+        "chain": led.strength,
+        "short chain": led.strength * (led.hops == 1),
         "hops": np.where(led.hops, led.hops, 4),
-        "support": np.log1p(led.support),
         "share of support": led.support / (led.links + 1),
-        "links": np.log1p(led.links),
-        "sure hits": np.full(len(odds), np.log1p(sure.sum())),
-        "rank": np.log1p(np.argsort(np.argsort(-found.scores, kind="stable"))),
+        "sure links": np.bincount(links.rows[to_sure, 0], minlength=len(odds)) / (led.links + 2),
+        "tie to the first": chains.ties(links, int(found.scores.argmax()), len(odds)),
+        "best odds": np.where(odds == best[1], best[0], best[1]).clip(verdict.HOPELESS, 6),
+        "anchors": np.full(len(odds), np.log1p(_anchors(found))),
         "like the sure": (cosines * others).sum(axis=1) / others.sum(axis=1),
     }
     return np.stack([named[name] for name in HIT_CLUES], axis=1).astype(np.float32)

@@ -114,7 +114,8 @@ class Candidates:
     rows: I64 = field(default_factory=lambda: np.empty(0, np.int64))
     likeness: F32 = field(default_factory=lambda: np.empty(0, np.float32))  # of each row's vector
     matches: Mapping[int, Match] = field(default_factory=dict)  # of the rows that have been verified
-    weighed: Mapping[int, Weighed] = field(default_factory=dict)  # likewise
+    mark_votes: Mapping[int, int] = field(default_factory=dict)  # from `watermarks.witnesses`
+    weighed: Mapping[int, Weighed] = field(default_factory=dict)  # of verified rows
     surroundings: Surroundings | None = None
     judged: Mapping[int, Judged] = field(default_factory=dict)
     diffused: Floats | None = None  # what reaches each row through the graph
@@ -147,6 +148,10 @@ class Candidates:
         """Of each row; 0 until it is weighed."""
         column, known = COLUMN[name], map(self.weighed.get, self.rows.tolist())
         return np.array([own.clues[column] if own else 0 for own in known], np.float32)
+
+    def telling_inliers(self, most: float) -> Floats:
+        """Of each row. One counts for less on a patch that tells little, and for `most` at best."""
+        return np.minimum(np.exp(self.clues("telling inliers")), most) * self.inliers
 
     def best_match(self, row: int) -> Match:
         """Of a row that is weighed: that of its features, or where those are few that of its patches."""

@@ -23,7 +23,7 @@ SPREAD: tuple[stages.Stage, ...] = (
     stages.diffuse,
     stages.fuse,
 )
-SEARCH = *SPREAD, *JUDGE, stages.keep_best
+SEARCH = *SPREAD, *JUDGE, judging.favour_the_sure, stages.keep_best
 
 Proof = Literal["features", "patches", "chain"]
 
@@ -51,8 +51,8 @@ def rank(snapshot: Snapshot, query: Query) -> list[Found]:
 def explain(snapshot: Snapshot, query: Query, row: int) -> Found:
     """One row, as `rank` judges it."""
     found = stages.run(SPREAD, snapshot, query)
-    found = stages.verify_rows(snapshot, stages.including(snapshot, query, found, row), [row])
-    found = stages.run(JUDGE, snapshot, query, found)
+    found = stages.verify_rows(snapshot, query, stages.including(snapshot, query, found, row), [row])
+    found = stages.run([*JUDGE, judging.favour_the_sure], snapshot, query, found)
     return _judged(query, found.subset(found.rows == row))[0]
 
 

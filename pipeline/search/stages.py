@@ -12,7 +12,7 @@ import numpy as np
 
 from photolode.core.threads import beside
 from photolode.core.topk import largest
-from photolode.core.types import F64, I32, I64, Floats, Ints
+from photolode.core.types import F64, I32, I64, Floats, Reals
 from photolode.pipeline.features.placement import placement_of
 from photolode.pipeline.features.sift import LocalFeatures
 from photolode.pipeline.features.verification import FIRM, Match
@@ -30,7 +30,9 @@ _MOST_MARKS = 3  # one match shows one mark, so each takes a round
 _PROBED_FEATURES = 400  # the strongest, which tell whether the mirror image is worth a comparison
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
-_PATCHES_SHARE, _INLYING_SHARE, _HALF_LEAD = 0.5, 0.7, 0.23
+_MOST_TELLING = 1.3  # what an inlier may count for
+_LEAD = {"distinct patches": 1, "distinct patch inliers": 0.7, "singular matches": 0.3}
+_PATCHES_SHARE, _HALF_LEAD = 0.55, 0.28
 _DIFFUSED_SHARE, _COPY_SHARE = 0.92, 0.1
 _SURE_SHARE = 0.25  # of a seed's strength, for its confidence
 _PART = 0.6  # of a long picture's side, the most that counts as a part of it
@@ -70,21 +72,23 @@ def shortlist(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates
 def verify(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """Match the rows' geometry with the query's. Once they have scores, only that of the best."""
     rows = found.rows if found.scores is None else found.rows[largest(found.scores, max(query.k, SHORTLIST))]
-    return verify_rows(snapshot, found, rows.tolist())
+    return verify_rows(snapshot, query, found, rows.tolist())
 
 
-def verify_rows(snapshot: Snapshot, found: Candidates, rows: Iterable[int]) -> Candidates:
+def verify_rows(snapshot: Snapshot, query: Query, found: Candidates, rows: Iterable[int]) -> Candidates:
     if not (new := sorted(set(rows).difference(found.matches))):
         return found
-    matches = snapshot.local.matches(found.probe.matcher, np.array(new))
-    return replace(found, matches={**found.matches, **matches})
+    probe = found.probe
+    matches = snapshot.local.matches(probe.matcher, np.array(new))
+    votes = watermarks.witnesses(snapshot, probe.local, query.vector, matches, probe.length)
+    return replace(found, matches={**found.matches, **matches}, mark_votes={**found.mark_votes, **votes})
 
 
 def drop_watermarks(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """Start again without the features that the matches show to lie on a mark."""
     for _ in range(_MOST_MARKS):
         old = found.probe
-        kept = ~watermarks.on_marks(snapshot, old.local, query.vector, found.matches, old.length)
+        kept = ~watermarks.on_marks(old.local, found.matches, found.mark_votes, old.length)
         if kept.all():
             break
         probe = Probe(snapshot, query, old.local.subset(kept), old.words[kept], old.mirrored)
@@ -158,18 +162,23 @@ def find_source(snapshot: Snapshot, query: Query, found: Candidates) -> Candidat
 def fuse(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     """Score each row by its evidence, and by what diffusion has brought it, if that has run."""
     words, weight = found.probe.word_scores(found.rows), snapshot.network_weight
-    evidence = _WORDS_SHARE * found.probe.word_shares(found.rows)
-    evidence = local = evidence + (1 - _WORDS_SHARE) * _geometry(found.inliers)
-    if len(query.vector):
+    shares = found.probe.word_shares(found.rows)
+
+    def local(inliers: Reals) -> F64:
+        return _WORDS_SHARE * shares + (1 - _WORDS_SHARE) * _geometry(inliers)
+
+    def with_vectors(evidence: F64) -> F64:
         # Below the typical cosine, a slight slope still orders the tail of a long ranking.
         alike = np.clip(np.maximum(found.likeness, 1e-3 * np.exp(found.likeness)), 0, 1)
-        evidence = (1 - weight) * evidence + weight * alike
-    plain = evidence
+        return (1 - weight) * evidence + weight * alike if len(query.vector) else evidence
+
+    evidence = plain = with_vectors(local(found.inliers))
     if len(found.probe.patches):
+        telling = local(found.telling_inliers(_MOST_TELLING))
+        lead = sum(share * found.clues(name) for name, share in _LEAD.items())
         # A turned or tiny copy has other patches, and some photos have none: there the features speak.
-        lead = found.clues("distinct patches") + _INLYING_SHARE * found.clues("distinct patch inliers")
-        by_patches = np.maximum(lead**3 / (lead**3 + _HALF_LEAD**3), local**3)
-        evidence = (1 - _PATCHES_SHARE) * evidence + _PATCHES_SHARE * by_patches
+        by_patches = np.maximum(lead**3 / (lead**3 + _HALF_LEAD**3), telling**3)
+        evidence = (1 - _PATCHES_SHARE) * with_vectors(telling) + _PATCHES_SHARE * by_patches
     if found.diffused is None:
         return replace(found, scores=evidence)
     blend = _DIFFUSED_SHARE * found.diffused + (1 - _DIFFUSED_SHARE) * evidence
@@ -221,6 +230,6 @@ def _shortlisted(snapshot: Snapshot, query: Query, probe: Probe, count: int) -> 
     return np.sort(rows[rows != query.own_row])
 
 
-def _geometry(inliers: Ints | int) -> F64:
+def _geometry(inliers: Reals | int) -> F64:
     excess = np.maximum(np.subtract(inliers, _CHANCE_INLIERS), 0)
     return excess / (excess + _HALF_INLIERS)

@@ -14,18 +14,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from photolode.core.types import F64, Bools, Floats
+from photolode.core.types import F32, F64, Bools, Floats, Reals
+from photolode.pipeline.features.patch_codes import Patches
 from photolode.pipeline.index.pairs import odds_by_inliers
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search.clues import COLUMN
 
+TELLING = "telling"  # the judge of a patch, by its bits: whether matches there tend to be right
 # The judges of a pair, by what they go by beside the local features.
 FEATURES, VECTORS, PATCHES = "features", "vectors", "patches"
 # Those of a hit, of two groups and of a query's landmark. Each has a twin that does without the network.
 HIT, MERGING, SIGHTING = "hit", "merging", "sighting"
 TWIN = " without the network"
-EITHER = 2  # beside 1 and -1, the sign of a clue that only says how to read the others
 EVEN, HOPELESS = 0.0, -3.0  # logarithms of odds
+
+_MANY_PATCHES = 3  # a patch's odds count as often as this, since a thing has several
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Judge:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{name: np.array(values, float) for name, values in stored.items()})
 
-    def __call__(self, clues: Floats) -> F64:
+    def __call__(self, clues: Reals) -> F64:
         """The logarithm of the odds, for each row."""
         x = clues.clip(self.lowest, self.highest)
         units = np.logaddexp(0, np.einsum("ij,jk->ik", x, self.hidden) + self.thresholds)
@@ -56,6 +59,12 @@ def judges() -> dict[str, Judge]:
 
 def read_judges(path: Traversable) -> dict[str, Judge]:
     return {name: Judge.from_json(own) for name, own in json.loads(path.read_bytes()).items()}
+
+
+def telling(snapshot: Snapshot, patches: Patches) -> F32:
+    """The weight of each patch, from 0 to 2."""
+    odds = judges()[TELLING](patches.bits) if is_calibrated(snapshot) else np.zeros(len(patches))
+    return 2 * chance(_MANY_PATCHES * odds).astype(np.float32)
 
 
 def features_odds(clues: Floats) -> F64:

@@ -30,16 +30,16 @@ _REACH = 5  # cells across, around a marked one
 
 
 def on_marks(
-    snapshot: Snapshot, local: LocalFeatures, vector: F32, matches: Mapping[int, Match], length: float
+    local: LocalFeatures, matches: Mapping[int, Match], said: Mapping[int, int], length: float
 ) -> Bools:
-    """A mask of the features in `local`, from their `matches` with rows of the snapshot.
+    """A mask of the features in `local`, from their `matches` and what the `witnesses` have `said`.
 
     `length` is the picture's `FeatureTable.length`.
     """
     positions, cells = local.frames[:, :2].astype(float), round(_CELLS * length)
     shape = np.ceil(positions.max(axis=0, initial=0) * cells).astype(int).clip(_CELLS, cells)
     against, backing = np.zeros((2, *shape), np.int16)
-    for row, votes in witnesses(snapshot, local, vector, matches, length).items():
+    for row, votes in said.items():
         _vote(matches[row].points, cells, votes or 1, against if votes else backing)
     marked = (against >= _VOTES) & (against > backing)
     if np.count_nonzero(marked) < _LEAST_CELLS:

@@ -50,7 +50,7 @@ def test_the_report_finds_what_is_planted(labelled):
 def test_training_writes_judges_that_the_report_can_use(labelled, tmp_path):
     shipped = dict(verdict.judges())
     try:
-        run(train_verdict, "--target", tmp_path / "source", MIXED=1, PAGES=5, LOOKS=2, EACH=(2,))
+        run(train_verdict, "--target", tmp_path / "source", MIXED=1, PAGES=5, LOOKS=2, EACH=(2,), SIDED=(2,))
     finally:
         verdict.judges.cache_clear()
         documents.probe.cache_clear()
@@ -60,6 +60,8 @@ def test_training_writes_judges_that_the_report_can_use(labelled, tmp_path):
     }
     assert not any((own.linear == shipped[name].linear).all() for name, own in learnt.items())
     assert len(json.loads((tmp_path / "source/models/documents.json").read_text())["direction"]) == 384
-    said = run(verdicts, "sparse", "kinds", "crowd", "--left-out", "build/training", SEEDS=1, FOREIGN=1)
+    said = run(
+        verdicts, "sparse", "sides", "kinds", "crowd", "--left-out", "build/training", SEEDS=1, FOREIGN=1
+    )
     assert figures(said, "distractors") == [[10]] and figures(said, "mAP, original")[0][0] == 1
     assert figures(said, "photos in landmarks: documents")[0][0] == 0

@@ -113,10 +113,10 @@ def print_waiting(names: Sequence[WaitingName]) -> None:
         click.echo("A name returns with its landmark. To remove one: photolode name LANDMARK ''")
 
 
-def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:
+def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str], numbers: int = 0) -> None:
     if rows:
         click.echo()
-        table(rows[:_MOST_SHOWN], headers)
+        table(rows[:_MOST_SHOWN], headers, numbers)
     if len(rows) > _MOST_SHOWN:
         click.echo(f"and {len(rows) - _MOST_SHOWN:,} more; --json lists them all")
 

@@ -165,7 +165,7 @@ def _print_location(found: Location) -> None:
         (w.inliers, percent(w.confidence), f"{w.latitude:.6f}, {w.longitude:.6f}", w.path)
         for w in found.evidence
     ]
-    console.print_some(witnesses, ("inliers", "confidence", "taken at", "photo"))
+    console.print_some(witnesses, ("inliers", "confidence", "taken at", "photo"), numbers=2)
 
 
 def _print_hits(hits: Sequence[Hit], warns: bool = True) -> None:

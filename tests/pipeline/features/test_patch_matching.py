@@ -2,26 +2,24 @@ import numpy as np
 import pytest
 
 from photolode.pipeline.features.patch_codes import NO_PATCHES, Patches, PatchTable
-from photolode.pipeline.features.patch_matching import OUTSIDE, match_patches, segmented
+from photolode.pipeline.features.patch_matching import match_patches, segmented
 
 TOKENS = np.random.default_rng(0).normal(size=(12, 20, 384)).astype(np.float32)
 
 
-def matched(query, photos, maps=None):
+def matched(query, photos):
     tables = segmented([PatchTable.of(photos[:1]), PatchTable.of(photos[1:] or [NO_PATCHES])])
-    maps = np.zeros((len(photos), 2, 3)) if maps is None else np.array(maps, float)
-    return match_patches(query, tables, np.arange(len(photos)), maps)
+    return match_patches(query, tables, np.arange(len(photos)))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 7), (16, 17)])
 def test_each_patch_finds_its_nearest_by_bits(shape):
     query, photo = Patches.of(TOKENS), Patches.of(np.random.default_rng(1).normal(size=(*shape, 384)))
-    ours, theirs = (np.unpackbits(own.codes.view(np.uint8)).reshape(-1, 256) for own in (query, photo))
-    distances = (ours[:, None] != theirs).sum(axis=2)
+    distances = (query.bits[:, None] != photo.bits).sum(axis=2)
     found, nearest = matched(query, [photo]), distances.argmin(axis=1)
     np.testing.assert_allclose(found.alike[0], 1 - distances.min(axis=1) / 128)
     np.testing.assert_allclose(found.targets[0], photo.positions[nearest], atol=1e-6)
-    assert ((found.support[0] > 0) == (distances.argmin(axis=0)[nearest] == np.arange(len(ours)))).all()
+    assert (found.mutual[0] == (distances.argmin(axis=0)[nearest] == np.arange(len(query)))).all()
 
 
 def test_a_noisy_part_is_placed_and_a_shuffled_one_is_not():
@@ -38,11 +36,10 @@ def test_a_noisy_part_is_placed_and_a_shuffled_one_is_not():
     np.testing.assert_allclose(found.maps[0], [[0.5, 0, 0.3], [0, 0.5, 0.1]], atol=0.01)
 
 
-def test_agreement_is_measured_where_the_given_map_lies():
+def test_a_position_is_in_its_own_patch_or_the_nearest():
     whole = Patches.of(TOKENS)
-    same, shifted = matched(whole, [whole, whole], [np.eye(2, 3), [[1, 0, 0.5], [0, 1, 0]]]).agreement
-    assert (same == 1).all()
-    assert (shifted.reshape(12, 20)[:, 10:] == OUTSIDE).all() and shifted.max() < 0.3
+    assert whole.at(whole.positions).tolist() == list(range(240))
+    assert whole.at(np.array([[-0.1, 0], [1, 0.7]])).tolist() == [0, 239]
 
 
 def test_a_table_keeps_each_photos_grid():

@@ -19,7 +19,7 @@ def test_a_likely_match_that_leads_is_enough():
 
 @pytest.mark.parametrize(
     "witnesses",
-    [[], [(0, -0.5, 9)], [(0, 1.5, 4)], [(0, 4, 25), (3000, 3, 20)]],
+    [[], [(0, -0.5, 9)], [(0, 0.8, 4)], [(0, 4, 25), (3000, 3, 20)]],
     ids=["none", "unlikely", "the network's word alone", "a road marking in two places"],
 )
 def test_no_answer_is_better_than_a_guess(witnesses):

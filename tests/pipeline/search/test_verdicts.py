@@ -34,7 +34,7 @@ LEFT, RIGHT, WHOLE = (0, 0, 0.4, 1), (0.6, 0, 1, 1), (0, 0, 1, 1)
 def test_more_of_what_speaks_for_a_thing_never_lowers_its_odds(name):
     judge, signs = verdict.judges()[name], np.array(list(SIGNS[name].values()))
     clues = np.random.default_rng(0).uniform(judge.lowest, judge.highest, (200, len(signs)))
-    steps = np.diag(signs * (signs != verdict.EITHER) * 0.3)
+    steps = np.diag(signs * 0.3)
     gains = np.array([judge(clues + step) - judge(clues) for step in steps])
     assert gains.min() > -1e-3 and gains.max() > 0.1
 
@@ -58,6 +58,12 @@ def test_a_chain_runs_only_through_the_part_that_the_query_shows():
 
 def test_a_doubtful_hit_starts_no_chain():
     assert not followed([(0, 1, LEFT)], [0.5, -4]).hops.any()
+
+
+def test_a_tie_is_the_weakest_link_of_the_best_way():
+    rows, odds = np.int32([[0, 1], [1, 2], [0, 2], [3, 4], [2, -1]]), np.float32([6, 4, 2, 7, 7])
+    links = Links(rows, odds, np.float32([WHOLE] * 5), np.float32([np.eye(2, 3)] * 5)).both_ways()
+    assert chains.ties(links, 0, 5)[1:].tolist() == [6, 4, 0, 0]
 
 
 def test_a_link_is_carried_back_through_its_map():
@@ -131,6 +137,15 @@ def test_a_page_verifies_itself_and_not_its_like(desk, tmp_path):
     pages.document(0, 9).save(tmp_path / "other.png")
     assert [hit.path.name for hit in desk.query(tmp_path / "same.jpg") if hit.verified] == ["page0-1.png"]
     assert not any(hit.verified for hit in desk.query(tmp_path / "other.png"))
+
+
+def test_a_patch_of_sky_tells_less_than_one_of_a_wall(desk, tmp_path):
+    picture = photo(1, 0).resize((448, 448))
+    picture.paste(Image.linear_gradient("L").resize((448, 224)).point(lambda value: 190 + value // 5))
+    picture.save(tmp_path / "skyline.png")
+    patches = desk._reader.describe(tmp_path / "skyline.png", None).patches
+    sky, below = verdict.telling(desk._reader.snapshot(), patches).reshape(2, -1).mean(axis=1)
+    assert sky < 0.7 * below
 
 
 def test_patches_find_a_wall_whose_features_are_gone(desk, tmp_path):
