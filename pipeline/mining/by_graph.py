@@ -26,6 +26,10 @@ _REFERENCE_WEIGHT = 3000
 _CAUTION = 0.6  # taken from the logarithm of the odds, as a wrong landmark costs more than a missed one
 _OUTLYING_ODDS = 0.2  # so low that they merge last, and not against their GPS
 _SOLID_SHARE, _VERIFIED_SHARE = 0.45, 0.75  # of a landmark's photos, either of which is enough
+# Among many motorbikes or chairs, each finds one that it matches a little. So some of a group's photos must
+# match better than that, by so many inliers for each unit of the logarithm of its size.
+_FEW, _CLEAR_SHARE, _CLEAR_INLIERS, _MOST_CLEAR = 4, 0.25, 7, 40
+_PART_INLIERS = 20
 
 
 def find_landmarks(
@@ -68,14 +72,16 @@ def views_of(pairs: Pairs, where: Whereabouts, progress: Progress) -> I64:
 
 
 def without_kinds(labels: I64, edges: Edges) -> I64:
-    """A group that hardly any features hold together is a kind of thing. It falls into its solid parts."""
+    """A group that hardly any features hold together is a kind of thing. It falls into its firm parts."""
     inner, sizes = edges.subset(labels[edges.rows] == labels[edges.others]), np.bincount(labels)
 
     def share(chosen: Bools) -> F64:
         return np.bincount(labels[np.unique(inner.rows[chosen])], minlength=len(sizes)) / sizes
 
     is_kind = (share(inner.solid) < _SOLID_SHARE) & (share(inner.verified) < _VERIFIED_SHARE) & (sizes > 2)
-    inner = inner.subset(inner.solid)
+    clear = np.minimum(_CLEAR_INLIERS * np.log1p(sizes), _MOST_CLEAR)[labels[inner.rows]]
+    is_kind |= (share(inner.solid & (inner.inliers >= clear)) < _CLEAR_SHARE) & (sizes > _FEW)
+    inner = inner.subset(inner.solid & (inner.inliers >= _PART_INLIERS))
     joins = sparse.csr_array((np.ones(len(inner.rows)), (inner.rows, inner.others)), shape=(len(labels),) * 2)
     return np.where(is_kind[labels], len(sizes) + connected_components(joins, directed=False)[1], labels)
 

@@ -96,6 +96,12 @@ def test_a_kind_of_thing_is_no_landmark():
     assert groups([*clique(dogs, 8, 0.4), (0, 1, 90, 0.9)], 12, alike((dogs, 0.75))) == [[0, 1]]
 
 
+def test_many_of_a_kind_need_better_matches_than_a_few():
+    chairs = list(range(30))
+    assert groups([*clique(chairs, 16, 0.5), (0, 1, 90, 0.9)], 30, alike((chairs, 0.75))) == [[0, 1]]
+    assert groups(clique(chairs[:5], 16, 0.5), 5, alike((chairs[:5], 0.75))) == [chairs[:5]]
+
+
 def test_the_same_side_in_another_town_does_not_join():
     side = [20, 21, 22]
     where = [(n, None, *(BERLIN if n in side else LUND)) for n in A + side]
