@@ -6,6 +6,7 @@ import numpy as np
 
 from photolode.core.topk import largest
 from photolode.core.types import F32, Bools, Reals
+from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.links import Links, carried
 from photolode.pipeline.index.pairs import UNPROVED, VERIFIED_CONFIDENCE
 from photolode.pipeline.index.snapshot import Snapshot
@@ -58,11 +59,15 @@ def weigh(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     patches = snapshot.local.patch_matches(probe.patches, rows)
     cosines = snapshot.vectors.cosines(query.vector, rows)
     around = found.surroundings or Surroundings.of(cosines, patches, verdict.telling(snapshot, probe.patches))
+    # Print matches print, whichever of the two is the document.
+    as_document = document_odds(
+        snapshot.vectors.embedder, np.r_[query.vector[None], snapshot.vectors.take(rows)]
+    )
     given = {
         "pasted": np.array([found.mark_votes.get(row, 0) > 0 for row in new], float),
         "words": probe.word_shares(rows),
         "cosine": cosines,
-        "document": verdict.chance(document_odds(snapshot.vectors.embedder, query.vector[None])),
+        "document": verdict.chance(np.maximum(as_document[0], as_document[1:])),
     }
     clues = clues_of(
         matches,
@@ -94,12 +99,12 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     led = chains.follow(links, np.where(shown, odds, -np.inf), boxes, maps)
     pairs = np.array([found.weighed[row].clues for row in rows])
     clues = _hit_clues(snapshot, query, found, pairs, links, led)
-    # The other photos can add to a match, but hardly take from it. Documents all match each other a little.
-    in_context = np.where(
-        pairs[:, COLUMN["document"]] < 0.5, verdict.odds(snapshot, verdict.HIT, clues), -np.inf
-    )
+    # The other photos can add to a match, but hardly take from it. They add nothing to print or to a mark.
+    is_scene = (pairs[:, COLUMN["document"]] < 0.5) & ~(verdict.are_pasted(pairs) & snapshot.has_network)
+    in_context = np.where(is_scene, verdict.odds(snapshot, verdict.HIT, clues), -np.inf)
     confidence = verdict.chance(np.maximum(in_context, odds - _MOST_DOUBT))
-    chained = (led.overlap >= _LEAST_OVERLAP) & ((odds < verdict.EVEN) | ~shown)
+    is_weak = (odds < verdict.EVEN) | ((found.inliers < VERIFIED) & ~_are_proof(found))
+    chained = (led.overlap >= _LEAST_OVERLAP) & (is_weak | ~shown)
     boxes[chained], maps[chained] = led.boxes[chained], led.maps[chained]
     # However likely it is, a photo is not verified unless geometry bears that out and shows where.
     is_proved = _are_borne_out(found, led) & (shown | chained)
@@ -122,13 +127,18 @@ def _are_borne_out(found: Candidates, led: chains.Chains) -> Bools:
     Along a street or a corridor, each photo matches the next, and a long chain drifts off the query's thing.
     Only a thing that several photos show clearly is followed over more than one link.
     """
-    odds, anchors = found.odds, _anchors(found)
+    anchors = _anchors(found)
     return (
-        ((found.telling_inliers(1) >= _FEW_INLIERS) & (odds >= chains.SURE))
-        | (odds > _PROVING_ODDS)
+        _are_proof(found)
         | ((led.hops == 1) & (led.strength > _SHORT_CHAIN) & (anchors > 0))
         | ((led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS))
     )
+
+
+def _are_proof(found: Candidates) -> Bools:
+    """The rows whose own match is enough."""
+    odds = found.odds
+    return ((found.telling_inliers(1) >= _FEW_INLIERS) & (odds >= chains.SURE)) | (odds > _PROVING_ODDS)
 
 
 def _anchors(found: Candidates) -> int:

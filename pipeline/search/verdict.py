@@ -28,6 +28,7 @@ HIT, MERGING, SIGHTING = "hit", "merging", "sighting"
 TWIN = " without the network"
 EVEN, HOPELESS = 0.0, -3.0  # logarithms of odds
 
+_PASTED = 0.8  # from which that clue leaves no doubt
 _MANY_PATCHES = 3  # a patch's odds count as often as this, since a thing has several
 
 
@@ -72,13 +73,21 @@ def features_odds(clues: Floats) -> F64:
     return np.minimum(judges()[FEATURES](clues), odds_by_inliers(np.exp(clues[:, COLUMN["inliers"]]) + 0.5))
 
 
+def are_pasted(clues: Floats) -> Bools:
+    return clues[:, COLUMN["pasted"]] > _PASTED
+
+
 def pair_odds(snapshot: Snapshot, clues: Floats, patched: Bools) -> F64:
-    """A network that the judges have not learnt from can only lower the odds."""
+    """A network that the judges have not learnt from can only lower the odds.
+
+    A large watermark has inliers enough to outweigh any clue, so the odds of a pasted match are cut off.
+    """
     if not snapshot.has_network:
         return features_odds(clues)
     found = judges()[PATCHES](clues)
     if not patched.all():
         found = np.where(patched, found, judges()[VECTORS](clues))
+    found = np.where(are_pasted(clues), np.minimum(found, HOPELESS), found)
     return found if is_calibrated(snapshot) else np.minimum(found, features_odds(clues))
 
 

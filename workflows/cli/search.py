@@ -139,7 +139,7 @@ def locate(image: str, collection: Path, pose: bool, as_json: bool) -> None:
     elif found:
         _print_location(found)
     else:
-        click.echo("No position: the photos with GPS point to no one place.")
+        click.echo("No position: no photo with GPS matches it well, or those that do lie far apart.")
 
 
 def _client(url: str, collection: Path) -> "Client":

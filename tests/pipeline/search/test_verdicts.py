@@ -6,7 +6,7 @@ import numpy as np
 import pages
 import pytest
 from conftest import names, scene
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from sample import photo, wall, write_photos
 
 from photolode.pipeline.index.links import Links
@@ -137,6 +137,39 @@ def test_a_page_verifies_itself_and_not_its_like(desk, tmp_path):
     pages.document(0, 9).save(tmp_path / "other.png")
     assert [hit.path.name for hit in desk.query(tmp_path / "same.jpg") if hit.verified] == ["page0-1.png"]
     assert not any(hit.verified for hit in desk.query(tmp_path / "other.png"))
+
+
+def lettered(picture, text, at):
+    font = ImageFont.load_default(44)
+    ImageDraw.Draw(picture).text(at, text, "white", font, stroke_width=2, stroke_fill="black")
+    return picture
+
+
+def test_a_mark_that_one_photo_bears_verifies_nothing(default_model, photos, tmp_path, monkeypatch):
+    write_photos(folder := tmp_path / "in", [2, 2])
+    mark = "Quick Brown Fox Pictures 2024"
+    lettered(photo(5, 0).resize((800, 600)), mark, (20, 520)).save(folder / "marked.png")
+    speckle = np.random.default_rng(0).integers(0, 255, (45, 60, 3), np.uint8)
+    lettered(Image.fromarray(speckle).resize((800, 600)), mark, (90, 40)).save(
+        query := tmp_path / "query.png"
+    )
+    photos.index(folder)
+    assert max(hit.confidence for hit in photos.query(query)) < 0.1
+    monkeypatch.setattr(verdict, "_PASTED", 1)
+    assert max(hit.confidence for hit in photos.query(query)) > 0.5
+
+
+def test_a_caption_does_not_verify_a_page_in_the_same_type(default_model, photos, tmp_path):
+    write_photos(folder := tmp_path / "in", [2, 2])
+    page, shot = pages.document(0, 0).convert("RGB"), photo(1, 0).resize((800, 600))
+    strip = page.crop((0, 0, page.width, page.height // 6))
+    shot.paste(strip.resize((400, 400 * strip.height // strip.width)).rotate(3), (200, 480))
+    page.save(folder / "page.png")
+    shot.save(tmp_path / "query.png")
+    photos.index(folder)
+    hits = {hit.path.name: hit for hit in photos.query(tmp_path / "query.png")}
+    assert hits["page.png"].inliers >= 20
+    assert {name for name, hit in hits.items() if hit.verified} == scene(1, 2)
 
 
 def test_a_patch_of_sky_tells_less_than_one_of_a_wall(desk, tmp_path):
