@@ -1,11 +1,12 @@
 """The stages that reach verdicts: on each photo by itself, and then in the light of the others."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from photolode.core.topk import largest
-from photolode.core.types import F32, Bools, Reals
+from photolode.core.types import F32, Bools, Floats, Reals
 from photolode.pipeline.features.verification import VERIFIED
 from photolode.pipeline.index.links import Links, carried
 from photolode.pipeline.index.pairs import UNPROVED, VERIFIED_CONFIDENCE
@@ -49,6 +50,12 @@ _MOST_DOUBT = 1.5
 _STEPS = 6  # along the graph, from the sure hits
 _EXPANDED = 8  # sure hits that stand in for the query
 _LEAST_POINTS, _LEAST_ODDS, _LEAST_OVERLAP = 5, -1.5, 0.2  # of a match or chain that shows where the thing is
+
+
+class _Grounds(NamedTuple):
+    is_proof: Bools  # the rows whose own match is enough
+    is_borne_out: Bools  # by that, or by a chain
+    anchors: int
 
 
 def weigh(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
@@ -98,16 +105,17 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     links = snapshot.links_of(found.rows)
     led = chains.follow(links, np.where(shown, odds, -np.inf), boxes, maps)
     pairs = np.array([found.weighed[row].clues for row in rows])
-    clues = _hit_clues(snapshot, query, found, pairs, links, led)
+    grounds = _grounds(found.telling_inliers(1), odds, led)
+    clues = _hit_clues(snapshot, query, found, pairs, links, led, grounds)
     # The other photos can add to a match, but hardly take from it. They add nothing to print or to a mark.
     is_scene = (pairs[:, COLUMN["document"]] < 0.5) & ~(verdict.are_pasted(pairs) & snapshot.has_network)
     in_context = np.where(is_scene, verdict.odds(snapshot, verdict.HIT, clues), -np.inf)
     confidence = verdict.chance(np.maximum(in_context, odds - _MOST_DOUBT))
-    is_weak = (odds < verdict.EVEN) | ((found.inliers < VERIFIED) & ~_are_proof(found))
+    is_weak = (odds < verdict.EVEN) | ((found.inliers < VERIFIED) & ~grounds.is_proof)
     chained = (led.overlap >= _LEAST_OVERLAP) & (is_weak | ~shown)
     boxes[chained], maps[chained] = led.boxes[chained], led.maps[chained]
     # However likely it is, a photo is not verified unless geometry bears that out and shows where.
-    is_proved = _are_borne_out(found, led) & (shown | chained)
+    is_proved = grounds.is_borne_out & (shown | chained)
     confidence = np.where(is_proved, confidence, np.minimum(confidence, UNPROVED))
     judged = map(Judged, clues, confidence.tolist(), chained.tolist(), boxes, maps)
     return replace(found, judged=dict(zip(rows, judged, strict=True)))
@@ -121,32 +129,28 @@ def favour_the_sure(snapshot: Snapshot, query: Query, found: Candidates) -> Cand
     return replace(found, scores=(1 - _CONFIDENCE_SHARE) * found.scores + _CONFIDENCE_SHARE * sure)
 
 
-def _are_borne_out(found: Candidates, led: chains.Chains) -> Bools:
+def _grounds(telling_inliers: Floats, odds: Floats, led: chains.Chains) -> _Grounds:
     """By plain counts, which hold on a new kind of photo better than a judge does.
 
     Along a street or a corridor, each photo matches the next, and a long chain drifts off the query's thing.
     Only a thing that several photos show clearly is followed over more than one link.
     """
-    anchors = _anchors(found)
-    return (
-        _are_proof(found)
-        | ((led.hops == 1) & (led.strength > _SHORT_CHAIN) & (anchors > 0))
-        | ((led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS))
-    )
-
-
-def _are_proof(found: Candidates) -> Bools:
-    """The rows whose own match is enough."""
-    odds = found.odds
-    return ((found.telling_inliers(1) >= _FEW_INLIERS) & (odds >= chains.SURE)) | (odds > _PROVING_ODDS)
-
-
-def _anchors(found: Candidates) -> int:
-    return int(np.count_nonzero((found.telling_inliers(1) >= _ANCHOR_INLIERS) & (found.odds >= chains.SURE)))
+    is_sure = odds >= chains.SURE
+    anchors = int(np.count_nonzero((telling_inliers >= _ANCHOR_INLIERS) & is_sure))
+    is_proof = ((telling_inliers >= _FEW_INLIERS) & is_sure) | (odds > _PROVING_ODDS)
+    by_short_chain = (led.hops == 1) & (led.strength > _SHORT_CHAIN) & (anchors > 0)
+    by_any_chain = (led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS)
+    return _Grounds(is_proof, is_proof | by_short_chain | by_any_chain, anchors)
 
 
 def _hit_clues(
-    snapshot: Snapshot, query: Query, found: Candidates, pairs: F32, links: Links, led: chains.Chains
+    snapshot: Snapshot,
+    query: Query,
+    found: Candidates,
+    pairs: F32,
+    links: Links,
+    led: chains.Chains,
+    grounds: _Grounds,
 ) -> F32:
     """`pairs` are the rows' own clues."""
     assert found.scores is not None
@@ -174,7 +178,7 @@ def _hit_clues(
         **{name: np.log(values + 0.01) for name, values in shares.items()},
         "own odds": odds.clip(-6, 12),
         "features' odds": verdict.features_odds(pairs),
-        "borne out": _are_borne_out(found, led),
+        "borne out": grounds.is_borne_out,
         "chain": led.strength,
         "short chain": led.strength * (led.hops == 1),
         "hops": np.where(led.hops, led.hops, 4),
@@ -182,7 +186,7 @@ def _hit_clues(
         "sure links": np.bincount(links.rows[to_sure, 0], minlength=len(odds)) / (led.links + 2),
         "tie to the first": chains.ties(links, int(found.scores.argmax()), len(odds)),
         "best odds": np.where(odds == best[1], best[0], best[1]).clip(verdict.HOPELESS, 6),
-        "anchors": np.full(len(odds), np.log1p(_anchors(found))),
+        "anchors": np.full(len(odds), np.log1p(grounds.anchors)),
         "like the sure": (cosines * others).sum(axis=1) / others.sum(axis=1),
     }
     return np.stack([named[name] for name in HIT_CLUES], axis=1).astype(np.float32)
