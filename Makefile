@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-full test-lowest lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-full test-lowest test-arm lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -24,6 +24,10 @@ test-full: $(VENV)/.dev
 # All the tests, with every dependency and extra at the lowest version that pyproject.toml allows.
 test-lowest: $(LOWEST)/.dev
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/python $(PYTEST) $(ARGS)
+
+# The kernels' tests on an emulated Arm CPU. The script says what it needs.
+test-arm:
+	tests/platforms/arm.sh $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -131,7 +135,7 @@ $(LOWEST)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '"[A-Za-z][][A-Za-z0-9_-]*>=[0-9.]+' $< | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/pip install --quiet uv
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev,dask,hdf5,heic,parquet,pose,raw,video]'
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev,dask,hdf5,parquet,pose,raw,video]'
 	touch $@
 
 # mypy and editors do not follow setuptools' package-dir, so they get the package as links.

@@ -2,24 +2,29 @@
 
 The tile's sums are made to be keys: a squared distance above the centre's place in its piece of a cell.
 Each lane keeps its smallest keys in order by minima and maxima, so nothing branches on a distance.
+Coordinates are multiplied as scaled int16s, or as they are where the CPU has a dot product of bytes.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
-from photolode.core.distance import BLOCK, ROWS, new_block, six_from, tile
+from photolode.core.cpu import PATH
+from photolode.core.distance import BLOCK, ROWS, Factors, new_block, six_from, tile
 from photolode.core.jit import kernel, subroutine
 from photolode.core.lanemath import maximum, minimum
 from photolode.core.screen import sort_visitors
-from photolode.core.simd import Vector, at, load, splat, store
+from photolode.core.simd import Vector, at, load, splat, store, view
 from photolode.core.threads import for_blocks, share
 from photolode.core.topk import Nearest, new_heaps, offer, pack, results
-from photolode.core.types import I16, I32, I64, U8, Ints
+from photolode.core.types import I16, I32, I64, U8, U32, Ints
 
 MOST_COLUMNS = 128  # a key then has 31 bits
 _PLACES = 256
 _PIECE = _PLACES // ROWS * ROWS
 _CENTER_SCALE, _POINT_SCALE = 128, -4  # both fit an int16, and their product is -2 * _PLACES
 _NO_KEY = -(1 << 31)  # lanes compare as unsigned
+_NOTHING = np.zeros(ROWS, np.uint32)
 
 
 class ByteCenters:
@@ -31,39 +36,69 @@ class ByteCenters:
         places = np.arange(len(centers)) - (sizes.cumsum() - sizes).repeat(sizes)
         slots = offsets[:-1].repeat(sizes) + places
         members, starts = np.zeros(offsets[-1], np.int32), np.full(offsets[-1], _NO_KEY, np.int32)
-        pairs = np.zeros((offsets[-1], (centers.shape[1] + 1) // 2), np.int32)
-        pairs[slots], norms = _prepared(centers[order], _CENTER_SCALE)
-        members[slots], starts[slots] = order, norms + places % _PIECE
-        self._table = pairs, starts, members, offsets
+        rows, norms = _prepared(centers[order], _CENTER_SCALE)
+        factors = np.zeros((offsets[-1], rows.shape[1]), rows.dtype)
+        factors[slots], members[slots], starts[slots] = rows, order, norms + places % _PIECE
+        self._table = factors, starts, members, offsets
 
     def nearest(self, x: U8, k: int, cells: I64 | None = None) -> Nearest:
         """The `k` nearest within each row's (n, probes) int64 `cells`."""
         visits, heaps = np.zeros((len(x), 1), np.int64) if cells is None else cells, new_heaps(len(x), k)
 
         def work(rows: slice) -> None:
-            pairs, norms = _prepared(x[rows], _POINT_SCALE)
-            block = new_block(pairs.shape[1]).view(np.int32)
-            _search(pairs, norms, visits[rows], self._table, heaps[rows], block)
+            points, norms = _prepared(x[rows], _POINT_SCALE)
+            block = new_block(points.shape[1]).view(points.dtype)
+            _search(points, norms, visits[rows], self._table, heaps[rows], block)
 
         for_blocks(work, len(x), min(share(len(x), 512), 8192))
         return results(heaps)
 
 
-def _prepared(x: U8, scale: int) -> tuple[I32, I32]:
-    """The scaled rows as int32 pairs, and their squared norms as keys."""
-    shorts, norms = np.zeros((len(x), x.shape[1] + x.shape[1] % 2), np.int16), np.empty(len(x), np.int32)
-    _widen(np.ascontiguousarray(x), scale, shorts, norms)
+def _prepared(x: U8, scale: int) -> tuple[Factors, I32]:
+    """The rows as `tile` takes them, and their squared norms as keys."""
+    (count, d), norms = x.shape, np.empty(len(x), np.int32)
+    if PATH.byte_dot:
+        _widen(np.ascontiguousarray(x), 1, padded := np.zeros((count, d + -d % 4), np.uint8), norms)
+        return padded.view(np.uint32), norms
+    _widen(np.ascontiguousarray(x), scale, shorts := np.zeros((count, d + d % 2), np.int16), norms)
     return shorts.view(np.int32), norms
 
 
 @kernel
-def _widen(x: U8, scale: int, out: I16, out_norms: I32) -> None:
+def _widen(x: U8, scale: int, out: I16 | U8, out_norms: I32) -> None:
     for row in range(len(x)):
         source, target, norm = x[row], out[row], np.int32(0)
         for i in range(len(source)):
             target[i] = source[i] * scale
             norm = np.int32(norm + np.int32(source[i]) * np.int32(source[i]))
         out_norms[row] = norm * _PLACES
+
+
+@subroutine
+def _keys_of_shorts(block: I32, centers: I32, first: int, starts: I32) -> tuple[Vector, ...]:
+    """For ROWS centres from the `first`, without the points' own norms."""
+    return tile(block, centers, six_from(first, first + ROWS), starts)
+
+
+@subroutine
+def _key(dots: Vector, starts: I32, center: int) -> Vector:
+    return at(starts, center) - view(dots, np.int32) * (2 * _PLACES)
+
+
+@subroutine
+def _keys_of_bytes(block: U32, centers: U32, first: int, starts: I32) -> tuple[Vector, ...]:
+    a, b, c, d, e, f = tile(block, centers[first:], six_from(0, ROWS), _NOTHING)
+    return (
+        _key(a, starts, first),
+        _key(b, starts, first + 1),
+        _key(c, starts, first + 2),
+        _key(d, starts, first + 3),
+        _key(e, starts, first + 4),
+        _key(f, starts, first + 5),
+    )
+
+
+_keys: Callable[..., tuple[Vector, ...]] = _keys_of_bytes if PATH.byte_dot else _keys_of_shorts
 
 
 @subroutine
@@ -96,10 +131,15 @@ def _offer_lane(best: I32, lane: int, members: I32, first: int, heap: I64) -> No
 
 @kernel
 def _search(
-    points: I32, norms: I32, cells: I64, table: tuple[I32, I32, I32, I64], out_heaps: I64, out_block: I32
+    points: Factors,
+    norms: I32,
+    cells: I64,
+    table: tuple[Factors, I32, I32, I64],
+    out_heaps: I64,
+    out_block: Factors,
 ) -> None:
     """Cell by cell, so that the rows which visit one fill the lanes together."""
-    pairs, starts, members, offsets = table
+    centers, starts, members, offsets = table
     visitor_offsets, visitors = np.zeros(len(offsets) + 1, np.int64), np.empty(cells.size, np.int32)
     sort_visitors(cells, visitor_offsets, visitors)
     own, best = np.zeros(BLOCK, np.int32), np.empty((min(out_heaps.shape[1], _PIECE), BLOCK), np.int32)
@@ -116,7 +156,6 @@ def _search(
                 for rank in range(len(best)):
                     store(best, rank * BLOCK, splat(np.int32(-1), BLOCK))
                 for first in range(piece, min(piece + _PIECE, offsets[cell + 1]), ROWS):
-                    sums = tile(out_block, pairs, six_from(first, first + ROWS), starts)
-                    _keep(best, sums, load(own, 0, BLOCK))
+                    _keep(best, _keys(out_block, centers, first, starts), load(own, 0, BLOCK))
                 for lane in range(lanes):
                     _offer_lane(best, lane, members, piece, out_heaps[visitors[top + lane]])

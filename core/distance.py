@@ -4,14 +4,19 @@ In a tile, BLOCK points are transposed so that each lane is a point, and ROWS ce
 broadcast a coordinate at a time. The ROWS x BLOCK sums never leave the registers.
 """
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 from photolode.core.checks import direct, floats
 from photolode.core.cpu import PATH
 from photolode.core.jit import kernel, subroutine
-from photolode.core.simd import Vector, as_floats, at, fma, load, splat, store, total
+from photolode.core.simd import Vector, add_times, as_floats, at, fma, load, splat, store, total
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import F32, I32, Direct, Float32, Ints, Reals
+
+Factors: TypeAlias = NDArray[np.float32 | np.int32 | np.uint32]
 
 ROWS = 6
 BLOCK = PATH.floats * PATH.tile
@@ -78,10 +83,10 @@ def six_from(first: int, last: int) -> tuple[int, ...]:
 
 
 @subroutine
-def tile(block: F32 | I32, rows: F32 | I32, chosen: tuple[int, ...], start: F32 | I32) -> tuple[Vector, ...]:
+def tile(block: Factors, rows: Factors, chosen: tuple[int, ...], start: Factors) -> tuple[Vector, ...]:
     """`start[r] + rows[r] @ block` for each of the ROWS `chosen` r.
 
-    block: (d, BLOCK). rows: (n, d). start: (n,). All are float32, or all int32 as `fma` takes them.
+    block: (d, BLOCK). rows: (n, d). start: (n,). All are of one type that `add_times` takes.
     """
     d = rows.shape[1]
     r0, r1, r2, r3, r4, r5 = chosen
@@ -89,12 +94,12 @@ def tile(block: F32 | I32, rows: F32 | I32, chosen: tuple[int, ...], start: F32 
     s3, s4, s5 = splat(at(start, r3), BLOCK), splat(at(start, r4), BLOCK), splat(at(start, r5), BLOCK)
     for i in range(d):
         lanes = load(block, i * BLOCK, BLOCK)
-        s0 = fma(lanes, splat(at(rows, r0 * d + i), BLOCK), s0)
-        s1 = fma(lanes, splat(at(rows, r1 * d + i), BLOCK), s1)
-        s2 = fma(lanes, splat(at(rows, r2 * d + i), BLOCK), s2)
-        s3 = fma(lanes, splat(at(rows, r3 * d + i), BLOCK), s3)
-        s4 = fma(lanes, splat(at(rows, r4 * d + i), BLOCK), s4)
-        s5 = fma(lanes, splat(at(rows, r5 * d + i), BLOCK), s5)
+        s0 = add_times(s0, lanes, at(rows, r0 * d + i))
+        s1 = add_times(s1, lanes, at(rows, r1 * d + i))
+        s2 = add_times(s2, lanes, at(rows, r2 * d + i))
+        s3 = add_times(s3, lanes, at(rows, r3 * d + i))
+        s4 = add_times(s4, lanes, at(rows, r4 * d + i))
+        s5 = add_times(s5, lanes, at(rows, r5 * d + i))
     return s0, s1, s2, s3, s4, s5
 
 

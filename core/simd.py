@@ -5,6 +5,7 @@ are compile-time constants. Offsets count elements of a C-contiguous array, and 
 `+ - * / & | ^ >> < <= == >` work lane by lane on two vectors of one type, or on a vector and a number.
 """
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -139,32 +140,73 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
     return None
 
 
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.{_suffix(a)}", a.type, a, b, c)
+
+
 @_intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, fused where the CPU can. An int32 lane of `a` or `b` is two int16s: both products add."""
+    """`a * b + c` on float32 lanes, fused where the CPU can."""
+    return a(a, a, a), lambda context, builder, signature, args: _fused(builder, *args)
 
-    def real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.{_suffix(args[0])}", args[0].type, *args)
 
-    def pairs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shorts = [builder.bitcast(arg, ir.VectorType(ir.IntType(16), 2 * a.lanes)) for arg in args[:2]]
+def _pieces(builder: Any, vector: Any, lanes: int) -> list[Any]:
+    return [_pick(builder, vector, vector, range(i, i + lanes)) for i in range(0, vector.type.count, lanes)]
 
-        def products(odd: int) -> Any:
-            halves = [_pick(builder, side, side, range(odd, 2 * a.lanes, 2)) for side in shorts]
-            return builder.mul(*(builder.sext(half, args[2].type) for half in halves))
 
-        if not PATH.pair_dot:
-            return builder.add(builder.add(args[2], products(0)), products(1))
-        register, step = ir.VectorType(_I32, PATH.floats), 2 * PATH.floats
-        parts = [
-            _call(
-                builder, PATH.pair_dot, register, *(_pick(builder, s, s, range(i, i + step)) for s in shorts)
-            )
-            for i in range(0, 2 * a.lanes, step)
-        ]
-        return builder.add(args[2], _join(builder, parts))
+def _cut_up(builder: Any, value: Any, lanes: int, bits: int) -> Any:
+    """The same bits, with each of so many 32-bit `lanes` as narrower ones."""
+    return builder.bitcast(value, ir.VectorType(ir.IntType(bits), lanes * 32 // bits))
 
-    return a(a, a, a), real if a.dtype == types.float32 else pairs
+
+def _add_pairs(builder: Any, sums: Any, vector: Any, value: Any) -> Any:
+    lanes, register = sums.type.count, ir.VectorType(_I32, PATH.floats)
+    sides = [_cut_up(builder, side, lanes, 16) for side in (vector, _repeat(builder, value, lanes))]
+    if PATH.pair_dot:
+        pieces = zip(*(_pieces(builder, side, 2 * PATH.floats) for side in sides), strict=True)
+        return builder.add(
+            sums, _join(builder, [_call(builder, PATH.pair_dot, register, *p) for p in pieces])
+        )
+    for odd in (0, 1):
+        halves = [_pick(builder, side, side, range(odd, 2 * lanes, 2)) for side in sides]
+        if PATH.long_product:  # it takes its factor from any lane, which spares the shuffles
+            both = _cut_up(builder, _repeat(builder, value, 2), 2, 16)
+            factor = _pick(builder, both, both, [odd] * PATH.floats)
+            pieces = zip(_pieces(builder, halves[0], PATH.floats), itertools.repeat(factor))
+            products = _join(builder, [_call(builder, PATH.long_product, register, *p) for p in pieces])
+        else:
+            products = builder.mul(*(builder.sext(half, sums.type) for half in halves))
+        sums = builder.add(sums, products)
+    return sums
+
+
+def _add_quads(builder: Any, sums: Any, vector: Any, value: Any) -> Any:
+    assert PATH.byte_dot
+    factor = _cut_up(builder, _repeat(builder, value, PATH.floats), PATH.floats, 8)
+    pieces = zip(_pieces(builder, sums, PATH.floats), _pieces(builder, vector, PATH.floats), strict=True)
+    return _join(
+        builder,
+        [
+            _call(builder, PATH.byte_dot, own.type, own, _cut_up(builder, part, PATH.floats, 8), factor)
+            for own, part in pieces
+        ],
+    )
+
+
+@_intrinsic
+def add_times(_: Any, sums: Any, vector: Any, value: Any) -> Any:
+    """`sums + vector * value`, for a number and a power of two of registers.
+
+    In the product, an int32 stands for two int16s and a uint32 for four bytes; all their products add.
+    Only a path with a `byte_dot` takes uint32.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if value == types.float32:
+            return _fused(builder, args[1], _repeat(builder, args[2], sums.lanes), args[0])
+        return (_add_pairs if value == types.int32 else _add_quads)(builder, *args)
+
+    return (sums(sums, sums, value), emit) if value == sums.dtype else None
 
 
 @_intrinsic

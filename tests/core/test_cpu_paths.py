@@ -46,6 +46,22 @@ def test_the_path_follows_the_features(machine, features, expected):
     assert cpu.choose(machine, features).name == expected
 
 
+@pytest.mark.parametrize(
+    ("features", "name", "expected"),
+    [
+        ("", "apple-m2", True),
+        ("+neon,+crc", "neoverse-v1", True),
+        ("+neon", "cortex-a76", True),
+        ("+neon,+dotprod", "generic", True),
+        ("+neon,-dotprod", "neoverse-n1", False),
+        ("+neon", "cortex-a72", False),
+        ("+neon", "generic", False),
+    ],
+)
+def test_arms_dot_product_is_known_from_the_cpus_name(features, name, expected):
+    assert bool(cpu.choose("aarch64", features, name).byte_dot) == expected
+
+
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the narrower paths are x86's")
 @pytest.mark.parametrize(
     ("path", "name", "features", "tests"),

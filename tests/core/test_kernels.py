@@ -30,9 +30,10 @@ def small_integers(seed, *shape):
     return np.random.default_rng(seed).integers(0, 8, shape).astype(np.float32)
 
 
-@pytest.mark.skipif("EXPECTED_PATH" not in os.environ, reason="only for test_cpu_paths.py")
+@pytest.mark.skipif("EXPECTED_PATH" not in os.environ, reason="only for test_cpu_paths.py and arm.sh")
 def test_the_requested_path_runs():
     assert cpu.PATH.name == os.environ["EXPECTED_PATH"]
+    assert bool(cpu.PATH.byte_dot) == bool(os.environ.get("EXPECTED_BYTE_DOT"))
 
 
 SHAPES = [(0, 3, 4), (1, 1, 1), (7, 5, 3), (64, 6, 8), (65, 7, 17), (200, 257, 128), (130, 50, 37)]
@@ -77,6 +78,7 @@ def test_nearest_bytes_are_exact(dim, cells, k):
     rng = np.random.default_rng(0)
     x, centers = (rng.integers(256, size=(n, dim), dtype=np.uint8) for n in (90, 700))
     x[0], centers[0], centers[600] = 255, 0, centers[3]  # the largest distance, and a tie
+    centers[1] = 255  # the largest product
     cell_of, probed = rng.integers(cells, size=700), rng.random((90, cells + 1)).argsort(axis=1)[:, :2]
     table = np.square(x[:, None].astype(float) - centers).sum(axis=2)
     table[(cell_of != probed[:, :1]) & (cell_of != probed[:, 1:])] = np.inf
