@@ -25,15 +25,20 @@ class Path:
     pair_dot: str | None = None  # and the one that multiplies int16s and adds neighbours
     long_product: str | None = None  # or else the one that multiplies int16s into int32s
     byte_dot: str | None = None  # the one that multiplies unsigned bytes and adds them in fours
+    mixed_dot: str | None = None  # and the one that does so for unsigned bytes by signed ones
 
 
 def choose(machine: str, features: str, name: str = "") -> Path:
     """The widest path that LLVM's comma-separated `features` and its `name` for the CPU allow."""
     present = set(features.split(","))
+    has_vnni = {"+avx512vnni", "+avx512vl"} <= present
     if {"+avx512f", "+avx512bw"} <= present:
-        return Path("avx512", 16, 4, "llvm.x86.avx512.pshuf.b.512", "llvm.x86.avx512.pmaddw.d.512")
+        dot = "llvm.x86.avx512.vpdpbusd.512" if has_vnni else None
+        shuffle, pairs = "llvm.x86.avx512.pshuf.b.512", "llvm.x86.avx512.pmaddw.d.512"
+        return Path("avx512", 16, 4, shuffle, pairs, mixed_dot=dot)
     if {"+avx2", "+fma"} <= present:
-        return Path("avx2", 8, 2, "llvm.x86.avx2.pshuf.b", "llvm.x86.avx2.pmadd.wd")
+        dot = "llvm.x86.avx512.vpdpbusd.256" if has_vnni or "+avxvnni" in present else None
+        return Path("avx2", 8, 2, "llvm.x86.avx2.pshuf.b", "llvm.x86.avx2.pmadd.wd", mixed_dot=dot)
     if machine.lower() in ("arm64", "aarch64"):  # NEON is part of the architecture
         has_dot = "+dotprod" in present or (_WITH_BYTE_DOT.fullmatch(name) and "-dotprod" not in present)
         dot = "llvm.aarch64.neon.udot.v4i32.v16i8" if has_dot else None

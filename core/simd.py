@@ -193,12 +193,22 @@ def _add_quads(builder: Any, sums: Any, vector: Any, value: Any) -> Any:
     )
 
 
+def _add_mixed_quads(builder: Any, sums: Any, vector: Any, value: Any) -> Any:
+    assert PATH.mixed_dot
+    factor = _repeat(builder, value, PATH.floats)
+    pieces = zip(_pieces(builder, sums, PATH.floats), _pieces(builder, vector, PATH.floats), strict=True)
+    return _join(
+        builder, [_call(builder, PATH.mixed_dot, own.type, own, factor, part) for own, part in pieces]
+    )
+
+
 @_intrinsic
 def add_times(_: Any, sums: Any, vector: Any, value: Any) -> Any:
     """`sums + vector * value`, for a number and a power of two of registers.
 
     In the product, an int32 stands for two int16s and a uint32 for four bytes; all their products add.
-    Only a path with a `byte_dot` takes uint32.
+    Only a path with a `byte_dot` takes uint32. One with a `mixed_dot` takes a uint32 `value` with int32
+    lanes, which then stand for four signed bytes.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -206,6 +216,8 @@ def add_times(_: Any, sums: Any, vector: Any, value: Any) -> Any:
             return _fused(builder, args[1], _repeat(builder, args[2], sums.lanes), args[0])
         return (_add_pairs if value == types.int32 else _add_quads)(builder, *args)
 
+    if (sums.dtype, value) == (types.int32, types.uint32):
+        return sums(sums, sums, value), lambda context, builder, _, args: _add_mixed_quads(builder, *args)
     return (sums(sums, sums, value), emit) if value == sums.dtype else None
 
 
@@ -355,6 +367,30 @@ def as_bytes(_: Any, vector: Any) -> Any:
         return builder.fptoui(args[0], context.get_value_type(signature.return_type))
 
     return _VectorType(types.uint8, vector.lanes)(vector), emit
+
+
+@_intrinsic
+def as_shorts(_: Any, vector: Any) -> Any:
+    """float32 lanes that fit an int16, rounded towards zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fptosi(args[0], context.get_value_type(signature.return_type))
+
+    return _VectorType(types.int16, vector.lanes)(vector), emit
+
+
+@_intrinsic
+def hadamard(_: Any, vector: Any) -> Any:
+    """The Walsh-Hadamard transform of a power of two of float lanes. It multiplies the norm by √lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        [value], lanes = args, range(vector.lanes)
+        for gap in (1 << level for level in range(vector.lanes.bit_length() - 1)):
+            signs = ir.Constant(value.type, [-1.0 if i & gap else 1.0 for i in lanes])
+            value = _fused(builder, value, signs, _pick(builder, value, value, (i ^ gap for i in lanes)))
+        return value
+
+    return vector(vector), emit
 
 
 @_intrinsic

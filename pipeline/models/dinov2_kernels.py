@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from photolode.core.checks import floats
 from photolode.core.distance import matmul
 from photolode.core.threads import imap
 from photolode.core.types import F32, F64, Floats
-from photolode.pipeline.models.transformer import GELU, HEAD, Dense, attend, layer_norm
+from photolode.pipeline.models.attention import HEAD, attend
+from photolode.pipeline.models.transformer import GELU, Dense, layer_norm, suits_bytes
 
 _PATCHES = "embeddings.patch_embeddings.projection"
 
@@ -21,6 +22,7 @@ class KernelDinov2:
         self.stride: int = config["patch_size"]
         self._epsilon: float = config["layer_norm_eps"]
         width = HEAD * config["num_attention_heads"]
+        dense = partial(Dense, in_bytes=suits_bytes(width))
 
         def take(name: str, *shape: int) -> F32:
             return floats(weights[name]).reshape(shape)  # kernels check no shape, so this must
@@ -34,11 +36,11 @@ class KernelDinov2:
             first, second = (take(f"{at}.layer_scale{n}.lambda1", width) for n in (1, 2))
             return (
                 affine(f"{at}.norm1", width),
-                Dense(*map(np.concatenate, zip(*parts, strict=True))),
-                Dense(*affine(f"{at}.attention.output.dense", width, width), first),
+                dense(*map(np.concatenate, zip(*parts, strict=True))),
+                dense(*affine(f"{at}.attention.output.dense", width, width), first),
                 affine(f"{at}.norm2", width),
-                Dense(*affine(f"{at}.mlp.fc1", hidden, width)),
-                Dense(*affine(f"{at}.mlp.fc2", width, hidden), second),
+                dense(*affine(f"{at}.mlp.fc1", hidden, width)),
+                dense(*affine(f"{at}.mlp.fc2", width, hidden), second),
             )
 
         self._layers = list(imap(layer, range(config["num_hidden_layers"])))

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from photolode.core.types import F32, U8
 from photolode.pipeline.features.patch_codes import MOST_PATCHES, NO_PATCHES, Patches
@@ -72,10 +71,12 @@ class Embedder(Seeing):
 
     def resized(self, pixels: U8, area: int | None = None) -> U8:
         """The picture as `embed` takes it. It keeps its aspect."""
+        from photolode.pipeline.models import resampling  # it loads numba
+
         cells, aspect = max((area or self._area) / self.stride**2, 1), pixels.shape[1] / pixels.shape[0]
         aspect = min(max(aspect, 1 / cells), cells)
         width, height = (round(math.sqrt(cells * ratio)) * self.stride for ratio in (aspect, 1 / aspect))
-        return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
+        return resampling.resized(pixels, width, height)
 
     def embed(self, pictures: Sequence[U8]) -> list[F32]:
         """The unit vectors of `resized` pictures."""
@@ -88,9 +89,11 @@ class Embedder(Seeing):
         for n, picture in enumerate(pictures):
             alike[picture.shape].append(n)
         for (height, width, _), batch in alike.items():
-            images = np.array([pictures[n] for n in batch], np.float32)
-            images /= 255
-            outputs = self.forward((images - self.mean) / self.deviation)
+            # By whole rows, since NumPy is slow over an axis of three.
+            images = np.array([pictures[n] for n in batch], np.float32).reshape(-1, 3 * width)
+            images -= np.tile(255 * self.mean, width)
+            images /= np.tile(255 * self.deviation, width)
+            outputs = self.forward(images.reshape(-1, height, width, 3))
             tokens = outputs.reshape(len(batch), -1, outputs.shape[-1])
             vectors = unit(tokens[:, 0])
             grid = height // self.stride, width // self.stride, -1

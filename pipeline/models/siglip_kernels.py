@@ -10,7 +10,8 @@ from safetensors import safe_open
 from photolode.core.checks import floats
 from photolode.core.threads import imap
 from photolode.core.types import F32
-from photolode.pipeline.models.transformer import HEAD, TANH_GELU, Dense, attend, layer_norm
+from photolode.pipeline.models.attention import HEAD, attend
+from photolode.pipeline.models.transformer import TANH_GELU, Dense, layer_norm
 
 _USUAL = {  # what a config.json leaves out
     "hidden_size": 768,

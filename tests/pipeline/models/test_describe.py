@@ -12,7 +12,7 @@ from transformers import Dinov2Model
 
 from photolode.core import InputError, NotFoundError
 from photolode.pipeline.features.patch_codes import Patches
-from photolode.pipeline.models import registry, transformer, weights
+from photolode.pipeline.models import attention, dinov2_kernels, registry, resampling, transformer, weights
 from photolode.pipeline.models.resnet import gem
 
 AREA = 224 * 224
@@ -33,7 +33,7 @@ def test_a_blank_picture(shape, tiny_model):
 
 
 @pytest.mark.parametrize("published", [False, True])
-def test_dinov2_equals_transformers(published, tiny_model):
+def test_dinov2_equals_transformers(published, tiny_model, monkeypatch):
     folder = downloaded("dinov2-small") if published else tiny_model
     pixels = np.asarray(photo(0, 0).resize((18 * 14, 14 * 14)))
     image = torchvision.transforms.functional.to_tensor(Image.fromarray(pixels))
@@ -43,6 +43,8 @@ def test_dinov2_equals_transformers(published, tiny_model):
     np.testing.assert_allclose(
         registry.load(str(folder), AREA, "cpu")(pixels), token / token.norm(), atol=1e-4
     )
+    assert registry.load(str(folder), AREA)(pixels) @ (token / token.norm()).numpy() > 0.998
+    monkeypatch.setattr(dinov2_kernels, "suits_bytes", lambda width: False)
     np.testing.assert_allclose(registry.load(str(folder), AREA)(pixels), token / token.norm(), atol=1e-3)
 
 
@@ -61,7 +63,8 @@ def test_a_patch_is_the_signs_of_the_last_layers_values(device, tiny_model):
             torch.tensor((np.float32(pixels / 255) - network.mean) / network.deviation).permute(2, 0, 1)[None]
         )
     expected, [found] = Patches.of(values[0].numpy().reshape(14, 18, -1)), network.see([pixels])
-    assert np.unpackbits((found.patches.codes ^ expected.codes).view(np.uint8)).mean() < 0.002
+    flipped = np.unpackbits((found.patches.codes ^ expected.codes).view(np.uint8)).mean()
+    assert flipped < (0.01 if not device and transformer.suits_bytes(128) else 0.002)
 
 
 @pytest.mark.parametrize("tokens", [1, 7, 70])
@@ -78,10 +81,33 @@ def test_the_transformers_layers_equal_torchs(tokens):
         np.testing.assert_allclose(active, functional.gelu(torch.tensor(plain), approximate=form), atol=5e-5)
     heads = functional.scaled_dot_product_attention(*mixed.reshape(tokens, 3, 2, 64).permute(1, 2, 0, 3))
     np.testing.assert_allclose(
-        transformer.attend(mixed.numpy(), tokens), heads.transpose(0, 1).flatten(1), atol=1e-3
+        attention.attend(mixed.numpy(), tokens),
+        heads.transpose(0, 1).flatten(1),
+        atol=5e-4 * float(mixed.abs().max()),
     )
     normal = functional.layer_norm(torch.tensor(x), [128], *torch.tensor(weight[:2]), 1e-6)
     np.testing.assert_allclose(transformer.layer_norm(x, weight[:2], 1e-6), normal, atol=1e-5)
+
+
+@pytest.mark.skipif(not transformer.suits_bytes(128), reason="this CPU has no dot product of bytes")
+@pytest.mark.parametrize("tokens", [1, 7, 70])
+def test_a_layer_in_bytes_keeps_the_small_channels(tokens):
+    rng = np.random.default_rng(0)
+    x, weight, bias = (rng.normal(size=shape).astype(np.float32) for shape in [(tokens, 256), (64, 256), 64])
+    x[:, 5], weight[:, 5] = 100, 0  # rounded as they are, the others would be off by 23%
+    x[1:2] = 0
+    expected = x @ weight.T + bias
+    found = transformer.Dense(weight, bias, in_bytes=True)(x)
+    assert np.linalg.norm(found - expected) < 0.06 * np.linalg.norm(expected)
+    np.testing.assert_allclose(found[1:2], expected[1:2], atol=1e-6)
+
+
+@pytest.mark.parametrize("old", [(1, 1), (2, 3), (37, 21), (600, 800)])
+@pytest.mark.parametrize("new", [(14, 14), (196, 252)])
+def test_resizing_equals_pillows(old, new):
+    pixels = np.random.default_rng(0).integers(60, 200, (*old, 3), np.uint8)
+    expected = Image.fromarray(pixels).resize(new[::-1], Image.Resampling.BICUBIC)
+    assert np.abs(resampling.resized(pixels, *new[::-1]).astype(int) - expected).max() <= 1
 
 
 def test_a_config_that_does_not_suit_its_weights_is_refused(tiny_model, tmp_path):
