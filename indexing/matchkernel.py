@@ -9,7 +9,7 @@ self-scores, with idf_c = ln(N / N_c).
                distance h ≤ 24.
     asmk       The word's residuals are summed to a unit vector, kept as 16-bit integers. M = max(0, u)³ at
                cosine u.
-    asmk-star  ASMK*. That sum keeps 128 signs, and u = 1 - 2h / 128.
+    asmk-star  ASMK*. That sum keeps the b signs of the vocabulary's signatures, and u = 1 - 2h / b.
 """
 
 from dataclasses import dataclass, replace
@@ -51,6 +51,11 @@ class MatchKernel:
     @property
     def needs_fit(self) -> bool:
         return self.name == "he" and self.medians is None
+
+    @property
+    def selectivity(self) -> F32:
+        own = SELECTIVITY[self.name]
+        return own[:: SIGNATURE_BITS // self.vocabulary.bits].copy() if self.name == "asmk-star" else own
 
     def fitted(self, sample: Reals) -> Self:
         """With each word's medians. A word without a descriptor in the sample keeps its centre."""

@@ -11,7 +11,7 @@ from photolode.core.segmented_array import SegmentedArray
 from photolode.core.simd import at, bits, load, lowest_bit, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import F32, I16, I32, I64, U16, U64, Float32
-from photolode.indexing.matchkernel import SELECTIVITY, UNIT, MatchKernel
+from photolode.indexing.matchkernel import UNIT, MatchKernel
 from photolode.indexing.postings import MOST_IMAGES, Postings, Weights
 from photolode.indexing.vocabulary import Bag
 
@@ -28,7 +28,7 @@ class Scorer:
 
     def __call__(self, bag: Bag) -> tuple[I64, F32]:
         """The images that score above zero, as ascending places among the parts' ids; and their scores."""
-        firsts, parts, selectivity = self._lists.firsts, self._lists.parts, SELECTIVITY[self._match.name]
+        firsts, parts, selectivity = self._lists.firsts, self._lists.parts, self._match.selectivity
         idf_squared = self._weights.idf_squared[bag.words]
         factors = idf_squared * bag.counts if self._match.name == "bow" else idf_squared
         matches = self._match.own_matches(bag.counts, bag.signatures)

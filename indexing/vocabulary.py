@@ -1,7 +1,7 @@
 """Visual words: from an image's local descriptors to words and binary signatures.
 
-A signature holds the signs of a residual along 128 random orthogonal directions. In a `Bag` the
-residuals of each word are summed first, as ASMK* does (Tolias, Avrithis & Jégou 2013).
+A signature holds the signs of a residual along 128 random orthogonal directions, or 64 chosen ones. In a
+`Bag` the residuals of each word are summed first, as ASMK* does (Tolias, Avrithis & Jégou 2013).
 
 To find a descriptor's words without measuring them all, the words are themselves clustered into
 cells, and only the nearest cells are searched.
@@ -24,7 +24,7 @@ from photolode.core.checks import as_vectors
 from photolode.core.distance import matmul
 from photolode.core.errors import InputError
 from photolode.core.jit import kernel
-from photolode.core.pca import random_directions
+from photolode.core.pca import fit_pca, random_directions
 from photolode.core.simd import bits, load, prefetch, splat
 from photolode.core.threads import for_blocks, share
 from photolode.core.types import F32, I32, I64, U16, U64, AnyArray, Direct, Ints, Reals, StrPath
@@ -32,7 +32,8 @@ from photolode.indexing.nested import Contents
 from photolode.indexing.storable import Loadable
 
 FILE_KIND = "vocabulary"
-SIGNATURE_BITS = 128
+SIGNATURE_BITS, SHORT_BITS = 128, 64
+_EVENING = 0.15  # the power of its variance by which an axis is divided
 _ARRAYS = "centers", "cell_centers", "cell_of", "directions"
 _PROBES = 16
 _EXACT_UP_TO = 2048  # words
@@ -71,7 +72,7 @@ class Assignments:
 
     words: I32  # (n,)
     descriptors: I32  # (n,) row numbers
-    signatures: U64  # (n, 2) of each pair's own residual
+    signatures: U64  # (n, bits / 64) of each pair's own residual
     bag: Bag  # for ASMK*
 
 
@@ -146,6 +147,22 @@ class WordQuantizer:
         }
         return cls(arrays)
 
+    def shortened(self) -> Self:
+        """With signatures of half the size, which lose little: they mix only the words' principal axes.
+
+        Along the lesser axes, a residual is mostly the noise between two views of one point.
+        """
+        rng, dim = np.random.default_rng(0), self.centers.shape[1]
+        if len(self) <= 2 * dim or dim < SHORT_BITS:  # too few to show their axes
+            directions = random_directions(dim, SHORT_BITS, rng)
+        else:
+            found = fit_pca(self.centers)
+            variances = found.variances[:SHORT_BITS].clip(1e-3 * found.variances[0])
+            mixing = random_directions(SHORT_BITS, SHORT_BITS, rng)
+            directions = matmul(found.axes[:, :SHORT_BITS] * (variances[-1] / variances) ** _EVENING, mixing)
+            directions /= np.linalg.norm(directions, axis=0)
+        return type(self)(self.arrays | {"directions": directions})
+
     @classmethod
     def restore(cls, file: arrayfile.ArrayFile) -> Self:
         return cls({name: file.arrays[name] for name in _ARRAYS})
@@ -157,6 +174,11 @@ class WordQuantizer:
     @property
     def centers(self) -> Direct:
         return self.arrays["centers"]
+
+    @property
+    def bits(self) -> int:
+        """Of a signature."""
+        return self.arrays["directions"].shape[1]
 
     @cached_property
     def _finder(self) -> tuple[Centers, Centers, I64, I32]:
@@ -175,6 +197,10 @@ class WordQuantizer:
     @cached_property
     def _projected(self) -> F32:
         return self.project(self.centers)
+
+    @cached_property
+    def _unprojection(self) -> F32:
+        return np.ascontiguousarray(np.linalg.pinv(self.arrays["directions"]))
 
     def nearest(self, x: Reals, count: int, probes: int = _PROBES) -> I32:
         """(n, count) int32, nearest first; -1 where the searched cells held too few."""
@@ -203,7 +229,7 @@ class WordQuantizer:
         keys = keys[np.searchsorted(keys, 0) :]
         words, rows = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         starts = runs(words)
-        single, summed = np.empty((len(words), 2), np.uint64), np.empty((len(starts) - 1, 2), np.uint64)
+        single, summed = (np.empty((n, self.bits // 64), np.uint64) for n in (len(words), len(starts) - 1))
         _sign(x, self._projected, words, rows, starts, single, summed)
         counts = np.minimum(np.diff(starts), 65_535).astype(np.uint16)
         return Assignments(words, rows, single, Bag(words[starts[:-1]], counts, summed))
@@ -212,22 +238,22 @@ class WordQuantizer:
         """Descriptors with these words and signatures, whose residuals are `step` along each direction."""
         signs = np.unpackbits(np.ascontiguousarray(signatures).view(np.uint8), axis=1, bitorder="little")
         steps = signs * np.float32(2 * step) - np.float32(step)
-        return self.centers[words] + matmul(steps, np.ascontiguousarray(self.arrays["directions"].T))
+        return self.centers[words] + matmul(steps, self._unprojection)
 
 
 @kernel
 def _sign(x: F32, centers: F32, words: I32, rows: I32, starts: I64, out_single: U64, out_summed: U64) -> None:
     """`x` and `centers` are projected. Pairs `starts[i]:starts[i + 1]` share a word."""
-    zero = splat(np.float32(0), 64)
+    zero, width = splat(np.float32(0), 64), x.shape[1]
     for run in range(len(out_summed)):
-        for line in range(0, SIGNATURE_BITS, 16):
+        for line in range(0, width, 16):
             ahead = np.int64(words[starts[min(run + 4, len(out_summed) - 1)]])
-            prefetch(centers, ahead * SIGNATURE_BITS + line)
-        for half in range(2):
-            center = load(centers, np.int64(words[starts[run]]) * SIGNATURE_BITS + 64 * half, 64)
+            prefetch(centers, ahead * width + line)
+        for half in range(width // 64):
+            center = load(centers, np.int64(words[starts[run]]) * width + 64 * half, 64)
             summed = zero
             for pair in range(starts[run], starts[run + 1]):
-                residual = load(x, np.int64(rows[pair]) * SIGNATURE_BITS + 64 * half, 64) - center
+                residual = load(x, np.int64(rows[pair]) * width + 64 * half, 64) - center
                 out_single[pair, half] = bits(zero <= residual)
                 summed = summed + residual
             out_summed[run, half] = bits(zero <= summed)

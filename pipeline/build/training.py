@@ -112,7 +112,7 @@ def train_encoding(
     words: WordQuantizer, cache: DescriptionCache, features: Mapping[int, int], scoring: str, model: str
 ) -> Encoding:
     """Around a vocabulary. `features` is as for `train_vocabulary`."""
-    kernel = MatchKernel(words, scoring)
+    kernel = MatchKernel(words.shortened(), scoring)
     if kernel.needs_fit:
         kernel = kernel.fitted(_sample(cache, features, _SAMPLES_PER_MEDIAN * len(words)))
     return Encoding(kernel, _aggregator(model, cache, features) if model in AGGREGATORS else None)

@@ -5,6 +5,7 @@ Two patches of one thing keep most of their signs by night and in another season
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,7 +43,7 @@ class Patches:
         x, y = (points * max(rows, columns)).clip(0, (columns - 1, rows - 1)).astype(int).T
         return y * columns + x
 
-    @property
+    @cached_property
     def positions(self) -> F64:
         """(patches, 2): x and y of their middles, in shares of the longer side."""
         rows, columns = self.codes.shape[:2]

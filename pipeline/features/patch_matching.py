@@ -38,8 +38,8 @@ class PatchMatches:
     maps: F64  # (photos, 2, 3), as a `Match`'s
 
     def match(self, photo: int, query: Patches) -> Match:
-        points = np.c_[query.positions, self.targets[photo]][self.inlying[photo]]
-        return Match(points.astype(np.float32), self.maps[photo])
+        points = np.concatenate([query.positions, self.targets[photo]], axis=1, dtype=np.float32)
+        return Match(points[self.inlying[photo]], self.maps[photo])
 
 
 def segmented(tables: Sequence[PatchTable]) -> SegmentedArray:

@@ -47,7 +47,7 @@ _DIRECTIONS = (1 - np.arange(8, dtype=np.float32) / 8).copy()  # in turns; they 
 
 
 def describe(pyramid: Pyramid, extrema: F32, most: int) -> tuple[F32, U8]:
-    """Up to `most` features of the first `extrema`: x, y and diameter in pixels, and angle; and RootSIFT."""
+    """Up to `most` features of the first `extrema`: their frames, in the enlarged pixels; and RootSIFT."""
     frames, descriptors = np.empty((most, 4), np.float32), np.empty((most, 128), np.uint8)
     count = _describe(pyramid.values, pyramid.shapes, pyramid.layers, extrema, frames, descriptors)
     return frames[:count], descriptors[:count]
@@ -147,7 +147,7 @@ def _describe(
         layer, shape, unit = (
             values[layers[octave, int(extrema[i, 1]), 0] :],
             shapes[octave],
-            2.0 ** (octave - 1),
+            2.0**octave,
         )
         _gradients(layer, shape, x, y, blur * _ORIENTING_STEP, 0.0, places, work)
         for angle in angles[: _orientations(work[0], work[1], votes, angles)]:
@@ -156,6 +156,6 @@ def _describe(
             step, frame = blur * _DESCRIBING_STEP, out_frames[count]
             _gradients(layer, shape, x, y, step * math.cos(angle), step * math.sin(angle), places, work)
             _root_sift(work[0], work[1], cells, out_descriptors[count])
-            frame[0], frame[1], frame[2], frame[3] = x * unit + 0.25, y * unit + 0.25, 2 * blur * unit, angle
+            frame[0], frame[1], frame[2], frame[3] = x * unit + 0.5, y * unit + 0.5, 2 * blur * unit, angle
             count += 1
     return count

@@ -1,6 +1,6 @@
 """SIFT's Gaussian pyramid and the extrema of its differences (Lowe 2004, sections 3 and 4).
 
-The picture is doubled first, as Lowe does. An octave is made a band of rows at a time, each layer
+The picture is enlarged first; Lowe doubles it. An octave is made a band of rows at a time, each layer
 trailing the one that it blurs, so the work stays in the cache. Only the layers that keypoints are
 described on are held whole. The others are rings of their latest rows.
 """
@@ -13,11 +13,11 @@ import numpy as np
 from photolode.core.jit import kernel, subroutine
 from photolode.core.lanemath import maximum, minimum
 from photolode.core.simd import absolute, at, bits, fma, load, lowest_bit, select, splat, store
-from photolode.core.types import F32, I64, U8
+from photolode.core.types import F32, I32, I64, U8
 
 SIGMA, STEPS = 1.6, 3  # the blur of an octave's first layer, and the layers that double it
 LAYERS = STEPS + 3
-_RAW = LAYERS  # the doubled picture, which counts as blurred by 1
+_RAW = LAYERS  # the enlarged picture, which counts as blurred by 1
 _BORDER, _MOVES = 5, 4  # pixels without keypoints; how often the search for an exact place may move
 _EDGE_RATIO = 10
 _BAND, _RING = 8, 64  # rows
@@ -44,17 +44,17 @@ class Pyramid:
     layers: I64  # (octaves, LAYERS + 1, 2): where each starts in `values`, and the mask of its row numbers
 
 
-def detect(pixels: U8, contrast: float, room: F32) -> tuple[Pyramid, F32]:
+def detect(pixels: U8, zoom: float, contrast: float, room: F32) -> tuple[Pyramid, F32]:
     """The pyramid of (h, w, 3) RGB `pixels`, in the float32 `room` if that is large enough; and its extrema.
 
     These are (n, 6), strongest first: octave, layer, then x, y and blur in the octave's pixels, and strength.
     """
-    shapes, layers, size = _layout(*pixels.shape[:2])
+    shapes, layers, size = _layout(*(round(zoom * side) for side in pixels.shape[:2]))
     pyramid = Pyramid(room if len(room) >= size else np.zeros(size, np.float32), shapes, layers)
     found = np.empty((pixels.size // 12 + 64, 6), np.float32)  # one for four pixels; noise has one for thirty
     aligned = layers + np.array([-pyramid.values.ctypes.data % 64 // 4, 0])
     count = _detect(
-        np.ascontiguousarray(pixels), shapes, aligned, contrast * 255 / STEPS, pyramid.values, found
+        np.ascontiguousarray(pixels), zoom, shapes, aligned, contrast * 255 / STEPS, pyramid.values, found
     )
     found = found[np.argsort(-found[:count, 5], kind="stable")]
     repeated = np.append(False, (found[1:] == found[:-1]).all(axis=1))[: len(found)]
@@ -63,7 +63,6 @@ def detect(pixels: U8, contrast: float, room: F32) -> tuple[Pyramid, F32]:
 
 def _layout(height: int, width: int) -> tuple[I64, I64, int]:
     shapes, layers, size = [], [], 0
-    height, width = 2 * height, 2 * width
     while min(height, width) > 2 * _BORDER + 2:
         stride = -(-width // _WIDE) * _WIDE + _LANES  # no power of two, or a column would share a cache set
         shapes.append((height, width, stride))
@@ -90,20 +89,27 @@ def _reflected(index: int, length: int) -> int:
 
 
 @subroutine
-def _double(pixels: U8, y: int, line: F32, values: F32, target: int) -> None:
-    """Row `y` of the grey picture at twice its size."""
+def _source(place: int, zoom: float, length: int) -> tuple[int, float]:
+    """The pixel before a place of the enlarged picture, and the share of the next."""
+    exact = min(max((place + 0.5) / zoom - 0.5, 0), length - 1)
+    before = min(int(exact), length - 2)
+    return before, exact - before
+
+
+@subroutine
+def _enlarge(pixels: U8, y: int, zoom: float, columns: I32, shares: F32, line: F32, out: F32) -> None:
+    """Row `y` of the enlarged grey picture. `columns` and `shares` are its pixels' `_source`."""
     height, width = pixels.shape[:2]
-    near, far = 3 * width * (y >> 1), 3 * width * min(max((y >> 1) + 2 * (y & 1) - 1, 0), height - 1)
+    above, share = _source(y, zoom, height)
+    first, lower = 3 * width * above, np.float32(share / 1000)
     for x in range(width):
-        red = 3 * at(pixels, near + 3 * x) + at(pixels, far + 3 * x)
-        green = 3 * at(pixels, near + 3 * x + 1) + at(pixels, far + 3 * x + 1)
-        blue = 3 * at(pixels, near + 3 * x + 2) + at(pixels, far + 3 * x + 2)
-        line[x + 1] = np.float32(np.int32(299 * red + 587 * green + 114 * blue)) * np.float32(1 / 16_000)
-    line[0], line[width + 1] = line[1], line[width]
-    doubled = values[target:]
-    for x in range(width):
-        own = np.float32(3) * line[x + 1]
-        doubled[2 * x], doubled[2 * x + 1] = own + line[x], own + line[x + 2]
+        i, j = first + 3 * x, first + 3 * (width + x)
+        top = np.int32(299 * at(pixels, i) + 587 * at(pixels, i + 1) + 114 * at(pixels, i + 2))
+        bottom = np.int32(299 * at(pixels, j) + 587 * at(pixels, j + 1) + 114 * at(pixels, j + 2))
+        line[x] = np.float32(top) * np.float32(1 / 1000) + np.float32(np.int32(bottom - top)) * lower
+    for x in range(len(columns)):
+        left = at(line, at(columns, x))
+        out[x] = left + (at(line, at(columns, x) + 1) - left) * at(shares, x)
 
 
 @subroutine
@@ -198,8 +204,14 @@ def _refine(values: F32, layers: I64, shape: I64, s: int, y: int, x: int, least:
 
 
 @kernel
-def _detect(pixels: U8, shapes: I64, layers: I64, least: float, out_values: F32, out: F32) -> int:
-    floats = 2 * pixels.shape[1] + 2 * _WIDE + _LANES - 2 * pixels.shape[1] % _LANES
+def _detect(
+    pixels: U8, zoom: float, shapes: I64, layers: I64, least: float, out_values: F32, out: F32
+) -> int:
+    widest = shapes[0, 1] if len(shapes) else 0
+    floats = widest + 2 * _WIDE + _LANES - widest % _LANES
+    columns, shares = np.empty(widest, np.int32), np.empty(widest, np.float32)
+    for x in range(widest):
+        columns[x], shares[x] = _source(x, zoom, pixels.shape[1])
     line, gaps = np.zeros(floats, np.float32), np.zeros((LAYERS - 1, 4, floats), np.float32)
     rows, count = np.empty(2 * _MARGIN, np.int64), 0
     for octave in range(len(shapes)):
@@ -212,7 +224,7 @@ def _detect(pixels: U8, shapes: I64, layers: I64, least: float, out_values: F32,
                 for y in range(max(top + _LEADS[layer], 0), min(top + _BAND + _LEADS[layer], height)):
                     target = _row(own, layer, y, stride)
                     if layer == _RAW:
-                        _double(pixels, y, line, out_values, target)
+                        _enlarge(pixels, y, zoom, columns, shares, line, out_values[target:])
                     elif octave and not layer:
                         start = _row(layers[octave - 1], STEPS, 2 * y, shapes[octave - 1, 2])
                         for x in range(width):

@@ -15,6 +15,8 @@ class SiftSettings:
     side: int = 800  # pixels; larger photos are reduced to it, and long ones to a multiple
     features: int = 2000  # the strongest are kept
     contrast: float = 0.02  # half of OpenCV's threshold, so that dim photos get features too
+    zoom: float = 2  # by which a picture of the full `side` is enlarged first; a smaller one by up to 2
+    size_power: float = 0  # a feature's strength counts times its size to this power
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,14 @@ def extract(pixels: U8, settings: SiftSettings) -> LocalFeatures:
         room = _rooms.pop()
     except IndexError:
         room = np.empty(0, np.float32)
-    pyramid, extrema = scalespace.detect(pixels, settings.contrast, room)
     longer, is_row = max(pixels.shape[:2]), is_long(*pixels.shape[:2])
+    zoom = float(min(2, settings.zoom * max(settings.side / longer, 1)))
+    pyramid, extrema = scalespace.detect(pixels, zoom, settings.contrast, room)
+    # A large feature is still there when the thing is seen from afar, or in a small copy.
+    merit = extrema[:, 5] * (extrema[:, 4] * 2 ** extrema[:, 0]) ** settings.size_power
+    extrema = extrema[np.argsort(-merit, kind="stable")]
     most = settings.features * max(longer, settings.side) // settings.side if is_row else settings.features
     frames, descriptors = patches.describe(pyramid, extrema, most)
     _rooms.append(pyramid.values if longer <= settings.side else room)  # a panorama's is too large to keep
-    frames[:, :3] /= longer
+    frames[:, :3] /= longer * zoom
     return LocalFeatures(frames, descriptors)

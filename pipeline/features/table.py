@@ -1,8 +1,8 @@
-"""What verification keeps of a photo's local features: 24 bytes each.
+"""What verification keeps of a photo's local features: 16 bytes each.
 
 A key holds, from the top: the word (23 bits), x and y (12 each, in 4096ths of the photo's longer
 side), the diameter (8, in 16ths of an octave below that side) and the angle (8). Beside it is the
-128-bit signature of the feature's residual.
+64-bit signature of the feature's residual. Under a vocabulary of format 1, that has 128 bits.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class FeatureTable:
 
     offsets: I64  # int64
     keys: I64  # (n,) int64
-    signatures: U64  # (n, 2) uint64
+    signatures: U64  # (n, 1) or (n, 2) uint64
 
     @classmethod
     def of(cls, frames: F32, assignments: Assignments) -> Self:

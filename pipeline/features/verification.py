@@ -26,7 +26,7 @@ from photolode.pipeline.features.table import FINEST, WORD_SHIFT, FeatureTable
 VERIFIED = 9  # inliers from which two photos count as showing one thing
 FIRM = 15  # from which one pair alone is proof
 
-_MAX_HAMMING = 56
+_MAX_HAMMING = 56  # of 128 bits; each bit of a short signature counts twice
 _MOST_MATCHES = 320  # the closest by signature; a multiple of _LANES
 MOST_ENTRIES = 65_535  # of either photo
 _GUESS_TOLERANCE = 0.05  # in shares of a photo's longer side
@@ -110,7 +110,7 @@ def _collect(
     """
     _, query_signatures, entry_of, continues = query
     heap[:] = EMPTY
-    count = 0
+    count, width = 0, signatures.shape[1]
     for feature in range(min(len(keys), MOST_ENTRIES)):
         word = min(np.uint64(at(keys, feature)) >> np.uint64(WORD_SHIFT), np.uint64(len(entry_of) - 1))
         first = at(entry_of, int(word)) - 1
@@ -121,9 +121,10 @@ def _collect(
         for i in range(count):
             pair = at(pending, i)
             entry, feature = pair >> 16, pair & 0xFFFF
-            prefetch(signatures, 2 * (at(pending, i + _AHEAD) & 0xFFFF))
-            low = popcount(at(signatures, 2 * feature) ^ at(query_signatures, 2 * entry))
-            distance = low + popcount(at(signatures, 2 * feature + 1) ^ at(query_signatures, 2 * entry + 1))
+            prefetch(signatures, width * (at(pending, i + _AHEAD) & 0xFFFF))
+            ours, theirs, last = width * entry, width * feature, width - 1
+            low = popcount(at(signatures, theirs) ^ at(query_signatures, ours))
+            distance = low + popcount(at(signatures, theirs + last) ^ at(query_signatures, ours + last))
             close[np.uint64(found)] = np.int64(distance) << 32 | pair
             pending[np.uint64(left)] = pair + 0x1_0000
             found, left = found + (distance <= _MAX_HAMMING), left + at(continues, entry)

@@ -22,7 +22,7 @@ class Preset:
 
 PRESETS = {
     "fast": Preset(network_area=112 * 112, defers_features=True, indexed_side=200),
-    "standard": Preset(),
+    "standard": Preset(local=SiftSettings(features=1300, zoom=1.5, size_power=0.5)),
     "high": Preset(network_area=364 * 364, local=SiftSettings(side=1024, features=4000)),
 }
 

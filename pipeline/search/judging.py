@@ -104,7 +104,7 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     boxes = carried(boxes, maps)
     links = snapshot.links_of(found.rows)
     led = chains.follow(links, np.where(shown, odds, -np.inf), boxes, maps)
-    pairs = np.array([found.weighed[row].clues for row in rows])
+    pairs = found.clue_table
     grounds = _grounds(found.telling_inliers(1), odds, led)
     clues = _hit_clues(snapshot, query, found, pairs, links, led, grounds)
     # The other photos can add to a match, but hardly take from it. They add nothing to print or to a mark.

@@ -1,7 +1,9 @@
 """What the stages of a search hand on: the query, its features as the index sees them, and the candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -135,16 +137,29 @@ class Candidates:
         """What a search starts from."""
         return cls(Probe(snapshot, query, query.local, query.words))
 
-    @property
+    @cached_property
     def inliers(self) -> I32:
         """Of each row; 0 until it is verified."""
-        counts = {row: len(match.points) for row, match in self.matches.items()}
-        return np.array([counts.get(row, 0) for row in self.rows.tolist()], np.int32)
+        counts = [len(match.points) for match in self.matches.values()]
+        return np.array([*counts, 0], np.int32)[self._places_in(self.matches)]
 
-    @property
+    @cached_property
     def odds(self) -> F64:
         """Of each row, by its own clues; none until it is weighed."""
-        return np.array([own.odds if own else -np.inf for own in map(self.weighed.get, self.rows.tolist())])
+        return np.array([own.odds for own in self.weighed.values()] + [-np.inf])[self._places_in(self.weighed)]
+
+    @cached_property
+    def clue_table(self) -> F32:
+        """(rows, CLUES); 0 until a row is weighed."""
+        known = [own.clues for own in self.weighed.values()]
+        return np.array([*known, np.zeros(len(COLUMN), np.float32)])[self._places_in(self.weighed)]
+
+    def _places_in(self, known: Collection[int]) -> I64:
+        """Of each row, or -1. Diffusion brings ten times as many rows as are known, so none is looked up."""
+        keys = np.fromiter(chain(known, [np.iinfo(np.int64).max]), np.int64)
+        order = keys.argsort()
+        places = order[np.searchsorted(keys, self.rows, sorter=order)]
+        return np.where(keys[places] == self.rows, places, -1)
 
     def subset(self, kept: Bools | Ints) -> Self:
         diffused, scores = (None if own is None else own[kept] for own in (self.diffused, self.scores))
@@ -154,8 +169,7 @@ class Candidates:
 
     def clues(self, name: str) -> F32:
         """Of each row; 0 until it is weighed."""
-        column, known = COLUMN[name], map(self.weighed.get, self.rows.tolist())
-        return np.array([own.clues[column] if own else 0 for own in known], np.float32)
+        return self.clue_table[:, COLUMN[name]]
 
     def telling_inliers(self, most: float) -> Floats:
         """Of each row. One counts for less on a patch that tells little, and for `most` at best."""
