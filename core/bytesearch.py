@@ -24,7 +24,9 @@ _PLACES = 256
 _PIECE = _PLACES // ROWS * ROWS
 _CENTER_SCALE, _POINT_SCALE = 128, -4  # both fit an int16, and their product is -2 * _PLACES
 _NO_KEY = -(1 << 31)  # lanes compare as unsigned
-_NOTHING = np.zeros(ROWS, np.uint32)
+_IN_BYTES = bool(PATH.byte_dot or PATH.mixed_dot)
+_MIDDLE = 128  # from which the points are counted where one side must be signed
+_NOTHING = np.zeros(ROWS, np.int32 if PATH.mixed_dot else np.uint32)
 
 
 class ByteCenters:
@@ -37,6 +39,8 @@ class ByteCenters:
         slots = offsets[:-1].repeat(sizes) + places
         members, starts = np.zeros(offsets[-1], np.int32), np.full(offsets[-1], _NO_KEY, np.int32)
         rows, norms = _prepared(centers[order], _CENTER_SCALE)
+        if PATH.mixed_dot:
+            norms -= 2 * _PLACES * _MIDDLE * centers[order].sum(axis=1, dtype=np.int32)
         factors = np.zeros((offsets[-1], rows.shape[1]), rows.dtype)
         factors[slots], members[slots], starts[slots] = rows, order, norms + places % _PIECE
         self._table = factors, starts, members, offsets
@@ -47,6 +51,8 @@ class ByteCenters:
 
         def work(rows: slice) -> None:
             points, norms = _prepared(x[rows], _POINT_SCALE)
+            if PATH.mixed_dot:
+                points = (points ^ np.uint32(0x0101_0101 * _MIDDLE)).view(np.int32)
             block = new_block(points.shape[1]).view(points.dtype)
             _search(points, norms, visits[rows], self._table, heaps[rows], block)
 
@@ -57,7 +63,7 @@ class ByteCenters:
 def _prepared(x: U8, scale: int) -> tuple[Factors, I32]:
     """The rows as `tile` takes them, and their squared norms as keys."""
     (count, d), norms = x.shape, np.empty(len(x), np.int32)
-    if PATH.byte_dot:
+    if _IN_BYTES:
         _widen(np.ascontiguousarray(x), 1, padded := np.zeros((count, d + -d % 4), np.uint8), norms)
         return padded.view(np.uint32), norms
     _widen(np.ascontiguousarray(x), scale, shorts := np.zeros((count, d + d % 2), np.int16), norms)
@@ -86,7 +92,7 @@ def _key(dots: Vector, starts: I32, center: int) -> Vector:
 
 
 @subroutine
-def _keys_of_bytes(block: U32, centers: U32, first: int, starts: I32) -> tuple[Vector, ...]:
+def _keys_of_bytes(block: Factors, centers: U32, first: int, starts: I32) -> tuple[Vector, ...]:
     a, b, c, d, e, f = tile(block, centers[first:], six_from(0, ROWS), _NOTHING)
     return (
         _key(a, starts, first),
@@ -98,7 +104,7 @@ def _keys_of_bytes(block: U32, centers: U32, first: int, starts: I32) -> tuple[V
     )
 
 
-_keys: Callable[..., tuple[Vector, ...]] = _keys_of_bytes if PATH.byte_dot else _keys_of_shorts
+_keys: Callable[..., tuple[Vector, ...]] = _keys_of_bytes if _IN_BYTES else _keys_of_shorts
 
 
 @subroutine

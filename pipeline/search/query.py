@@ -146,7 +146,9 @@ class Candidates:
     @cached_property
     def odds(self) -> F64:
         """Of each row, by its own clues; none until it is weighed."""
-        return np.array([own.odds for own in self.weighed.values()] + [-np.inf])[self._places_in(self.weighed)]
+        return np.array([own.odds for own in self.weighed.values()] + [-np.inf])[
+            self._places_in(self.weighed)
+        ]
 
     @cached_property
     def clue_table(self) -> F32:
