@@ -27,7 +27,8 @@ class WordIndex(Loadable):
     Args:
         vocabulary: the words.
         scoring: "bow" is tf-idf, and the smallest. "he" is Hamming embedding, and needs `fit`. "asmk" keeps
-            each word's summed residual, and "asmk-star" only 128 signs of it, in far less memory.
+            each word's summed residual, and "asmk-star" only 128 signs of it, in far less memory. With a
+            collection's vocabulary it keeps 64.
 
     Raises:
         InputError: either is none of those.

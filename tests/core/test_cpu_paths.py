@@ -62,6 +62,30 @@ def test_arms_dot_product_is_known_from_the_cpus_name(features, name, expected):
     assert bool(cpu.choose("aarch64", features, name).byte_dot) == expected
 
 
+@pytest.mark.parametrize(
+    ("features", "bits"),
+    [
+        (f"{AVX2},+avx512f,+avx512bw,+avx512vl,+avx512vnni", "512"),
+        (f"{AVX2},+avx512f,+avx512bw,+avx512vl,-avx512vnni", None),
+        (f"{AVX2},+avxvnni", "256"),
+        (f"{AVX2},-avxvnni", None),
+    ],
+)
+def test_bytes_are_multiplied_only_with_vnni(features, bits):
+    dot = cpu.choose("x86_64", features).mixed_dot
+    assert (dot and dot[-3:]) == bits
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not cpu.PATH.mixed_dot or cpu.PATH.name != "avx512", reason="it needs AVX-512's VNNI")
+def test_bytes_are_multiplied_in_narrow_registers_too():
+    tests = [
+        FEW_KERNEL_TESTS[1],
+        f"{TESTS}/pipeline/models/test_describe.py::test_a_layer_in_bytes_keeps_the_small_channels",
+    ]
+    assert_pass_on("avx2", "haswell", f"{AVX2},+avx512f,+avx512vl,+avx512vnni", tests)
+
+
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the narrower paths are x86's")
 @pytest.mark.parametrize(
     ("path", "name", "features", "tests"),
@@ -74,6 +98,10 @@ def test_arms_dot_product_is_known_from_the_cpus_name(features, name, expected):
 def test_kernels_on_a_narrower_path(path, name, features, tests):
     if cpu.PATH.name in (path, "portable"):
         pytest.skip("not narrower than the host's")
+    assert_pass_on(path, name, features, tests)
+
+
+def assert_pass_on(path, name, features, tests):
     forced = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "EXPECTED_PATH": path}
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests]
     done = subprocess.run(command, env=os.environ | forced, capture_output=True, text=True)

@@ -87,6 +87,25 @@ def test_hamming_embedding_halves_each_words_sample_with_every_bit():
     assert signs.shape == (len(SAMPLE), 64) and np.abs(np.add.reduceat(signs, lists.offsets[:-1])).max() <= 1
 
 
+@pytest.mark.parametrize("words", [1, 400])
+def test_short_signatures_score_by_their_formula_and_survive_decoding(words, tmp_path):
+    rng = np.random.default_rng(0)
+    short = Vocabulary(rng.normal(size=(words, 128)) * np.geomspace(20, 1, 128))._quantizer.shortened()
+    x, nearest = short.centers[:1] + rng.normal(size=(2, 128)).astype(np.float32) / 4, np.zeros((2, 1), int)
+    x[1] = (x[0] + x[1]) / 2
+    signatures = short.encode(x, nearest).signatures
+    assert signatures.shape == (2, 1)
+    assert (short.encode(short.decode(nearest[:, 0], signatures, 1), nearest).signatures == signatures).all()
+    if words > 1:
+        directions = short.arrays["directions"]
+        assert np.square(directions[:64]).sum() > 0.9 * np.square(directions).sum()
+        short.save(tmp_path / "words")
+        index = WordIndex(Vocabulary.load(tmp_path / "words"))
+        index.add([x[:1], short.centers[1:2]])
+        likeness = 1 - int(signatures[0, 0] ^ signatures[1, 0]).bit_count() / 32
+        assert 0 < likeness < 1 and index.search(x[1:], 1)[0] == pytest.approx(likeness**3)
+
+
 def test_many_small_batches_stay_few_parts():
     index = WordIndex(VOCABULARY)
     for image in IMAGES[:200]:

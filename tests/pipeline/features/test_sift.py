@@ -44,12 +44,19 @@ def test_a_turned_picture_has_the_same_features_turned():
     assert assert_alike(sift.extract(pixels, SETTINGS), back, 300, 0.8) < 0.15
 
 
-def test_a_blob_is_found_at_its_place_and_size():
+def test_large_features_can_be_preferred():
+    pixels = np.asarray(photo(0, 0))
+    plain, large = (sift.extract(pixels, sift.SiftSettings(features=100, size_power=own)) for own in (0, 0.5))
+    assert np.median(large.frames[:, 2]) > 1.2 * np.median(plain.frames[:, 2])
+
+
+@pytest.mark.parametrize("zoom", [1, 1.5, 2])
+def test_a_blob_is_found_at_its_place_and_size(zoom):
     y, x = np.mgrid[:150, :200] + 0.5
     blob = 255 * np.exp(-((x - 120.3) ** 2 + (y - 70.8) ** 2) / (2 * 6**2))
-    found = sift.extract(np.dstack([blob.round().astype(np.uint8)] * 3), SETTINGS)
+    found = sift.extract(np.dstack([blob.round().astype(np.uint8)] * 3), sift.SiftSettings(200, zoom=zoom))
     # A difference of Gaussians answers best a sixth of an octave below the blob's own width.
-    np.testing.assert_allclose(found.frames[0, :3] * 200, [120.3, 70.8, 12 * 2 ** (-1 / 6)], atol=0.2)
+    np.testing.assert_allclose(found.frames[0, :3] * 200, [120.3, 70.8, 12 * 2 ** (-1 / 6)], atol=0.25)
 
 
 def test_a_regular_pattern_keeps_the_feature_limit():

@@ -8,10 +8,12 @@ from photolode.pipeline.features.verification import VERIFIED, Matcher
 PLANTED = np.array([[0.62, -0.33, 0.35], [0.28, 0.75, 0.02]])
 
 
-def table(frames, flip=0, burst=1):
+def table(frames, flip=0, burst=1, width=2):
     n = len(frames)
     rows = np.arange(n, dtype=np.int32)
-    return FeatureTable.of(frames, Assignments(rows // burst, rows, np.full((n, 2), flip, np.uint64), None))
+    return FeatureTable.of(
+        frames, Assignments(rows // burst, rows, np.full((n, width), flip, np.uint64), None)
+    )
 
 
 def random_frames(n, rng):
@@ -24,8 +26,9 @@ def carried(frames, model):
     return np.c_[frames[:, :2] @ model[:, :2].T + model[:, 2], frames[:, 2] * growth, frames[:, 3] + turn]
 
 
-def verify(query, stored, flip=0):
-    [match] = Matcher(table(query), 1000).verify(FeatureTable.segmented([table(stored, flip)]), np.array([0]))
+def verify(query, stored, flip=0, width=2):
+    tables = FeatureTable.segmented([table(stored, flip, width=width)])
+    [match] = Matcher(table(query, width=width), 1000).verify(tables, np.array([0]))
     assert np.abs(match.carry(match.points[:, :2]) - match.points[:, 2:]).max(initial=0) < 0.018
     return len(match), match.map
 
@@ -51,6 +54,12 @@ def test_shuffled_positions_fail(seed):
     query, stored = planted_case(seed)
     stored[:, :2] = np.random.default_rng(0).permutation(stored[:, :2])
     assert verify(query, stored)[0] < VERIFIED - 2
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_signatures_of_either_length_may_differ_in_28_bits_of_64(width):
+    assert verify(*planted_case(0), 2**28 - 1, width)[0] >= 38
+    assert verify(*planted_case(0), 2**29 - 1, width)[0] == 0
 
 
 def test_every_feature_of_a_repeated_word_is_matched_in_every_table():
