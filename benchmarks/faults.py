@@ -20,16 +20,19 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+from miniature import scaled_down
 from sample import write_photos
 from write_steps import Step, watch
 
 from photolode.core import PhotolodeError
+from photolode.pipeline.storage import drafts
 from photolode.pipeline.storage.store import THUMBNAILS, Store, live_files
 from photolode.workflows import Collection, verify_collection
 
 FAULTS = ("kill", "full disk", "I/O error")
-JOBS = ("first index", "index", "index that retrains", "prune", "mine", "migration")
+JOBS = ("first index", "index", "index that retrains", "large index", "prune", "mine", "migration")
 FORMAT_1 = Path(__file__).parent.parent / "tests/stored/format-1"
 DONE, REFUSED, CRASHED = 0, 1, 2  # a child's exit status
 
@@ -53,6 +56,9 @@ class Job:
                     write_photos(self.photos, [6 if "retrains" in name else 2], first_scene=2)
                 if name == "mine":
                     photos.index()
+        self._record()
+
+    def _record(self) -> None:
         self.reset()
         self.before = self.state()
         self.run()
@@ -139,6 +145,19 @@ class Migration(Job):
         return "as before" if version == 1 else "as after"
 
 
+class Large(Job):
+    """With limits so low that a few photos take turns, make tiers and save a draft at every chance."""
+
+    def __init__(self, name: str, work: Path) -> None:
+        self.name, self.photos, self.start, self.path = name, work / "photos", work / "start", work / "c.lode"
+        self.query = shutil.copy(write_photos(self.photos, [3, 4])[1][0], work)
+        self._record()
+
+    def run(self) -> None:
+        with scaled_down(2), patch.object(drafts, "CHECKPOINT_SECONDS", -1):
+            super().run()
+
+
 def failing(fault: str, at: int) -> Callable[[str], None]:
     """A full disk stays full, though files can still be removed; an I/O error passes."""
     count = -1
@@ -200,7 +219,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.jobs:
         with tempfile.TemporaryDirectory() as work:
-            job = (Migration if name == "migration" else Job)(name, Path(work).resolve())
+            job = {"migration": Migration, "large index": Large}.get(name, Job)(name, Path(work).resolve())
             assert at_steps(job, options.every)["as before"]
             at_random(job, options.kills, random.Random(0))
 

@@ -23,6 +23,7 @@ from photolode.pipeline.media.metadata import Metadata
 from photolode.pipeline.models.describe import Description
 from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.storage.descriptions import Cached
+from photolode.pipeline.storage.drafts import REBUILD, Draft, discard
 from photolode.pipeline.storage.store import Change, Store, set_setting
 
 DIM, THEMES = 384, 300
@@ -105,15 +106,16 @@ def build(world: World, path: Path) -> None:
     settings = replace(settings, network_weight=0.4)
     with store.writing():
         encoding = Encoding(MatchKernel(world.words))
-        builder = Builder(store, settings, encoding, set(ids), "auto", Executor("cpu"))
-        builder.add(ids, world, silent)
+        builder = Builder(Draft(store, REBUILD, {}), settings, encoding, "auto", Executor("cpu"), silent)
+        builder.add(ids, world)
         files = [
             encoding.write(
                 store, {"trained_on": world.photos * world.features, "choice": Options().vocabulary_choice}
             ),
-            *builder.finish(),
+            *builder.finish(ids),
         ]
         with store.commit(Change(files)) as db:
+            discard(db, [REBUILD])
             set_setting(db, "describer", asdict(settings))
             db.execute("INSERT INTO roots VALUES (1, '/synthetic')")
             db.conn.executemany(

@@ -1,8 +1,9 @@
 """Inverted lists of visual words, and the weights that follow from all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from photolode.core.jit import kernel
 from photolode.core.simd import at
 from photolode.core.threads import imap
-from photolode.core.types import F32, F64, I32, I64, U16, U64, Bools
+from photolode.core.types import F32, F64, I32, I64, U16, U32, U64, Ints
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import Bag, runs
 
-MOST_IMAGES = 65_536  # in one `Postings`, whose rows are 16-bit
+MOST_IMAGES = 65_536  # in a `Postings` whose rows are 16-bit; those of a larger one have 32 bits
+
+_WEIGHED_TOGETHER = 1 << 22  # entries
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,12 @@ class Postings:
     ids: I64  # (images,)
     words: I32  # ascending: those that occur
     offsets: I64
-    rows: U16  # (entries,) indices into `ids`
+    rows: U16 | U32  # (entries,) indices into `ids`, ascending within a list
     counts: U16  # (entries,)
     signatures: U64  # (entries, width)
 
     @classmethod
-    def invert(cls, ids: I64, words: I32, rows: U16, counts: U16, signatures: U64) -> Self:
+    def invert(cls, ids: I64, words: I32, rows: U16 | U32, counts: U16, signatures: U64) -> Self:
         order = np.argsort(words, kind="stable")
         offsets = runs(words[order])
         return cls(ids, words[order[offsets[:-1]]], offsets, rows[order], counts[order], signatures[order])
@@ -57,13 +60,23 @@ class Postings:
         ]
         return cls.invert(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def subset(self, kept: Bools) -> Self:
-        """The images that the mask `kept` marks."""
-        entries, words = kept[self.rows], self.words.repeat(np.diff(self.offsets))
-        rows = (kept.cumsum() - 1).astype(np.uint16)[self.rows[entries]]
-        return self.invert(
-            self.ids[kept], words[entries], rows, self.counts[entries], self.signatures[entries]
-        )
+    def pieces(self, entries: int) -> Iterator[Self]:
+        """Runs of whole lists with about so many entries each. Nothing large is copied."""
+        offsets = np.maximum.accumulate(self.offsets.clip(0, len(self.rows)))
+        for first, end in pairwise(cuts(offsets, entries)):
+            own = slice(offsets[first], offsets[end])
+            lists = self.words[first:end], offsets[first : end + 1] - own.start
+            yield type(self)(self.ids, *lists, self.rows[own], self.counts[own], self.signatures[own])
+
+
+def row_type(images: int) -> np.dtype[np.uint16 | np.uint32]:
+    return np.dtype(np.uint16 if images <= MOST_IMAGES else np.uint32)
+
+
+def cuts(offsets: Ints, entries: int) -> list[int]:
+    """The lists, from the first to past the last, at which to cut runs of about so many entries."""
+    inner = np.searchsorted(offsets, np.arange(entries, offsets[-1], entries))
+    return np.unique(np.r_[0, inner, len(offsets) - 1]).tolist()
 
 
 @dataclass(frozen=True)
@@ -93,17 +106,19 @@ def _images(parts: Sequence[Postings], match: MatchKernel) -> I32:
     images = np.zeros(len(match.vocabulary), np.int32)
     for part in parts:
         if match.name == "he":
-            images[part.words] += np.add.reduceat(part.counts > 0, part.offsets[:-1], dtype=np.int32)
+            for own in part.pieces(_WEIGHED_TOGETHER):
+                images[own.words] += np.add.reduceat(own.counts > 0, own.offsets[:-1], dtype=np.int32)
         else:
             images[part.words] += np.diff(part.offsets)
     return images
 
 
 def _self_scores(idf_squared: F32, match: MatchKernel, part: Postings) -> F32:
-    sums, offsets = np.zeros(MOST_IMAGES), part.offsets.clip(0, len(part.rows))
-    own = match.own_matches(part.counts, part.signatures)
-    _add_self_scores(idf_squared[part.words], offsets, part.rows, own, sums)
-    return sums[: len(part.ids)].astype(np.float32)
+    sums = np.zeros(len(part.ids) + 1)  # the last takes any damaged row
+    for own in part.pieces(_WEIGHED_TOGETHER):
+        matches = match.own_matches(own.counts, own.signatures)
+        _add_self_scores(idf_squared[own.words], own.offsets, own.rows, matches, sums)
+    return sums[:-1].astype(np.float32)
 
 
 def mergeable(sizes: Sequence[int], most: int) -> int:
@@ -119,7 +134,8 @@ def mergeable(sizes: Sequence[int], most: int) -> int:
 
 
 @kernel
-def _add_self_scores(factors: F32, offsets: I64, rows: U16, own: F32, out: F64) -> None:
+def _add_self_scores(factors: F32, offsets: I64, rows: U16 | U32, own: F32, out: F64) -> None:
     for word in range(len(factors)):
         for entry in range(offsets[word], offsets[word + 1]):
-            out[at(rows, entry)] += factors[word] * (at(own, entry) if len(own) else 1)
+            row = min(int(at(rows, entry)), len(out) - 1)
+            out[row] += factors[word] * (at(own, entry) if len(own) else 1)

@@ -1,10 +1,10 @@
-"""Extend a snapshot with described photos: segments, the global index, the graph's pairs.
+"""Extend a draft of the index with described photos: segments, the global index, the graph's pairs.
 
 Only files are written here. None is live until the caller commits the list that `finish` returns.
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -12,16 +12,18 @@ from typing import TypeVar
 import numpy as np
 
 from photolode.core.segmented_array import SegmentedArray
-from photolode.core.threads import blocks
-from photolode.core.types import F32, I32, U8, Bools, Progress
-from photolode.indexing import vectorindex
-from photolode.indexing.postings import Postings, Weights, mergeable
+from photolode.core.threads import batches, blocks
+from photolode.core.types import I32, I64, U8, Bools, Progress
+from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.vocabulary import Bag
+from photolode.pipeline.build import results
 from photolode.pipeline.build.matching import pairs_by_vector, pairs_of
+from photolode.pipeline.build.results import Result
+from photolode.pipeline.build.tiers import Tiers
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.patch_codes import Patches, PatchTable
 from photolode.pipeline.features.table import FeatureTable
-from photolode.pipeline.index import segment
+from photolode.pipeline.index import global_index, segment
 from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.index.global_index import GlobalIndex, covering
 from photolode.pipeline.index.graph import Graph
@@ -33,175 +35,170 @@ from photolode.pipeline.index.vector_set import UNRELATED, typical_cosine
 from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.search.query import QUERY_WORDS, WORD_CELLS
 from photolode.pipeline.storage.descriptions import DescriptionCache
+from photolode.pipeline.storage.drafts import Draft
 from photolode.pipeline.storage.frames import all_frames
-from photolode.pipeline.storage.store import Store, Stored
+from photolode.pipeline.storage.store import Stored
 
 T = TypeVar("T")
 
+ALWAYS_WEIGHED = 50_000  # photos, up to which idf is always that of them all
+_REWEIGHING = 1.125  # beyond, the growth after which it is worked out again
 _ENCODED_TOGETHER, _MATCHED_TOGETHER, _NEIGHBOURED_TOGETHER = 32, 16, 256  # photos in a worker's shard
-_REWEIGHING = 1.125  # the growth after which idf is worked out again
+
+
+def batches_of(
+    draft: Draft, settings: DescriberSettings, photos: Sequence[int], with_rest: bool = True
+) -> list[list[int]]:
+    """The photos of each new segment. The one that the draft has begun comes first."""
+    size = segment.MOST_VECTORS if settings.preset.defers_features else segment.MOST_PHOTOS
+    begun = draft.notes.get("batch", [])
+    taken = set(begun) if set(begun).issubset(photos) else set()
+    others = batches((photo for photo in photos if photo not in taken), size)
+    return [begun] * bool(taken) + [batch for batch in others if with_rest or len(batch) == size]
 
 
 class Builder:
     def __init__(
         self,
-        store: Store,
+        draft: Draft,
         settings: DescriberSettings,
         encoding: Encoding,
-        live: set[int],
-        global_index: str,
+        choice: str,
         executor: Executor,
+        progress: Progress,
     ) -> None:
-        """`live` are the photos that some file shows. `global_index` is the choice in `Options`."""
-        self._store, self._settings, self._encoding, self._executor = store, settings, encoding, executor
-        self._live, self._choice = np.fromiter(live, np.int64), global_index
-        self._most = segment.MOST_VECTORS if settings.preset.defers_features else segment.MOST_PHOTOS
-        self._files: list[Stored] = []
-        self._segments: list[Segment] = []
-        self._index: GlobalIndex | None = None
+        """Go on from the `draft`. `choice` is the global index in `Options`."""
+        self._draft, self._store, self._settings, self._encoding = draft, draft.store, settings, encoding
+        self._choice, self._executor, self._progress = choice, executor, progress
+        self._tiers, self._index = Tiers(draft, progress), GlobalIndex.read(draft.store, draft.files)
         self._weights: Weights | None = None
         self._weighed = 0
-        with store.transaction() as db:
-            self._frames = all_frames(db)
 
-    def take_over(
-        self,
-        files: Sequence[Stored],
-        damaged: Sequence[Stored],
-        compact: bool,
-        progress: Progress,
-        outdated: Collection[int] = (),
-    ) -> None:
-        """Build on `files`, without the `outdated` photos and those of the `damaged` files.
+    def weigh_as(self, summary: Summary) -> None:
+        """That of its first rows, which spares a pass over them."""
+        self._weights, self._weighed = summary.weights, summary.weighed or len(summary.live)
 
-        To `compact`, keep live photos only.
-        """
+    def add(self, photos: Sequence[int], cache: DescriptionCache) -> None:
+        """Index `photos`, a batch at a time; each is compared with its own batch and all earlier photos."""
+        done, is_fast = 0, self._settings.preset.defers_features
 
-        def mask(stored: Stored) -> Bools:
-            if stored in damaged or not (compact or outdated):
-                return np.full(stored.meta["photos"], stored not in damaged)
-            ids = Segment.read(self._store, stored, verify=False).postings.ids
-            return np.isin(ids, list(outdated), invert=True) & (np.isin(ids, self._live) | (not compact))
-
-        ordered = segment.in_order(files)
-        masks = list(map(mask, ordered))
-        kept = np.concatenate([np.empty(0, bool), *masks])
-        new_rows = np.where(kept, kept.cumsum() - 1, -1)
-        for stored, own in zip(ordered, masks, strict=True):
-            last = stored.meta["first_row"] + len(own) - 1
-            if new_rows[last] == last:  # nothing has gone so far
-                self._files.append(stored)
-                self._segments.append(Segment.read(self._store, stored, verify=False))
-                continue
-            if own.any():
-                self._append(Segment.read(self._store, stored, verify=True).subset(own, new_rows))
-            progress("Compacting", last + 1, len(kept))
-        for stored in files:
-            if stored.kind == vectorindex.FILE_KIND and stored not in damaged:
-                self._index = GlobalIndex.read(self._store, stored)
-        if self._index and not kept.all():
-            self._index.clear()
-
-    def add(self, photos: Sequence[int], cache: DescriptionCache, progress: Progress) -> None:
-        """Index `photos`, a segment at a time; each is compared with its own segment and the earlier ones."""
-        done = 0
-
-        def step() -> None:
+        def step(by: int = 1) -> None:
             nonlocal done
-            done += 1
-            progress("Matching", done, 2 * len(photos))
+            done += by
+            self._progress("Matching", done, (1 if is_fast else 2) * len(photos))
 
-        for part in blocks(len(photos), self._most):
-            if self._settings.preset.defers_features:
-                self._add_vectors(photos[part], cache)
-                progress("Matching", part.stop, len(photos))
-            else:
-                self._add_segment(photos[part], cache.part(photos[part]), step)
+        self._tiers.merge()
+        for batch in batches_of(self._draft, self._settings, photos):
+            self._begin(batch)
+            new = (self._of_vectors if is_fast else self._of_features)(batch, cache.part(batch), step)
+            self._tiers.append(new, [results.KIND], batch=[])
+            del new
+            self._draft.save_if_due()
+            self._tiers.merge()
 
-    def finish(self) -> list[Stored]:
-        """The segments, global index and summary of the new state."""
-        if not self._segments:
+    def finish(self, live: Iterable[int]) -> list[Stored]:
+        """The segments, global index and summary of the new state, in which files show the `live` photos."""
+        if not self._tiers.segments:
             return []
-        self._cover(self._segments)
-        live = np.isin(np.concatenate([own.postings.ids for own in self._segments]), self._live)
-        pairs = Pairs.join([own.pairs for own in self._segments])
-        summary = self._summary(self._segments, live, self._weigh(self._segments), pairs)
-        index = [self._index.saved(self._store, vectorindex.FILE_KIND, {})] if self._index else []
-        return [*self._files, *index, summary.write(self._store)]
+        self._tiers.merge()
+        self._begin([])
+        self._cover(segments := self._tiers.segments)
+        self._draft.save_if_due()
+        marks = np.isin(np.concatenate([own.postings.ids for own in segments]), np.fromiter(live, np.int64))
+        summary = self._summary(segments, marks, Graph.of([own.pairs for own in segments], marks))
+        return [*self._draft.of_kind(segment.KIND, *global_index.KINDS), summary.write(self._store)]
 
-    def _add_segment(self, photos: Sequence[int], cache: DescriptionCache, step: Callable[[], None]) -> None:
-        encode, first_row = (
-            _Encoder(self._encoding, cache, self._executor.gpu()),
-            sum(map(len, self._segments)),
-        )
-        encoded = _stepping(self._executor.map(encode, photos, _ENCODED_TOGETHER), step)
-        words, bags, tables, vectors, patches = zip(*encoded, strict=True)
+    def _begin(self, batch: list[int]) -> None:
+        """What the draft has of another batch is dropped."""
+        if self._draft.notes.get("batch", []) != batch:
+            self._index = index = self._index and self._index.within(self._store, len(self._tiers))
+            self._draft.change([*global_index.KINDS, results.KIND], index.files if index else (), batch=batch)
+
+    def _of_features(self, photos: list[int], cache: DescriptionCache, step: Callable[..., None]) -> Segment:
+        encode = _Encoder(self._encoding, cache, self._executor.gpu())
+        encoded = list(_stepping(self._mapped("encoded", encode, photos, _ENCODED_TOGETHER), step))
         new = Segment(
-            Postings.of(bags, np.array(photos)),
-            FeatureTable.join(tables),
-            np.stack(vectors),
+            Postings.of([Bag(*own[1:4]) for own in encoded], np.array(photos)),
+            FeatureTable.join([FeatureTable(*own[4:7]) for own in encoded]),
+            np.stack([own[7] for own in encoded]),
             Pairs.join([]),
-            PatchTable.of(patches),
+            PatchTable.of([Patches(own[8]) for own in encoded]),
             Links.join([]),
         )
-        del bags, tables
+        jobs = list(zip(itertools.count(len(self._tiers)), photos, (own[0] for own in encoded)))
+        del encoded
         stills = self._stills(snapshot := self._searchable(new))
 
-        def match(job: tuple[int, int, I32]) -> tuple[Pairs, Links]:
+        def match(job: tuple[int, int, I32]) -> Result:
             row, photo, own_words = job
-            return pairs_of(snapshot, row, cache[photo].local, own_words, stills)
+            pairs, links = pairs_of(snapshot, row, cache[photo].local, own_words, stills)
+            return *vars(pairs).values(), *vars(links).values()
 
-        jobs = zip(itertools.count(first_row), photos, words)
-        pairs, links = zip(*_stepping(self._executor.map(match, jobs, _MATCHED_TOGETHER), step), strict=True)
-        self._append(replace(new, pairs=Pairs.join(pairs), links=Links.join(links)))
+        found = list(_stepping(self._mapped("matched", match, jobs, _MATCHED_TOGETHER), step))
+        pairs, links = [Pairs(*own[:4]) for own in found], [Links(*own[4:]) for own in found]
+        return replace(new, pairs=Pairs.join(pairs), links=Links.join(links))
 
-    def _add_vectors(self, photos: Sequence[int], cache: DescriptionCache) -> None:
+    def _of_vectors(self, photos: list[int], cache: DescriptionCache, step: Callable[..., None]) -> Segment:
         new = Segment.of_vectors(np.array(photos), np.stack([cache[photo].vector for photo in photos]))
-        snapshot, first_row = self._searchable(new), sum(map(len, self._segments))
-        parts = [
-            np.arange(own.start, own.stop) + first_row for own in blocks(len(new), _NEIGHBOURED_TOGETHER)
-        ]
-        pairs = self._executor.map(
-            partial(pairs_by_vector, snapshot.vectors, stills=self._stills(snapshot)), parts, 1
-        )
-        self._append(replace(new, pairs=Pairs.join(list(pairs))))
+        stills, vectors = self._stills(snapshot := self._searchable(new)), snapshot.vectors
+        rows = len(self._tiers) + np.arange(len(new))
+        jobs, pairs = [rows[some] for some in blocks(len(new), _NEIGHBOURED_TOGETHER)], []
+
+        def neighbours(own: I64) -> Result:
+            return tuple(vars(pairs_by_vector(vectors, own, stills)).values())
+
+        for own, found in zip(jobs, self._mapped("neighboured", neighbours, jobs, 1), strict=True):
+            pairs.append(Pairs(*found))
+            step(len(own))
+        return replace(new, pairs=Pairs.join(pairs))
+
+    def _mapped(
+        self, stage: str, work: Callable[[T], Result], jobs: Sequence[T], shard: int
+    ) -> Iterator[Result]:
+        def rest(left: Sequence[T]) -> Generator[Result, None, None]:
+            return self._executor.map(work, left, shard)
+
+        return results.resumed(self._draft, stage, rest, jobs)
 
     def _stills(self, snapshot: Snapshot) -> Bools | None:
         """The rows that are no frames, if any are."""
-        return np.isin(snapshot.ids, self._frames, invert=True) if self._frames else None
+        with self._store.transaction() as db:
+            frames = all_frames(db)
+        return np.isin(snapshot.ids, frames, invert=True) if frames else None
 
     def _searchable(self, new: Segment) -> Snapshot:
         """With all rows live: a deleted photo may come back, and then needs its pairs with these."""
-        self._cover(segments := [*self._segments, new])
+        self._cover(segments := [*self._tiers.segments, new])
+        self._draft.save_if_due()
         size = sum(map(len, segments))
-        # Weighing all photos anew for each segment would be quadratic.
-        if self._weights and size <= _REWEIGHING * self._weighed:
-            self._weights = self._weights.extended(new.postings, self._encoding.kernel)
-        else:
-            self._weights, self._weighed = self._weigh(segments), size
-        summary = self._summary(segments, np.ones(size, bool), self._weights, Pairs.join([]))
+        summary = self._summary(segments, np.ones(size, bool), Graph.without_edges(size))
         return Snapshot.of(self._settings, self._encoding, segments, summary, self._index)
-
-    def _append(self, new: Segment) -> None:
-        if count := mergeable([*map(len, self._segments), len(new)], self._most):
-            older = [Segment.read(self._store, stored, verify=True) for stored in self._files[1 - count :]]
-            new = Segment.merge([*older, new])
-            del self._files[1 - count :], self._segments[1 - count :]
-        self._files.append(new.write(self._store, sum(map(len, self._segments))))
-        self._segments.append(Segment.read(self._store, self._files[-1], verify=False))
 
     def _cover(self, segments: Sequence[Segment]) -> None:
         """Bring the global index up to date with them."""
         vectors = SegmentedArray([(own.vectors,) for own in segments], list(map(len, segments)))
         choice = self._choice if segments[0].vectors.shape[1] else "scan"
-        self._index = covering(self._index, vectors.take, sum(map(len, segments)), choice)
+        self._index = index = covering(
+            self._store, self._index, vectors.take, int(vectors.firsts[-1]), choice
+        )
+        self._draft.change(global_index.KINDS, index.files if index else ())
 
     def _weigh(self, segments: Sequence[Segment]) -> Weights:
-        return Weights.of([own.postings for own in segments], self._encoding.kernel, UNRELATED)
+        """Weighing all photos anew for each batch would be quadratic."""
+        size, known = sum(map(len, segments)), self._weights
+        lacking = size - len(known.self_scores) if known else size
+        is_fresh = self._weighed == size or ALWAYS_WEIGHED < size <= _REWEIGHING * self._weighed
+        if not (known and is_fresh and lacking in (0, len(segments[-1]))):
+            known = Weights.of([own.postings for own in segments], self._encoding.kernel, UNRELATED)
+            self._weighed = size
+        elif lacking:
+            known = known.extended(segments[-1].postings, self._encoding.kernel)
+        self._weights = known
+        return known
 
-    def _summary(self, segments: Sequence[Segment], live: Bools, weights: Weights, pairs: Pairs) -> Summary:
-        typical = typical_cosine([own.vector_sum for own in segments], len(live))
-        return Summary(live, weights, Graph.of(pairs, live), typical, self._settings.vector_weight)
+    def _summary(self, segments: Sequence[Segment], live: Bools, graph: Graph) -> Summary:
+        weights, typical = self._weigh(segments), typical_cosine([s.vector_sum for s in segments], len(live))
+        return Summary(live, weights, graph, typical, self._settings.vector_weight, self._weighed)
 
 
 class _Encoder:
@@ -209,18 +206,14 @@ class _Encoder:
         self._encoding, self._vocabulary = encoding, encoding.kernel.vocabulary
         self._cache, self._device = cache, device
 
-    def __call__(self, photo: int) -> tuple[I32, Bag, FeatureTable, F32, Patches]:
+    def __call__(self, photo: int) -> Result:
+        """Its nearest words, the fields of its `Bag` and its `FeatureTable`, its vector, its patches."""
         local, vector, patches = self._cache[photo]
         words = self._nearest(local.descriptors, QUERY_WORDS)
         assignments = self._vocabulary.encode(local.descriptors, words[:, :1])
         bag = self._encoding.kernel.bag(local.descriptors, assignments)
-        return (
-            words,
-            bag,
-            FeatureTable.of(local.frames, assignments),
-            self._encoding.vector(local, vector),
-            patches,
-        )
+        table, vector = FeatureTable.of(local.frames, assignments), self._encoding.vector(local, vector)
+        return words, *vars(bag).values(), *vars(table).values(), vector, patches.codes
 
     @cached_property
     def _nearest(self) -> Callable[[U8, int], I32]:

@@ -16,6 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from sqlite_utils import Database
+
 from photolode.core.errors import failure
 from photolode.core.threads import batches, imap
 from photolode.core.types import Progress
@@ -29,7 +31,7 @@ from photolode.pipeline.media.metadata import Metadata
 from photolode.pipeline.media.scan import Entry, time_of
 from photolode.pipeline.media.video import PATIENCE
 from photolode.pipeline.models.describe import Describer, Description, Draft
-from photolode.pipeline.storage import catalog, descriptions, photos
+from photolode.pipeline.storage import catalog, descriptions, hashed_files, photos
 from photolode.pipeline.storage.catalog import Photo
 from photolode.pipeline.storage.frames import add as add_video
 from photolode.pipeline.storage.frames import by_video
@@ -41,6 +43,7 @@ T = TypeVar("T")
 Arrived = Callable[[Photo], None]  # told of each photo that is read, long before it can be searched
 
 CHECKPOINT_SECONDS = 30
+TURN = 2048  # photos; a count and not a time, so that the index is the same on a slow machine and a fast one
 _CHECKPOINT_FEATURES, _LEAST_FEATURES = 1_000_000, 100  # in memory at once; what any photo counts as
 _HASHED_TOGETHER, _DESCRIBED_TOGETHER = 64, 8  # files in a worker's shard
 
@@ -64,6 +67,8 @@ class Ingest:
         with store.transaction() as db:
             self._ids = {digest: photo for photo, digest in photos.digests(db).items()}
             self._last_id, self._frames = photos.last_id(db), by_video(db)
+            self._hashed_before = hashed_files.read(db)
+        self._newly_hashed: list[tuple[str, Entry, str]] = []
         self._begun: dict[str, tuple[Recording, list[_Job]]] = {}  # new videos with their frames, by digest
         self._later: dict[str, Exception | None] = {}  # the digests of later frames, with what went wrong
 
@@ -85,10 +90,12 @@ class Ingest:
         again: bool = False,
         arrived: Arrived | None = None,
         frames: Container[int] = (),
+        turn: Callable[[], None] = lambda: None,
     ) -> dict[str, Entry]:
         """Each of `files` with its photo or its reason.
 
         `again` describes known photos too, and of known videos these `frames`.
+        `turn` is called before the first description and after every `TURN`, once those are stored.
         """
         digests: dict[str, str | Exception] = {}
         undescribed: dict[str, Exception] = {}  # by digest, since copies fail alike
@@ -137,9 +144,9 @@ class Ingest:
 
         # Hashing runs just ahead of describing, so that a file is read from the disk once.
         with (
-            closing(self._hashed(files)) as hashed,
+            closing(self._hashed(files, again)) as hashed,
             closing(of_videos()) as afterwards,
-            closing(self._describe(chain(unknown(hashed), afterwards))) as outcomes,
+            closing(self._describe(chain(unknown(hashed), afterwards), turn)) as outcomes,
         ):
             for job, result in outcomes:
                 if isinstance(result, Exception):
@@ -158,29 +165,58 @@ class Ingest:
     def _showing(self, entry: Entry, digest: str) -> Entry:
         return entry._replace(photo=self._ids[digest], frames=self._frames.get(self._ids[digest], ()))
 
-    def _hashed(self, files: Mapping[str, Entry]) -> Generator[tuple[str, str | Exception], None, None]:
-        decoder = self._describer.decoder
+    def _hashed(
+        self, files: Mapping[str, Entry], again: bool = False
+    ) -> Generator[tuple[str, str | Exception], None, None]:
+        """Unless they are to be described `again`, those that an interrupted run has read come first."""
+        known = (
+            {}
+            if again
+            else {path: own for path, entry in files.items() if (own := self._as_before(path, entry))}
+        )
+        yield from known.items()
+        decoder, due = self._describer.decoder, time.monotonic() + 2 * CHECKPOINT_SECONDS
         job = partial(_attempts, partial(digest_of, decoder), decoder=decoder)
-        with closing(self._executor.stream(job, files, _HASHED_TOGETHER)) as hashed:
+        with closing(
+            self._executor.stream(job, (p for p in files if p not in known), _HASHED_TOGETHER)
+        ) as hashed:
             for path, digest in hashed:
                 if isinstance(digest, FileNotFoundError | PermissionError):
                     self._executor.failed_to_open(path)
                 if self._staged and isinstance(digest, str) and digest not in self._ids:
                     digest = OSError("it has changed")
+                if isinstance(digest, str) and not again:
+                    self._newly_hashed.append((path, files[path], digest))
+                if time.monotonic() > due:  # files that have only moved bring about no other checkpoint
+                    due = time.monotonic() + 2 * CHECKPOINT_SECONDS
+                    with self._store.commit() as db:
+                        self._keep_hashes(db)
                 yield path, digest
 
-    def _describe(self, jobs: Iterator[_Job]) -> Generator[tuple[_Job, Description | Exception], None, None]:
+    def _as_before(self, path: str, entry: Entry) -> str | None:
+        """The digest of a described photo, if the file has the size and time that it had then."""
+        size, mtime_ns, digest = self._hashed_before.get(path, (None, None, ""))
+        return digest if digest in self._ids and (size, mtime_ns) == (entry.size, entry.mtime_ns) else None
+
+    def _keep_hashes(self, db: Database) -> None:
+        hashed_files.add(db, self._newly_hashed)
+        self._newly_hashed = []
+
+    def _describe(
+        self, jobs: Iterator[_Job], turn: Callable[[], None]
+    ) -> Generator[tuple[_Job, Description | Exception], None, None]:
         """Describe and store each; yield it, and the description or what went wrong."""
         if not (first := next(jobs, None)):  # a run without news loads no network
             return
         self._describer.settle()
+        turn()
         describer = Describer(self._describer.settings, self._describer.decoder, self._executor.device)
         results = self._executor.stream(
             partial(_described, describer), chain([first], jobs), _DESCRIBED_TOGETHER
         )
         batch: dict[str, Description] = {}
         is_coarse = bool(describer.settings.preset.indexed_side)
-        due, features = time.monotonic() + CHECKPOINT_SECONDS, 0
+        due, features, left = time.monotonic() + CHECKPOINT_SECONDS, 0, TURN
         try:
             with closing(results):
                 for job, described in results:
@@ -196,9 +232,15 @@ class Ingest:
                         batch[digest] = result
                         self._previews.keep(digest, result.thumbnail, is_coarse)
                         features += max(len(result.local.frames), _LEAST_FEATURES)
-                    if features >= _CHECKPOINT_FEATURES or time.monotonic() > due:
-                        full, batch, features, due = batch, {}, 0, time.monotonic() + CHECKPOINT_SECONDS
+                        left -= 1
+                    if not left or features >= _CHECKPOINT_FEATURES or time.monotonic() > due:
+                        full, batch, features = batch, {}, 0
                         self._checkpoint(full)
+                        del full
+                        if not left:
+                            left = TURN
+                            turn()
+                        due = time.monotonic() + CHECKPOINT_SECONDS
                     yield job, result
         finally:  # also on Ctrl-C
             self._checkpoint(batch)
@@ -218,6 +260,7 @@ class Ingest:
             self._store, cached, descriptions.STAGED if self._staged else descriptions.KIND
         )
         with self._store.commit(Change(added=[stored])) as db:
+            self._keep_hashes(db)
             if not self._staged:
                 photos.add(db, self._describer.settings, ((self._ids[d], d, own) for d, own in batch.items()))
             for digest in batch.keys() & self._begun.keys():

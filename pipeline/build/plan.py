@@ -10,7 +10,7 @@ from photolode.pipeline.build import training
 from photolode.pipeline.build.settings import Options
 from photolode.pipeline.index import segment
 from photolode.pipeline.media.scan import Entry
-from photolode.pipeline.storage import catalog, photos
+from photolode.pipeline.storage import catalog, descriptions, photos
 from photolode.pipeline.storage.store import Store, Stored, live_files
 
 
@@ -27,6 +27,8 @@ class Plan:
     vocabulary: Stored | None  # today's file
     words_suit: bool  # whether its words are whole, as asked for, and not outgrown
     rebuild: bool  # whether all photos are encoded anew
+    vectors_only: bool  # whether the index holds no local features
+    size: int  # the photos that it will hold
     overdue: bool = False  # whether a rebuild has to be put off
 
     @classmethod
@@ -38,12 +40,16 @@ class Plan:
         damaged: Sequence[Stored] = (),
         dropped: Collection[int] = (),
         redescribed: Collection[int] = (),
+        coming: Collection[int] = (),
     ) -> Self:
+        """`coming` are described photos that the `entries` do not have yet."""
         with store.transaction() as db:
             files, features, committed = live_files(db), photos.feature_counts(db), photos.shown(db)
+            settings = photos.describer(db)
         words = next((stored for stored in files if stored.kind == VOCABULARY), None)
         indexed = segment.photos_in(store, [s for s in files if s not in damaged]).difference(redescribed)
-        descriptors = sum(features[n] for n in catalog.photos_in(entries) | indexed.difference(dropped))
+        held = catalog.photos_in(entries).union(indexed.difference(dropped), features.keys() & coming)
+        descriptors = sum(features[n] for n in held)
         suits = (
             words is not None
             and words not in damaged
@@ -62,6 +68,8 @@ class Plan:
             words,
             words_suit=suits,
             rebuild=not (words and suits and words.meta["scoring"] == options.scoring),
+            vectors_only=bool(settings and settings.preset.defers_features),
+            size=len(held),
         )
 
     @property
@@ -82,9 +90,25 @@ class Plan:
         """The photos of which nothing is left afterwards."""
         return sorted(self.dropped | (self.indexed - self.live if self.rebuild else set()))
 
+    def outgrows(self, vocabulary: Stored) -> bool:
+        learnt = _learnt_from(vocabulary, self.options, self.descriptors)
+        return training.is_outgrown(learnt, self.descriptors)
+
+    def ends_training(self, vocabulary: Stored | None, sample: Mapping[int, int]) -> bool:
+        """Whether no retraining is to come after that vocabulary, or else after one from the `sample`.
+
+        The sample holds each photo's number of descriptors.
+        """
+        if self.vectors_only:  # a small collection keeps them all the same, for repairs
+            return self.size >= descriptions.MOST_WAITING
+        if not (vocabulary := vocabulary or (self.vocabulary if self.words_suit else None)):
+            return training.is_final(sum(sample.values()))
+        descriptors = max(self.descriptors, vocabulary.meta["trained_on"])
+        return training.is_final(_learnt_from(vocabulary, self.options, descriptors))
+
     def keeps_descriptions(self, vocabulary: Stored) -> bool:
         """Whether a retraining is still to come, once that is the vocabulary."""
-        return self.overdue or not training.is_final(_learnt_from(vocabulary, self.options, self.descriptors))
+        return self.overdue or not self.ends_training(vocabulary, {})
 
     def without(self, missing: set[int]) -> Self:
         """For photos that are neither cached nor readable: new ones are left out, and a rebuild waits."""
@@ -98,7 +122,8 @@ class Plan:
             warn(f"a retraining or another scoring is due, but {cause}; it waits until they are back")
         new = missing - self.indexed
         entries = {path: entry for path, entry in self.entries.items() if new.isdisjoint(entry.photos)}
-        return replace(self, entries=entries, rebuild=self.rebuild and not waiting, overdue=bool(waiting))
+        overdue = self.overdue or bool(waiting)
+        return replace(self, entries=entries, rebuild=self.rebuild and not waiting, overdue=overdue)
 
     def _unreachable(self, lost: set[int]) -> str:
         example = next(path for path, entry in self.entries.items() if lost.intersection(entry.photos))

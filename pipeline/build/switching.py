@@ -1,7 +1,7 @@
 """Change a collection's model or quality.
 
-The photos are described again into batches of their own, while the old index serves. Once all are, a new
-index is built beside it, and one commit makes that live. Photos keep their ids, and so their landmarks.
+The photos are described again into batches of their own, and a new index is built beside the old one, which
+serves meanwhile. One commit makes it live. Photos keep their ids, and so their landmarks.
 """
 
 from collections.abc import Mapping
@@ -10,14 +10,17 @@ from dataclasses import asdict, replace
 from photolode.core.errors import warn
 from photolode.core.types import Progress
 from photolode.indexing.vocabulary import FILE_KIND as VOCABULARY
-from photolode.pipeline.build.execute import execute
+from photolode.pipeline.build.execute import execute, taken_up
 from photolode.pipeline.build.ingest import Ingest
 from photolode.pipeline.build.plan import Plan
 from photolode.pipeline.build.settings import Options
+from photolode.pipeline.build.site import Site
+from photolode.pipeline.build.turns import Turns, oldest_first
 from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.index import segment
 from photolode.pipeline.media.scan import Entry, is_as_indexed
 from photolode.pipeline.models.describe import Describer
-from photolode.pipeline.storage import catalog, descriptions, photos
+from photolode.pipeline.storage import descriptions, drafts, photos
 from photolode.pipeline.storage.descriptions import STAGED, DescriptionCache
 from photolode.pipeline.storage.store import CACHE, Change, Store, Stored, live_files, set_setting
 
@@ -31,31 +34,38 @@ def switch(
     progress: Progress,
 ) -> int:
     """For a writer that has committed the `entries`. Return the number of photos that it described."""
-    live, ingest = catalog.photos_in(entries), Ingest(store, describer, executor, progress, staged=True)
-    cache = _staged(store, live)
-    due = {photo for photo in live if photo not in cache}
+    site, ingest = (
+        Site(store, describer, executor, progress, True),
+        Ingest(store, describer, executor, progress, staged=True),
+    )
+    settings = describer.settings
+    plan = replace(  # the old index's number of descriptors says nothing of the new one's
+        Plan.of(store, entries, options),
+        descriptors=0,
+        words_suit=False,
+        rebuild=True,
+        vectors_only=settings.preset.defers_features,
+    )
+    *_, due = taken_up(site, plan)
     paths = {e.photo: p for p, e in entries.items() if due.intersection(e.photos) and is_as_indexed(p, e)}
-    ingest.read({path: entries[path] for path in paths.values()}, again=True, frames=due)
-    cache, settings = _staged(store, live), describer.settings
-    if lacking := sorted(
-        path for path, entry in entries.items() if any(n not in cache for n in entry.photos)
-    ):
+    files = oldest_first({path: entries[path] for path in paths.values()})
+    ingest.read(files, again=True, frames=due, turn=Turns(site, lambda _: plan))
+    (construction, cache, due), live = taken_up(site, plan), plan.live
+    if lacking := sorted(path for path, entry in entries.items() if due.intersection(entry.photos)):
         warn(
             f"the collection keeps its old model and quality until {len(lacking):,} files can be read, "
             f"such as {lacking[0]}; bring them back and index again, or drop them with `photolode prune`"
         )
         return ingest.described
-    counts = cache.feature_counts()
-    plan = replace(
-        Plan.of(store, entries, options), descriptors=sum(counts.values()), words_suit=False, rebuild=True
-    )
-    change = execute(store, plan, cache, settings, executor, progress)
+    change = execute(site, construction, cache)
     with store.transaction() as db:
         batches = [stored for stored in live_files(db, CACHE) if stored.kind in (STAGED, descriptions.KIND)]
     added = [stored for stored in change.added if stored.kind != descriptions.KIND]
     if any(plan.keeps_descriptions(stored) for stored in added if stored.kind == VOCABULARY):
-        added += _promoted(store, batches, cache, live)
+        added += _promoted(store, batches, live)
+    counts = segment.feature_counts(store, added)
     with store.commit(Change(added, [*change.removed, *batches], change.forgotten)) as db:
+        drafts.discard(db, construction.superseded)
         photos.set_feature_counts(db, counts)
         photos.mark_checked(db, live)
         set_setting(db, "describer", asdict(settings))
@@ -65,12 +75,10 @@ def switch(
     return ingest.described
 
 
-def _staged(store: Store, wanted: set[int]) -> DescriptionCache:
-    with store.transaction() as db:
-        return DescriptionCache(store, live_files(db, CACHE), wanted, STAGED)
-
-
-def _promoted(store: Store, batches: list[Stored], cache: DescriptionCache, live: set[int]) -> list[Stored]:
+def _promoted(store: Store, batches: list[Stored], live: set[int]) -> list[Stored]:
     """The staged ones, as those that a retraining reads."""
-    shares = (live.intersection(own.meta["photos"]) for own in batches if own.kind == STAGED)
+    cache = DescriptionCache(store, batches, live, STAGED)
+    shares = (
+        {n for n in own.meta["photos"] if n in live and n in cache} for own in batches if own.kind == STAGED
+    )
     return [descriptions.write_batch(store, {n: cache[n] for n in sorted(own)}) for own in shares if own]

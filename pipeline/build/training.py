@@ -1,27 +1,34 @@
 """A vocabulary trained on the collection itself and sized to it, and what else its encoding learns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import photolode.clustering as clustering
 from photolode.core.distance import distances_to
-from photolode.core.types import F32, I32, U8, Direct, Progress
+from photolode.core.types import F32, I32, U8, Direct, Progress, silent
 from photolode.indexing.aggregation import SAMPLES_PER_WORD, Aggregator, fit_on_sample
 from photolode.indexing.matchkernel import MatchKernel
 from photolode.indexing.vocabulary import WordQuantizer
 from photolode.pipeline.build.settings import Options
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.sift import LocalFeatures
+from photolode.pipeline.index import segment
 from photolode.pipeline.index.encoding import AGGREGATORS, Encoding
+from photolode.pipeline.storage import descriptions
 from photolode.pipeline.storage.descriptions import DescriptionCache
+from photolode.pipeline.storage.drafts import Draft
 
 if TYPE_CHECKING:
     from photolode.clustering.clusterer import Clusterer
 
 MOST_WORDS = 131_072  # unless the user asks for more
+CENTERS = "centers"  # the kind of a draft's file with a vocabulary that is half trained
+
+_STAGES = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
+_IN_ROUNDS = "akm", "kmeans"  # the methods that carry nothing but centres from one round to the next
 _MOST_SAMPLES = 10_000_000
 _MOST_EGM_WORDS = 2048  # its rounds are quadratic
 _SPREAD = 25.0  # of a descriptor's bytes about their mean, roughly
@@ -43,6 +50,14 @@ def is_final(trained_on: int) -> bool:
 def is_outgrown(trained_on: int, descriptors: int) -> bool:
     """Retraining at each doubling keeps all rebuilds together below twice the last one."""
     return not is_final(trained_on) and descriptors > 0 and descriptors >= 2 * trained_on
+
+
+def learnt_photos(photos: Sequence[int], features: Mapping[int, int]) -> dict[int, int]:
+    """The first of the `photos` with their `features`: those that a turn would have had, or else all."""
+    counts = np.cumsum([features[photo] for photo in photos])
+    ends = range(descriptions.MOST_WAITING, len(photos), segment.MOST_PHOTOS)
+    end = next((end for end in ends if is_final(int(counts[end - 1]))), len(photos))
+    return {photo: features[photo] for photo in photos[:end]}
 
 
 def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
@@ -84,8 +99,9 @@ def train_vocabulary(
     options: Options,
     executor: Executor,
     progress: Progress,
+    draft: Draft | None = None,
 ) -> WordQuantizer:
-    """`features` holds the number of descriptors of each photo to learn from."""
+    """`features` holds the number of descriptors of each photo to learn from. A `draft` keeps the rounds."""
     total = sum(features.values())
     if not total:
         return WordQuantizer.around(np.zeros((1, 128), np.uint8))
@@ -93,19 +109,39 @@ def train_vocabulary(
     words = min(options.words, max(total // 4, 1)) if options.words else words_for(total)
     model, wanted = clusterer_for(options.vocabulary, words)
     model.random_state = 0
-    stages = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
     sample = executor.hold(_sample(cache, features, wanted))
     device = executor.gpu()
     from photolode.clustering.sharded import learn_centers  # it loads scikit-learn
 
-    centers = learn_centers(
-        model,
-        sample,
-        executor.spread(),
-        partial(_assign_on, device) if device else None,
-        lambda stage, done, steps: progress(stages[stage], done, steps),
-    )
+    spread, exact = executor.spread(), partial(_assign_on, device) if device else None
+    if draft and options.vocabulary in _IN_ROUNDS:
+        centers = _in_rounds(
+            model, draft, lambda: learn_centers(model, sample, spread, exact, silent), progress
+        )
+    else:
+        centers = learn_centers(
+            model, sample, spread, exact, lambda stage, done, steps: progress(_STAGES[stage], done, steps)
+        )
     return WordQuantizer.around(centers.round().clip(0, 255).astype(np.uint8))
+
+
+def _in_rounds(model: Any, draft: Draft, learn: Callable[[], F32], progress: Progress) -> F32:
+    """The same centres as in one go. The draft keeps them after a round, with the random state."""
+    rounds, first, rng = model.max_iter, 0, np.random.default_rng(model.random_state)
+    model.max_iter, model.random_state = 1, rng
+    for stored in draft.of_kind(CENTERS):
+        if stored.meta["words"] == model.n_clusters:
+            model.init = draft.store.read(stored).arrays["centers"].copy()
+            first, rng.bit_generator.state = stored.meta["rounds"], stored.meta["random"]
+    for done in range(first, rounds):
+        progress(_STAGES["Clustering"], done, rounds)
+        model.init = learn()
+        if draft.is_due:
+            meta = {"words": model.n_clusters, "rounds": done + 1, "random": rng.bit_generator.state}
+            draft.change([CENTERS], [draft.store.write(CENTERS, {"centers": model.init}, meta)])
+            draft.save()
+    progress(_STAGES["Clustering"], rounds, rounds)
+    return model.init
 
 
 def train_encoding(

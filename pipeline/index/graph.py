@@ -1,5 +1,6 @@
 """The match graph, and diffusion over it (Zhou et al. 2003; Iscen, Tolias, Avrithis, Furon & Chum 2017)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from photolode.core.jit import kernel
 from photolode.core.simd import at
 from photolode.core.topk import largest
 from photolode.core.types import F32, F64, I32, I64, Bools, Floats
+from photolode.pipeline.index.edges import edges_of
 from photolode.pipeline.index.pairs import SHARPNESS, Pairs
 
 _ALPHA = 0.93
@@ -18,22 +20,29 @@ _ALPHA = 0.93
 _LEAK = 0.3**SHARPNESS
 _STEPS, _TOLERANCE = 50, 1e-5  # of the conjugate gradients
 _REACH = 2000  # photos; diffusion sees no more, whatever the collection's size
+_MOST_NARROW = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Graph:
     """D^-½ W D^-½ in compressed rows."""
 
-    offsets: I32
+    offsets: I32  # int64 if the edges are too many for that
     neighbours: I32
     weights: F32
 
     @classmethod
-    def of(cls, pairs: Pairs, live: Bools) -> Self:
-        weights = pairs.among(live).edges().matrix(len(live))
-        scale = 1 / np.sqrt(weights.sum(axis=1) + _LEAK)
-        values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
-        return cls(weights.indptr, weights.indices, values.astype(np.float32))
+    def of(cls, pairs: Pairs | Sequence[Pairs], live: Bools) -> Self:
+        """The `pairs` may be in parts, which are not copied."""
+        counts, neighbours, weights = edges_of([pairs] if isinstance(pairs, Pairs) else pairs, live)
+        offsets = np.append(0, counts.cumsum())
+        offsets = offsets.astype(np.int32 if offsets[-1] <= _MOST_NARROW else np.int64)
+        _normalise(offsets, neighbours, _LEAK, weights)
+        return cls(offsets, neighbours, weights)
+
+    @classmethod
+    def without_edges(cls, rows: int) -> Self:
+        return cls(np.zeros(rows + 1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
 
     def walk(self, rows: I64) -> sparse.csr_array:
         """The share of each row's edges that leads to each of the other `rows`."""
@@ -59,6 +68,19 @@ class Graph:
         source = np.zeros(len(reached), np.float32)
         source[places[seeds] - 1] = strengths
         return reached, np.maximum(_solve(*_among(*whole, reached, places), source), 0)
+
+
+@kernel
+def _normalise(offsets: I32, neighbours: I32, leak: float, out_weights: F32) -> None:
+    scale = np.empty(len(offsets) - 1, np.float32)
+    for row in range(len(scale)):
+        degree = leak
+        for edge in range(offsets[row], offsets[row + 1]):
+            degree += out_weights[edge]
+        scale[row] = 1 / np.sqrt(degree)
+    for row in range(len(scale)):
+        for edge in range(offsets[row], offsets[row + 1]):
+            out_weights[edge] *= scale[row] * scale[neighbours[edge]]
 
 
 @kernel

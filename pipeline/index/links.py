@@ -1,12 +1,12 @@
 """Where the two photos of a likely pair lie on each other, so that a search can follow a chain of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from photolode.core.types import F32, F64, I32, I64, Bools, Floats, Ints
+from photolode.core.types import F32, F64, I32, Bools, Floats, Ints
 from photolode.pipeline.features.verification import Match
 
 _LEAST_AREA = 1e-9
@@ -39,11 +39,6 @@ class Links:
 
     def subset(self, chosen: Bools | Ints) -> Self:
         return type(self)(*(values[chosen] for values in vars(self).values()))
-
-    def renumbered(self, new_rows: I64) -> Self:
-        """Without those of a row that becomes -1."""
-        moved = replace(self, rows=new_rows[self.rows].astype(np.int32))
-        return moved.subset(moved.rows.min(axis=1) >= 0)
 
     def found_by(self, rows: Ints) -> Self:
         """Those that have one of these rows first."""

@@ -15,15 +15,19 @@ UNPROVED = 0.89  # the most that a verdict gets without geometry
 LIKELY = 0.5
 NEIGHBOURS = 20  # an unlikely pair is an edge when each photo is among this many best of the other
 SHARPNESS = 3  # evidence weighs to this power
+MOST_LIKELY = 100  # a likely pair is an edge when it is among this many best of either photo
+ALWAYS_KEPT = 5  # of each photo's best pairs, however weak
 
-_MOST_LIKELY = 100  # a likely pair is an edge when it is among this many best of either photo
-_ALWAYS_KEPT = 5  # of each photo's best pairs, however weak
 _EVEN_INLIERS, _INLIERS_POWER = 8, 7.0
 
 
 def odds_by_inliers(inliers: Reals) -> F64:
     """The logarithm of the odds that a pair shows one thing, when nothing else is known."""
     return _INLIERS_POWER * np.log(np.maximum(inliers, 1) / _EVEN_INLIERS, dtype=float)
+
+
+def edge_weights(evidence: F32, confidence: F32) -> F32:
+    return np.maximum(evidence**SHARPNESS, ((evidence + confidence) / 2) ** 2)
 
 
 @dataclass(frozen=True)
@@ -81,16 +85,16 @@ class Pairs:
     def edges(self) -> Self:
         """Those that the graph holds."""
         ranks = self.ranks()
-        likely = (self.confidence >= LIKELY) & (ranks.min(axis=1) < _MOST_LIKELY)
-        return self.subset(likely | (ranks.max(axis=1) < NEIGHBOURS) | (ranks.min(axis=1) < _ALWAYS_KEPT))
+        likely = (self.confidence >= LIKELY) & (ranks.min(axis=1) < MOST_LIKELY)
+        return self.subset(likely | (ranks.max(axis=1) < NEIGHBOURS) | (ranks.min(axis=1) < ALWAYS_KEPT))
 
     def for_matching(self, per_photo: int) -> Self:
         """For structure from motion: each photo's best pairs with inliers, and its very best in any case."""
         best = self.ranks().min(axis=1)
-        return self.subset((best < per_photo) & ((self.inliers >= VERIFIED) | (best < _ALWAYS_KEPT)))
+        return self.subset((best < per_photo) & ((self.inliers >= VERIFIED) | (best < ALWAYS_KEPT)))
 
     def matrix(self, photos: int) -> sparse.csr_array:
         """Symmetric edge weights."""
-        weights = np.maximum(self.evidence**SHARPNESS, ((self.evidence + self.confidence) / 2) ** 2)
+        weights = edge_weights(self.evidence, self.confidence)
         upper = sparse.csr_array((weights, tuple(self.rows.T)), shape=(photos, photos))
         return upper + upper.T

@@ -4,14 +4,14 @@ A photo's *row* is its place among all segments' photos. Rows change only in a c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from photolode.core.arrayfile import grouped
-from photolode.core.types import F32, F64, I64, Bools
+from photolode.core.types import F32, F64, I64
 from photolode.indexing.postings import Postings
 from photolode.pipeline.features.patch_codes import PatchTable
 from photolode.pipeline.features.table import FeatureTable
@@ -21,7 +21,7 @@ from photolode.pipeline.storage.descriptions import patches_in
 from photolode.pipeline.storage.store import Store, Stored
 
 KIND = "segment"
-MOST_PHOTOS = 2048  # bounds the memory for building or merging one
+MOST_PHOTOS = 2048  # in a new one, which is built in memory; `merging` makes larger ones
 MOST_VECTORS = 32_768  # the same, for photos without local features
 
 # Nearly all of a segment's bytes. Any values in them are safe to search, so they can be mapped unread.
@@ -59,30 +59,6 @@ class Segment:
         features = FeatureTable(np.zeros(len(ids) + 1, np.int64), np.empty(0, np.int64), signatures)
         return cls(postings, features, vectors, Pairs.join([]), PatchTable.blank(len(ids)), Links.join([]))
 
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            Postings.merge([part.postings for part in parts]),
-            FeatureTable.join([part.features for part in parts]),
-            np.concatenate([part.vectors for part in parts]),
-            Pairs.join([part.pairs for part in parts]),
-            PatchTable.join([part.patches for part in parts]),
-            Links.join([part.links for part in parts]),
-        )
-
-    def subset(self, kept: Bools, new_rows: I64) -> Self:
-        """The photos that the mask `kept` marks. `new_rows` has every photo's new row, or -1."""
-        pairs = replace(self.pairs, rows=new_rows[self.pairs.rows].astype(np.int32))
-        pairs = pairs.subset(pairs.rows.min(axis=1) >= 0)
-        return type(self)(
-            self.postings.subset(kept),
-            self.features.subset(kept),
-            self.vectors[kept],
-            pairs,
-            self.patches.subset(kept),
-            self.links.renumbered(new_rows),
-        )
-
     def write(self, store: Store, first_row: int) -> Stored:
         arrays = grouped(
             {
@@ -113,8 +89,26 @@ class Segment:
 
 
 def photos_in(store: Store, files: Sequence[Stored]) -> set[int]:
-    parts = (Segment.read(store, stored, verify=False) for stored in in_order(files))
-    return {photo for part in parts for photo in part.postings.ids.tolist()}
+    return {photo for stored in in_order(files) for photo in ids_in(store, stored).tolist()}
+
+
+def ids_in(store: Store, stored: Stored) -> I64:
+    """The photo in each of its rows."""
+    return _checked(store, stored, "postings/ids")
+
+
+def feature_counts(store: Store, files: Sequence[Stored]) -> dict[int, int]:
+    """By photo."""
+    counts: dict[int, int] = {}
+    for stored in in_order(files):
+        ids, offsets = ids_in(store, stored), _checked(store, stored, "features/offsets")
+        counts.update(zip(ids.tolist(), np.diff(offsets).tolist(), strict=True))
+    return counts
+
+
+def _checked(store: Store, stored: Stored, name: str) -> I64:
+    """One array, without reading the others."""
+    return store.read(stored, trusted=store.read(stored, verify=False).arrays.keys() - {name}).arrays[name]
 
 
 def in_order(files: Sequence[Stored]) -> list[Stored]:

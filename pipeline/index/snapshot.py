@@ -8,7 +8,7 @@ import numpy as np
 
 from photolode.core.arrayfile import grouped
 from photolode.core.types import I64, Bools
-from photolode.indexing import vectorindex, vocabulary
+from photolode.indexing import vocabulary
 from photolode.indexing.postings import Weights
 from photolode.pipeline.index.encoding import Encoding
 from photolode.pipeline.index.global_index import GlobalIndex
@@ -33,6 +33,7 @@ class Summary:
     graph: Graph
     typical_cosine: float
     network_weight: float
+    weighed: int = 0  # the rows from which idf was worked out; 0 is all
 
     @classmethod
     def read(cls, store: Store, stored: Stored) -> Self:
@@ -43,7 +44,7 @@ class Summary:
 
     def write(self, store: Store) -> Stored:
         arrays = grouped({"weights": self.weights, "graph": self.graph}) | {"live": self.live}
-        meta = {"typical_cosine": self.typical_cosine, "network_weight": self.network_weight}
+        meta = {name: getattr(self, name) for name in ("typical_cosine", "network_weight", "weighed")}
         return store.write(SUMMARY, arrays, meta)
 
 
@@ -84,13 +85,12 @@ class Snapshot:
         single = {stored.kind: stored for stored in files}
         if SUMMARY not in single:
             return None
-        index = single.get(vectorindex.FILE_KIND)
         main = cls.of(
             settings,
             Encoding.restore(store.read(single[vocabulary.FILE_KIND])),
             [Segment.read(store, stored, verify=False) for stored in in_order(files)],
             Summary.read(store, single[SUMMARY]),
-            GlobalIndex.read(store, index) if index else None,
+            GlobalIndex.read(store, files),
         )
         names = sorted({stored.meta["set"] for stored in files if stored.kind == PART})
         others = {name: VectorSet.read(store, files, name, main.ids[main.live]) for name in names}

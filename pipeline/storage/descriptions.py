@@ -13,6 +13,7 @@ from photolode.pipeline.storage.store import CACHE, Store, Stored
 
 KIND = "descriptions"
 STAGED = "staged descriptions"  # by a model or quality that has yet to take over
+MOST_WAITING = 8192  # photos; a run indexes so many and drops their descriptions, before it describes more
 
 
 class Cached(NamedTuple):
@@ -39,9 +40,9 @@ def compacted(store: Store, batches: Iterable[Stored], live: set[int]) -> Iterat
         if live.issuperset(stored.meta["photos"]):
             yield stored
             continue
-        found = DescriptionCache(store, [stored], live)
+        found = DescriptionCache(store, [stored], live, stored.kind)
         if kept := [photo for photo in stored.meta["photos"] if photo in live and photo in found]:
-            yield write_batch(store, {photo: found[photo] for photo in kept})
+            yield write_batch(store, {photo: found[photo] for photo in kept}, stored.kind)
 
 
 class DescriptionCache:

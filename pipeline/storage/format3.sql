@@ -106,5 +106,13 @@ CREATE TABLE moved_rows (
 );
 CREATE INDEX moved_rows_by_spare ON moved_rows (spare);
 
+-- The files that a run has hashed, until it ends and `files` has them. The next one goes on from here.
+CREATE TABLE hashed_files (
+    path BLOB PRIMARY KEY,  -- absolute
+    size INTEGER,
+    mtime_ns INTEGER,
+    sha256 TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Earlier formats skipped sidecars and videos. Without a time, the next run looks at those files again.
 UPDATE files SET mtime_ns = NULL WHERE photo IS NULL;

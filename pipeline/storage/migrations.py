@@ -82,7 +82,7 @@ def keep_named_photos(db: Database) -> None:
 
 @step(3)
 def curate(db: Database) -> None:
-    """The user's corrections and accepted positions, the tags from outside EXIF, and videos."""
+    """The user's corrections and accepted positions, the tags from outside EXIF, videos, and drafts."""
     for statement in (files(__package__) / "format3.sql").read_text("utf-8").split(";\n"):
         db.execute(statement)
 

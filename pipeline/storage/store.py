@@ -39,6 +39,7 @@ from photolode.pipeline.storage.safecopy import Standing
 _LOCK, _UNASKED = ".lock", ".unasked"
 ARRAYS, CACHE = "arrays", "cache"  # what search needs; what can be made again from the photos
 THUMBNAILS = f"{CACHE}/thumbnails"
+DRAFTS = "drafts"  # the setting that lists the files of unfinished runs
 
 _PATIENCE = 1.0  # seconds that a writer waits for the lock, which a reader may hold to migrate
 
@@ -202,7 +203,7 @@ class Store:
     def revising(self) -> Iterator[None]:
         """For the holder of the lock: migrate, clear up before and after, and bring the copy up to date."""
         self.check(thorough=True)
-        self._sweep()
+        self.sweep()
         try:
             if self._format() < FORMAT:
                 migrate(self._format(), self.commit)
@@ -211,11 +212,11 @@ class Store:
         except BaseException as error:
             if not (isinstance(error, Damaged) and error.path == self.database):
                 with suppress(PhotolodeError, OSError):  # a full disk gets its space back
-                    self._sweep()
+                    self.sweep()
                     self.renew_copy()
             raise
         self.renew_copy()
-        self._sweep()
+        self.sweep()
 
     def write(
         self, kind: str, arrays: Mapping[str, AnyArray], meta: dict[str, Any], place: str = ARRAYS
@@ -296,6 +297,18 @@ class Store:
         with suppress(PhotolodeError):
             self.check()  # which seals it, so that the next reader need not compare the two
 
+    def sweep(self, places: Sequence[str] = (ARRAYS, CACHE)) -> None:
+        """For the writer: remove the files that neither the database, its copy nor a draft lists."""
+        copy = safecopy.read(self.folder)
+        with self._file.for_reading() as db:
+            kept = {stored.name for stored in live_files(db)} | set(copy.files if copy else ())
+            kept |= {name for draft in (get_setting(db, DRAFTS) or {}).values() for name in draft["names"]}
+        patterns = [f"{place}/{name}" for place in places for name in ("*.bin", ".*.partial")]
+        for path in [path for pattern in (*patterns, ".*.partial") for path in self.folder.glob(pattern)]:
+            if path.relative_to(self.folder).as_posix() not in kept:
+                with suppress(PermissionError):  # on Windows a reader may have it mapped
+                    path.unlink()
+
     def _create(self) -> None:
         require_sqlite()
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):
@@ -363,17 +376,6 @@ class Store:
     def _format(self) -> int:
         with self._file.for_reading() as db:
             return format_of(db)
-
-    def _sweep(self) -> None:
-        """Remove the files that neither the database nor its copy lists."""
-        copy = safecopy.read(self.folder)
-        with self._file.for_reading() as db:
-            kept = {stored.name for stored in live_files(db)} | set(copy.files if copy else ())
-        patterns = [f"{place}/{name}" for place in (ARRAYS, CACHE) for name in ("*.bin", ".*.partial")]
-        for path in [path for pattern in (*patterns, ".*.partial") for path in self.folder.glob(pattern)]:
-            if path.relative_to(self.folder).as_posix() not in kept:
-                with suppress(PermissionError):  # on Windows a reader may have it mapped
-                    path.unlink()
 
 
 def live_files(db: Database, place: str = "") -> list[Stored]:

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 from sample import photo, write_photos
 
 from photolode.core import InputError, NotFoundError
+from photolode.pipeline.build import builder
 from photolode.pipeline.index import global_index, segment
 from photolode.pipeline.index.local_index import LocalIndex
 from photolode.pipeline.search import query, stages
@@ -71,7 +72,7 @@ def test_a_growing_collection_moves_to_multi_lopq(photos, folder, tiny_model, mo
 def test_several_segments_give_the_same_answers(photos, album, tiny_model, query_photo, monkeypatch):
     monkeypatch.setattr(segment, "MOST_PHOTOS", 4)
     photos.index(album, model=tiny_model)
-    assert len(photos._reader.snapshot().segments) == 5
+    assert len(photos._reader.snapshot().segments) == 2  # of 16 and 4
     assert_does_the_job(photos, query_photo)
 
 
@@ -211,6 +212,7 @@ def test_a_search_reads_no_more_entries_than_its_budget(photos, album, query_pho
 
     monkeypatch.setattr(LocalIndex, "scores", counting)
     monkeypatch.setattr(query, "GRAPH_ENTRIES", 600)
+    monkeypatch.setattr(builder, "ALWAYS_WEIGHED", 0)
     monkeypatch.setattr(segment, "MOST_PHOTOS", 2)  # so that the last segment extends the weights
     photos.index(album, model="none")
     assert 400 < max(spent) <= 600 and verified(photos, query_photo) == scene(1) and max(spent) > 2000

@@ -194,10 +194,11 @@ def _take_up(
 ) -> None:
     survey = Survey.of(run.library, folders, run.entries, run.progress)
     sidecars, others = run.tagging.sort_out(survey.unread, run.entries)
-    run.library, after = survey.completed(sidecars | run.ingest.read(pick(others), arrived=arrived))
+    damaged = run.visibly_damaged()
+    run.library, after = survey.completed(sidecars | run.read(pick(others), damaged, arrived))
     _refuse_large_loss(run.entries, after, run.library.excluded, deleted or {})
     after, checked, redescribed = reread(run.store, after, run.ingest, run.decoder, run.progress)
-    run.finish(after, run.visibly_damaged(), redescribed=redescribed)
+    run.finish(after, damaged, redescribed=redescribed)
     settle(run.store, checked)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from photolode.core.errors import warn
 from photolode.core.types import Progress
-from photolode.pipeline.build.ingest import Ingest
+from photolode.pipeline.build.ingest import Arrived, Ingest
 from photolode.pipeline.build.settings import Options
+from photolode.pipeline.build.site import Site
 from photolode.pipeline.build.survey import Library
 from photolode.pipeline.build.tagging import Tagging
+from photolode.pipeline.build.turns import Turns, sample_first
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.media.exclusions import Exclusions
@@ -18,7 +20,7 @@ from photolode.pipeline.media.scan import Entry
 from photolode.pipeline.mining.ahead import take_layouts
 from photolode.pipeline.models.describe import Describer
 from photolode.pipeline.models.presets import DescriberSettings
-from photolode.pipeline.storage import catalog, photos, tags
+from photolode.pipeline.storage import catalog, drafts, hashed_files, photos, tags
 from photolode.pipeline.storage.names import Succession
 from photolode.pipeline.storage.store import (
     ARRAYS,
@@ -29,6 +31,9 @@ from photolode.pipeline.storage.store import (
     live_files,
     set_setting,
 )
+
+if TYPE_CHECKING:
+    from photolode.pipeline.build.plan import Plan
 
 
 class WriteSession:
@@ -54,6 +59,18 @@ class WriteSession:
     def ingest(self) -> Ingest:
         return Ingest(self.store, self.describer, self._executor, self.progress)
 
+    def read(
+        self, files: Mapping[str, Entry], damaged: Sequence[Stored], arrived: Arrived | None
+    ) -> dict[str, Entry]:
+        """As `Ingest.read`. Many new photos are indexed on the way, into a draft that `finish` takes up."""
+
+        def plan(coming: Collection[int]) -> "Plan":
+            from photolode.pipeline.build.plan import Plan
+
+            return Plan.of(self.store, self.entries, self.options, damaged, coming=coming)
+
+        return self.ingest.read(sample_first(files), arrived=arrived, turn=Turns(self._site, plan))
+
     def finish(
         self,
         entries: Mapping[str, Entry],
@@ -63,6 +80,7 @@ class WriteSession:
     ) -> None:
         """Make the searchable files suit `entries`, and commit. The other arguments are as in a `Plan`."""
         change, succession, before = Change(), None, catalog.photos_in(self.entries)
+        ended: Collection[str] = ()
         news = damaged or dropped or redescribed or before != catalog.photos_in(entries)
         if (
             news or self._overdue or self.options != self._built_with
@@ -72,13 +90,12 @@ class WriteSession:
             from photolode.pipeline.mining.following import follow
 
             plan = Plan.of(self.store, entries, self.options, damaged, dropped, redescribed)
-            plan, described = gather(self.store, plan, self.ingest)
-            with self.store.transaction() as db:
-                settings = photos.describer(db) or self.describer.settings
-            change = execute(self.store, plan, described, settings, self._executor, self.progress)
-            entries, self._overdue = plan.entries, plan.overdue
+            construction, described = gather(self._site, plan, self.ingest)
+            change, ended = execute(self._site, construction, described), construction.superseded
+            entries, self._overdue = construction.plan.entries, construction.plan.overdue
+            del construction, described
             succession = follow(self.store, self.describer, before, entries, change, damaged)
-        self.commit(entries, change, succession, self.tagging.news(self.entries, entries))
+        self.commit(entries, change, succession, self.tagging.news(self.entries, entries), ended)
         take_layouts(self.store, lambda: self.describer, self.store.commit)
 
     def commit(
@@ -87,12 +104,15 @@ class WriteSession:
         change: Change,
         succession: Succession | None = None,
         said: tags.News | None = None,
+        ended: Collection[str] = (),
     ) -> None:
-        """If anything has changed. The searchable files must already suit `entries`."""
+        """If anything has changed. The searchable files must already suit `entries`. `ended` are drafts."""
         roots, settings = state = self._state()
-        if state != self._saved or entries != self.entries or change != Change() or said:
+        if state != self._saved or entries != self.entries or change != Change() or said or ended:
             with self.store.commit(change) as db:
                 catalog.update(db, roots, self.entries, entries)
+                hashed_files.clear_settled(db)
+                drafts.discard(db, [*ended, *[drafts.SWITCH] * (not self.next_describer)])
                 if succession:
                     succession.record(db)
                 if said:
@@ -107,6 +127,10 @@ class WriteSession:
         if damaged:
             warn(f"{self.store.folder / damaged[0].name} is missing or damaged; rebuilding it")
         return damaged
+
+    @property
+    def _site(self) -> Site:
+        return Site(self.store, self.describer, self._executor, self.progress)
 
     def _state(self) -> tuple[frozenset[str], dict[str, Any]]:
         return self.library.roots, {

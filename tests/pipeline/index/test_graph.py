@@ -1,16 +1,17 @@
 import numpy as np
+import pytest
 from scipy import sparse
 
-from photolode.pipeline.index import graph
+from photolode.pipeline.index import edges, graph
 from photolode.pipeline.index.graph import Graph
 from photolode.pipeline.index.pairs import NEIGHBOURS, Pairs
 
 
-def pairs(edges):
+def pairs(table):
     """From (a, b, inliers, evidence)."""
-    edges = np.array(edges)
+    table = np.array(table)
     return Pairs.by_inliers(
-        edges[:, :2].astype(np.int32), edges[:, 2].astype(np.int32), edges[:, 3].astype(np.float32)
+        table[:, :2].astype(np.int32), table[:, 2].astype(np.int32), table[:, 3].astype(np.float32)
     )
 
 
@@ -42,3 +43,17 @@ def test_diffusion_solves_the_linear_system():
 def test_diffusion_is_truncated(monkeypatch):
     monkeypatch.setattr(graph, "_REACH", 9)
     assert chain(100).diffuse(np.array([50]), np.array([1.0]))[0].tolist() == list(range(46, 55))
+
+
+@pytest.mark.parametrize("block", [50, 1 << 24])
+@pytest.mark.parametrize("count", [0, 300, 30_000])
+def test_edges_that_are_found_in_blocks_are_those_of_all_pairs(count, block, monkeypatch):
+    monkeypatch.setattr(edges, "_BLOCK", block)
+    rng, photos = np.random.default_rng(0), 200
+    ends = rng.integers(photos, size=(count, 2), dtype=np.int32)
+    evidence, confidence = (rng.integers(1, 20, (2, count)) / 20).astype(np.float32)  # with many ties
+    found = Pairs(ends, np.zeros(count, np.int32), evidence, confidence).subset(np.not_equal(*ends.T))
+    live, odd = rng.random(photos) < 0.9, np.arange(len(found.rows)) % 2 == 1
+    counts, neighbours, weights = edges.edges_of([found.subset(odd), found.subset(~odd)], live)
+    ours = sparse.csr_array((weights, neighbours, np.append(0, counts.cumsum())), shape=(photos, photos))
+    np.testing.assert_array_equal(ours.toarray(), found.among(live).edges().matrix(photos).toarray())

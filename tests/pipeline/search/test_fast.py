@@ -60,7 +60,7 @@ def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeyp
     alike = snapshot.vectors.likeness_of(snapshot.vectors.take(rows) @ snapshot.vectors.take(rows).T) * (
         rows != rows[:, None]
     )
-    assert len(snapshot.segments) == 3 and (alike > 0).any()
+    assert len(snapshot.segments) == 2 and (alike > 0).any()
     pairs, found = pairs_by_vector(snapshot.vectors, rows), np.zeros_like(alike)
     found[tuple(pairs.rows.T)] = pairs.evidence
     np.testing.assert_allclose(found, alike.clip(0), atol=1e-5)

@@ -39,7 +39,7 @@ main()
 def test_a_share_of_the_fault_runs(jobs):
     command = [sys.executable, ROOT / "benchmarks" / "faults.py", *jobs, "--every=45", "--kills=1"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("survived") == 2 * (len(jobs) or 6), done.stderr
+    assert done.returncode == 0 and done.stdout.count("survived") == 2 * (len(jobs) or 7), done.stderr
 
 
 @pytest.mark.parametrize("changes_model", [False, True])
