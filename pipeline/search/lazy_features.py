@@ -22,7 +22,7 @@ from photolode.pipeline.index.local_index import LocalIndex
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.elongation import LONG, elongation
-from photolode.pipeline.storage import photos
+from photolode.pipeline.storage import feature_cache, photos
 from photolode.pipeline.storage.catalog import Photo
 from photolode.pipeline.storage.store import Store
 
@@ -39,6 +39,7 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
     """None, for a photo that was never needed before and cannot be read now."""
     path = store.features(photo.sha256)
     with suppress(NotFoundError, FormatError):
+        feature_cache.used(path)
         return LocalFeatures(**{name: a.copy() for name, a in arrayfile.read(path, _KIND).arrays.items()})
     try:
         local = extract()
@@ -47,6 +48,7 @@ def features_of(store: Store, photo: Photo, extract: Callable[[], LocalFeatures]
     with suppress(OSError):  # a full disk only costs the time to make them again
         store.make_folder(path.parent)
         arrayfile.write(path, _KIND, vars(local), like=store.database)
+        feature_cache.make_room(path)
     return local
 
 

@@ -1,5 +1,6 @@
 """The quality "fast": global vectors in the index, local features on demand."""
 
+import os
 import shutil
 
 import numpy as np
@@ -14,6 +15,8 @@ from photolode.pipeline.build.matching import pairs_by_vector
 from photolode.pipeline.features import sift
 from photolode.pipeline.index import segment
 from photolode.pipeline.search import lazy_features
+from photolode.pipeline.storage import feature_cache
+from photolode.pipeline.storage.store import Store
 
 
 @pytest.fixture
@@ -43,6 +46,22 @@ def test_features_are_made_once_and_only_for_a_query(fast, folder, query_photo, 
     assert verified(fast, query_photo) == scene(1)
     fast.prune(forget=folder)
     assert not cached(fast) and fast.query(query_photo) == []
+
+
+def test_the_cache_of_features_drops_those_used_longest_ago(fast, query_photo, monkeypatch):
+    home = fast.status().collection
+    monkeypatch.setattr(Store, "features", lambda _, digest: home / f"cache/features/00/{digest}.bin")
+    monkeypatch.setattr(feature_cache, "MOST_BYTES", 256 * 3000)
+    local = sift.LocalFeatures(np.zeros((4, 4), np.float32), np.zeros((4, 128), np.uint8))  # about 900 bytes
+    photos = list(fast._reader.photos(range(1, 5)).values())
+    for moment, n in enumerate([0, 1, 2, 0, 3]):
+        lazy_features.features_of(Store(home), photos[n], lambda: local)
+        if moment < 3:
+            os.utime(Store(home).features(photos[n].sha256), (moment, moment))
+    assert {path.stem for path in cached(fast)} == {photos[n].sha256 for n in (0, 2, 3)}
+    shutil.rmtree(home / "cache/features")
+    monkeypatch.setattr(feature_cache, "MOST_BYTES", 0)
+    assert verified(fast, query_photo) == scene(1) and len(cached(fast)) <= 1
 
 
 def test_offline_photos_are_found_but_not_verified(fast, folder, album):
