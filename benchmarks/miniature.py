@@ -7,6 +7,7 @@ from unittest.mock import patch
 from photolode.pipeline.build import ingest, training
 from photolode.pipeline.index import segment
 from photolode.pipeline.storage import descriptions, streaming
+from photolode.workflows.writing import first_pass
 
 
 @contextmanager
@@ -14,6 +15,7 @@ def scaled_down(batch: int) -> Iterator[None]:
     """A new segment has `batch` photos, and a turn twice as many. The first turn's vocabulary is final."""
     with (
         patch.multiple(segment, MOST_PHOTOS=batch, MOST_VECTORS=batch),
+        patch.object(first_pass, "LEAST_FILES", batch),
         patch.object(ingest, "TURN", batch),
         patch.object(descriptions, "MOST_WAITING", 2 * batch),
         patch.object(training, "MOST_WORDS", 32 * batch),

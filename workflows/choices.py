@@ -26,4 +26,5 @@ EVALUATED_QUERIES = 1000
 EVALUATED_RANKS = 2000  # of each query
 
 THUMBNAILS, DOWNLOADING = "Making thumbnails", registry.DOWNLOAD_STAGE
+DETAILING = "Describing in detail"  # the second pass of a large first run
 YIELDING_STAGES = THUMBNAILS, registry.TEXT_STAGE  # they may be stopped at no cost

@@ -85,7 +85,8 @@ def compare(
 
             home = held.enter_context(tempfile.TemporaryDirectory()) if collection is None else collection
             store = Store.open(home, create=True)
-            update(store, decoder, settings, progress, _without_videos if collection is None else dict)
+            pick = _without_videos if collection is None else dict
+            update(store, decoder, settings, progress, pick, passes="single")
             reader = held.enter_context(closing(Reader(store)))
             found |= {own.path: own for own in _by_content(reader, left, theirs, progress)}
     return PicturedList(found[path] for path in sorted(found))

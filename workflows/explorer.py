@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -31,10 +32,11 @@ from photolode.workflows.clearing.review import Review
 from photolode.workflows.collection import Collection, Embed
 from photolode.workflows.corrections.results import Suggestion
 from photolode.workflows.landmarks import mining
+from photolode.workflows.reading.status import first_pass_of
 from photolode.workflows.writing.news import roots_with_news
 from photolode.workflows.writing.rounds import Rounds
 from photolode.workflows.writing.thumbnails import make_thumbnails
-from photolode.workflows.writing.update import LargeLossError, Loss, describe_for_words, update
+from photolode.workflows.writing.update import LargeLossError, Loss, Passes, Pick, describe_for_words, update
 
 __all__ = ["Explorer", "LargeLossError", "Loss", "Photo"]
 
@@ -70,6 +72,7 @@ class Explorer(Collection):
         self._groups = _Latest(lambda: self.versions()[:2], self._reading(_groups))
         self._atlas = _Latest(self.versions, lambda: Atlas.read(self._reader))
         self.geography = Geography(self._reader, self._atlas)
+        self.first_pass = _Latest(self._store.version, self._reading(partial(first_pass_of, self._store)))
         self.suggestions = _Latest(self.versions, self._suggest)
         self.listing = Listing(self._reader, self.arrivals, self._timeline, self._groups)
 
@@ -156,14 +159,17 @@ class Explorer(Collection):
         with self._store.transaction() as db:
             rounds = None if catalog.counts(db)[0] else Rounds(progress)
         settings, skipped = IndexSettings(folders, model, quality, text=text), self._reading(catalog.skipped)
-        while True:
-            before, told = skipped(), rounds.progress if rounds else progress
-            counts = update(
-                self._store, self._reader.decoder, settings, told, rounds or dict, arrived, deleted
-            )
+
+        def run(told: Progress, pick: Pick, passes: Passes) -> None:
+            before = skipped()
+            counts = update(self._store, self._reader.decoder, settings, told, pick, arrived, deleted, passes)
             committed(counts["added"], counts["removed"], len(set(skipped()).difference(before)))
-            if not (rounds and rounds.held_back):
-                return
+
+        run(rounds.progress if rounds else progress, rounds or dict, "first")
+        while rounds and rounds.held_back:
+            run(rounds.progress, rounds, "first")
+        if self.first_pass():
+            run(progress, dict, "both")
 
     def make_thumbnails(self, progress: Progress) -> None:
         """Those that the cache lacks in their full size."""

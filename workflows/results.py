@@ -287,6 +287,8 @@ class Status:
     changing_to: dict[str, str] | None = (
         None  # the `model` and `quality` that take over once all is described
     )
+    changed_photos: int = 0  # that those have described so far
+    first_pass: bool = False  # whether the quality fast only stands in, until a large first run is done
     landmarks: int  # of any size, as last mined
     waiting_names: list[WaitingName]  # whose landmarks are not listed
     search_bytes: int  # of the database and of the files that a search needs

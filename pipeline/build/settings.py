@@ -52,6 +52,10 @@ class Options:
         words = self.words if self.vocabulary_checksum is None else None
         return {"vocabulary": self.vocabulary, "checksum": self.vocabulary_checksum, "words": words}
 
+    def suited(self, describer: DescriberSettings) -> "Options":
+        """The quality fast has no vocabulary to choose."""
+        return Options(self.global_index) if describer.preset.defers_features else self
+
 
 @dataclass(frozen=True)
 class IndexSettings:

@@ -7,7 +7,6 @@ serves meanwhile. One commit makes it live. Photos keep their ids, and so their 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from photolode.core.errors import warn
 from photolode.core.types import Progress
 from photolode.indexing.vocabulary import FILE_KIND as VOCABULARY
 from photolode.pipeline.build.execute import execute, taken_up
@@ -32,13 +31,14 @@ def switch(
     entries: Mapping[str, Entry],
     executor: Executor,
     progress: Progress,
-) -> int:
-    """For a writer that has committed the `entries`. Return the number of photos that it described."""
-    site, ingest = (
-        Site(store, describer, executor, progress, True),
-        Ingest(store, describer, executor, progress, staged=True),
-    )
-    settings = describer.settings
+) -> tuple[int, list[str]]:
+    """For a writer that has committed the `entries`.
+
+    Return the number of photos that it described, and the files without which it cannot take over.
+    """
+    site = Site(store, describer, executor, progress, staged=True)
+    ingest = Ingest(store, describer, executor, progress, staged=True)
+    settings, options = describer.settings, options.suited(describer.settings)
     plan = replace(  # the old index's number of descriptors says nothing of the new one's
         Plan.of(store, entries, options),
         descriptors=0,
@@ -52,11 +52,7 @@ def switch(
     ingest.read(files, again=True, frames=due, turn=Turns(site, lambda _: plan))
     (construction, cache, due), live = taken_up(site, plan), plan.live
     if lacking := sorted(path for path, entry in entries.items() if due.intersection(entry.photos)):
-        warn(
-            f"the collection keeps its old model and quality until {len(lacking):,} files can be read, "
-            f"such as {lacking[0]}; bring them back and index again, or drop them with `photolode prune`"
-        )
-        return ingest.described
+        return ingest.described, lacking
     change = execute(site, construction, cache)
     with store.transaction() as db:
         batches = [stored for stored in live_files(db, CACHE) if stored.kind in (STAGED, descriptions.KIND)]
@@ -72,7 +68,8 @@ def switch(
         set_setting(db, "options", asdict(options))
         set_setting(db, "retraining_overdue", False)
         set_setting(db, "next_describer", None)
-    return ingest.described
+        set_setting(db, "first_pass", False)
+    return ingest.described, []
 
 
 def _promoted(store: Store, batches: list[Stored], live: set[int]) -> list[Stored]:

@@ -37,6 +37,7 @@ class Seeing(ABC):
 
 class Embedder(Seeing):
     evidence_share: ClassVar[float]  # how much its vectors count beside the local features, from 0 to 1
+    takes_any_size: ClassVar[bool] = True  # so that a lower quality is quicker
     mean: ClassVar[F32] = np.array([0.485, 0.456, 0.406], np.float32)  # these two are ImageNet's
     deviation: ClassVar[F32] = np.array([0.229, 0.224, 0.225], np.float32)
 

@@ -21,6 +21,7 @@ from photolode.pipeline.models.weights import CONFIG, Weights
 
 class _Pretrained(Embedder):
     evidence_share = 0.12  # nothing is known of it, so the local features lead
+    takes_any_size = False
     stride = 1
     _batches: Batches
 

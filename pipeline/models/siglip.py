@@ -15,6 +15,7 @@ from photolode.pipeline.models.weights import Weights
 
 class Siglip(Embedder):
     evidence_share = 0.12  # it knows what kind of thing it sees better than which
+    takes_any_size = False
     mean = deviation = np.full(3, 0.5, np.float32)
     _run: Callable[[F32], F32]
 

@@ -103,6 +103,11 @@ class Draft:
         return [stored for stored in files if stored.name not in live]
 
 
+def files_of(db: Database, name: str) -> list[Stored]:
+    """As the draft of that name was last saved."""
+    return [Stored(**own) for own in (get_setting(db, DRAFTS) or {}).get(name, {}).get("files", ())]
+
+
 def discard(db: Database, names: Collection[str]) -> None:
     """Their files go with the next sweep, unless the same commit makes them live."""
     if (drafts := get_setting(db, DRAFTS)) and drafts.keys() & set(names):

@@ -30,6 +30,11 @@ def next_describer(db: Database) -> DescriberSettings | None:
     return _settings(db, "next_describer")
 
 
+def is_first_pass(db: Database) -> bool:
+    """Whether today's describer only stands in for the next, which is the one that was asked for."""
+    return bool(get_setting(db, "first_pass"))
+
+
 def text_describer(db: Database) -> DescriberSettings | None:
     """None unless the collection keeps vectors for words."""
     return _settings(db, "text")

@@ -40,6 +40,8 @@ class Previews:
             self._store.make_folder(path.parent)
             with replacing(path, like=self._store.database, synced=False) as partial:
                 partial.write_bytes(jpeg)
+            if not coarse:
+                self._store.thumbnail(digest, coarse=True).unlink(missing_ok=True)
 
     def thumbnail(self, photo: Photo) -> bytes:
         """One of the full size."""

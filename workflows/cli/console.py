@@ -122,6 +122,7 @@ def place(where: Place | None) -> str:
 def print_status(status: Status, *more: tuple[str, object]) -> None:
     copies = f" in {status.files:,} files" if status.files != status.photos else ""
     local = "" if status.local_share is None else f", {status.local_share:.0%} of its models local"
+    changing = f"{{model}}, quality {{quality}}; {status.changed_photos:,} of {status.photos:,} photos so far"
     rows = [
         ("collection", status.collection),
         *(("folder", f"{root} (offline)" if root in status.offline else root) for root in status.folders),
@@ -131,8 +132,8 @@ def print_status(status: Status, *more: tuple[str, object]) -> None:
         *more,
         ("skipped files", f"{len(status.skipped):,}"),
         ("model", status.model or "-"),
-        ("quality", status.quality or "-"),
-        *(("changing to", "{model}, quality {quality}".format(**own)) for own in [status.changing_to] if own),
+        ("quality", f"{status.quality}, as a first pass" if status.first_pass else status.quality or "-"),
+        *(("changing to", changing.format(**own)) for own in [status.changing_to] if own),
         *(("text model", f"{own}, for {status.text_photos:,} photos") for own in [status.text_model] if own),
         *(("imported", f"{name}, for {count:,} photos") for name, count in status.imported.items()),
         ("vocabulary", f"{status.words:,} words, from {status.vocabulary}" if status.vocabulary else "-"),
@@ -164,6 +165,7 @@ def print_some(rows: Sequence[Sequence[object]], headers: Sequence[str], numbers
 def progress_bars() -> Iterator[Progress]:
     """A bar with the time left for each stage that lasts. In a log it is redrawn only now and then."""
     bars: dict[str, tqdm[Any]] = {}
+    told: set[str] = set()
     interval = 0.2 if sys.stderr.isatty() else 15.0
 
     def close() -> None:
@@ -177,6 +179,9 @@ def progress_bars() -> Iterator[Progress]:
             return
         if stage not in bars:
             close()
+            if stage == choices.DETAILING and stage not in told:
+                told.add(stage)
+                click.echo("All photos can be searched now. Landmarks wait for the second pass.", err=True)
             shape = (
                 "{desc}: {percentage:3.0f}%|{bar:24}| {n:,}/{total:,}, {remaining} left"
                 if total

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from sqlite_utils import Database
 
-from photolode.core.errors import InputError, UnwritableError, warn
+from photolode.core.errors import InputError, PhotolodeError, UnwritableError, warn
 from photolode.core.types import Bools, Ints, Progress
 from photolode.pipeline.geo import places
 from photolode.pipeline.geo.gazetteer import name_at
@@ -91,6 +91,7 @@ def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
 
 
 def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
+    _refuse_first_pass(reader)
     find_landmarks = miner(reader.snapshot(), method)
     with reader.store.writing():
         landmarks = _mine(reader, find_landmarks, reader.store.commit, min_size, progress)
@@ -102,7 +103,18 @@ def grouped(
     reader: Reader, snapshot: "Snapshot", find_landmarks: Miner, progress: Progress
 ) -> tuple[list[Ints], Ints]:
     """What a miner finds, before names and corrections have their say."""
+    _refuse_first_pass(reader)
     return find_landmarks(snapshot, *minable(reader, snapshot), progress)
+
+
+def _refuse_first_pass(reader: Reader) -> None:
+    """Vectors alone would give worse landmarks than were asked for, and names would stick to those."""
+    with reader.store.transaction() as db:
+        if photos.is_first_pass(db):
+            raise PhotolodeError(
+                "landmarks wait for the second pass of `photolode index`; let it end, or run it again if it "
+                "was stopped"
+            )
 
 
 def minable(reader: Reader, snapshot: "Snapshot") -> tuple[Bools, Whereabouts]:

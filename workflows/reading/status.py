@@ -8,10 +8,17 @@ import numpy as np
 from sqlite_utils import Database
 
 from photolode.pipeline.models.registry import NO_MODEL, TEXT
-from photolode.pipeline.storage import catalog, frames
+from photolode.pipeline.storage import catalog, drafts, frames
+from photolode.pipeline.storage.descriptions import STAGED
 from photolode.pipeline.storage.landmarks import count_landmarks
 from photolode.pipeline.storage.names import waiting_names
-from photolode.pipeline.storage.photos import describer, next_describer, text_describer, unshown
+from photolode.pipeline.storage.photos import (
+    describer,
+    is_first_pass,
+    next_describer,
+    text_describer,
+    unshown,
+)
 from photolode.pipeline.storage.sources import offline_folders
 from photolode.pipeline.storage.store import ARRAYS, CACHE, Damaged, Store, Stored, get_setting, live_files
 from photolode.workflows.results import Skipped, Status, WaitingName
@@ -49,11 +56,30 @@ def read_status(store: Store) -> Status:
             text_photos=sets.pop(TEXT, 0),
             imported=sets,
             changing_to={"model": waiting.model, "quality": waiting.quality} if waiting else None,
+            changed_photos=_changed_photos(store, db) if waiting else 0,
+            first_pass=is_first_pass(db),
             landmarks=count_landmarks(db),
             waiting_names=[WaitingName(id=n, name=name, reason=why) for n, name, why in waiting_names(db)],
             search_bytes=store.database.stat().st_size + sum(file.size for file in stored),
             cache_bytes=sum(file.size for file in cached if (store.folder / file.name).exists()),
         )
+
+
+def first_pass_of(store: Store, db: Database) -> tuple[int, int] | None:
+    """While a first pass stands in: the photos that the second has described, and all of them."""
+    return (_changed_photos(store, db), catalog.counts(db)[0]) if is_first_pass(db) else None
+
+
+def _changed_photos(store: Store, db: Database) -> int:
+    """Those that the next describer has in its cache or in its draft."""
+    ids = [np.array(own.meta["photos"]) for own in live_files(db, CACHE) if own.kind == STAGED]
+    for stored in drafts.files_of(db, drafts.SWITCH):
+        with suppress(Damaged):  # or merged just now
+            ids += (
+                [store.read(stored, verify=False).arrays["postings/ids"]] if stored.kind == "segment" else []
+            )
+    found = np.concatenate([np.empty(0, np.int64), *ids])
+    return len(np.setdiff1d(found, unshown(db) + frames.later_frames(db)))
 
 
 def _photos_in_sets(store: Store, db: Database, files: list[Stored]) -> dict[str, int]:

@@ -11,7 +11,7 @@ from photolode.workflows.reports.text import naming_collection
 from photolode.workflows.web.follower import Follower
 from photolode.workflows.web.jobs import Jobs
 from photolode.workflows.web.replies import as_json
-from photolode.workflows.web.schemas import Activity
+from photolode.workflows.web.schemas import Activity, FirstPass
 
 _LOOK, _TELL, _ALIVE = 1, 0.2, 20  # seconds between looks at the disks, messages, and signs of life
 
@@ -24,6 +24,7 @@ class Monitor:
         self._version, self._streams = "", 0
         self._offline: list[str] = []
         self._faults: list[str] = []
+        self._first_pass: FirstPass | None = None
         self._look()
 
     def start(self, follow: bool = False, known: Collection[str] = ()) -> None:
@@ -42,6 +43,7 @@ class Monitor:
             version=self._version,
             offline=self._offline,
             arriving=len(self._photos.arrivals),
+            first_pass=self._first_pass,
             losses=[loss for loss in losses if loss.folder not in self._offline],
             following=bool(self._follower),
             warnings=self._faults + (self._follower.warnings if self._follower else []),
@@ -90,6 +92,8 @@ class Monitor:
             version = "".join(self._photos.versions())
             if version != self._version and self._streams:
                 self._photos.prepare_lists()
+            detailed, photos = self._photos.first_pass() or (0, 0)
+            self._first_pass = FirstPass(photos=photos, detailed=detailed) if photos else None
             self._version, self._faults = version, []
         except (PhotolodeError, OSError) as error:
             self._faults = [naming_collection(in_plain_words(error), self._photos.folder)]

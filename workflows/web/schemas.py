@@ -101,6 +101,13 @@ class Loss(Schema):
     had: int
 
 
+class FirstPass(Schema):
+    photos: int
+    """That can be browsed and searched."""
+    detailed: int
+    """Of those, the ones that the second pass has described."""
+
+
 class Activity(Schema):
     version: str
     """It changes with the files, the index and the landmarks, whichever process writes them."""
@@ -108,6 +115,8 @@ class Activity(Schema):
     """The folders and disks that are missing or empty."""
     arriving: int
     """Photos that can be seen, but not yet found."""
+    first_pass: FirstPass | None
+    """Null unless a large first run has only its quick index so far."""
     losses: list[Loss]
     """So many photos are gone that indexing leaves these folders as they were."""
     following: bool

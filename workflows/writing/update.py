@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from photolode.core.errors import InputError, PhotolodeError, warn
 from photolode.core.types import Progress, silent
@@ -27,9 +27,11 @@ from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.storage import catalog, photos
 from photolode.pipeline.storage.descriptions import STAGED
 from photolode.pipeline.storage.store import CACHE, Change, Store, live_files
+from photolode.workflows.writing import first_pass
 from photolode.workflows.writing.write_session import WriteSession
 
 Pick = Callable[[Mapping[str, Entry]], Mapping[str, Entry]]
+Passes = Literal["both", "first", "single"]
 
 LARGE_SHARE, FEW_PHOTOS = 0.3, 5  # a run may drop this share of a root's photos, or fewer than so many
 
@@ -58,27 +60,37 @@ def update(
     pick: Pick = dict,
     arrived: Arrived | None = None,
     deleted: Mapping[str, int] | None = None,
+    passes: Passes = "both",
 ) -> dict[str, Any]:
     """Return the counts of an `IndexReport`.
 
     New files that `pick` leaves out wait for a later run. `deleted` is how many of each root's photos the
-    user has said to be gone for good.
+    user has said to be gone for good. A large first run takes "both" `passes`, or the "first" for now, or
+    does all in a "single" one.
     """
     with closing(_executor(store, settings, progress)) as executor, store.writing():
         run, described = WriteSession(store, decoder, progress, executor), 0
         before, folders = run.entries, _begin(run, settings)
-        if run.next_describer:  # new photos wait for it, or they would be described twice
+        if run.next_describer and not run.is_first_pass:  # new photos wait, or they would be described twice
             from photolode.pipeline.build.switching import switch
 
             _take_up(run, run.library.roots, partial(_known, run), None, deleted)
-            options = settings.applied(_suited(run.options, run.next_describer), run.next_describer)
+            options = settings.applied(run.options.suited(run.next_describer), run.next_describer)
             describer = Describer(run.next_describer, decoder)
-            described = run.ingest.described + switch(
-                store, describer, options, run.entries, executor, progress
-            )
+            described, lacking = switch(store, describer, options, run.entries, executor, progress)
+            described += run.ingest.described
+            _report_waiting(lacking, "keeps its old model and quality")
             run = WriteSession(store, decoder, progress, executor)
-        run.options = settings.applied(run.options, run.describer.settings)
-        _take_up(run, folders or run.library.roots, pick, arrived, deleted)
+        if not run.is_first_pass:
+            run.options = settings.applied(run.options, run.describer.settings)
+        _take_up(run, folders or run.library.roots, pick, arrived, deleted, may_pass_twice=passes != "single")
+        if run.is_first_pass and passes != "first":
+            second = first_pass.complete(run, executor)
+            _report_waiting(second.lacking, "stays in the quality fast")
+            described = max(run.ingest.described, second.described)
+            run = WriteSession(store, decoder, progress, executor)
+            if second.has_left_out:
+                _take_up(run, run.library.roots, pick, arrived, deleted)
         for pattern in sorted(set(settings.exclude) - run.library.excluded.used):
             warn(f"nothing matches the excluded pattern {pattern!r} so far")
     reasons = Counter(entry.reason for entry in run.entries.values())
@@ -138,14 +150,13 @@ def _begin(run: WriteSession, settings: IndexSettings) -> list[str]:
     options = settings.applied(run.options, wanted)
     excluded = _patterns(run.library.excluded, settings)
     run.library = replace(run.library, roots=run.library.roots.union(folders), excluded=excluded)
-    if run.files:
+    if run.files or (run.is_first_pass and wanted == run.next_describer):
         change = _choose_describer(run, wanted)
+        run.is_first_pass = run.is_first_pass and bool(run.next_describer)
+        run.options = options if run.is_first_pass else run.options
     else:  # there is no index yet that the choices would have to match
-        run.options, run.describer, run.next_describer = (
-            _suited(options, wanted),
-            Describer(wanted, run.decoder),
-            None,
-        )
+        run.options, run.describer = options.suited(wanted), Describer(wanted, run.decoder)
+        run.next_describer, run.is_first_pass = None, False
         if wanted != recorded:  # what an interrupted first run described is of no use
             with run.store.transaction() as db:
                 change = Change(removed=live_files(db), forgotten=list(photos.digests(db)))
@@ -174,9 +185,12 @@ def _choose_describer(run: WriteSession, wanted: DescriberSettings) -> Change:
         return Change(removed=[stored for stored in live_files(db, CACHE) if stored.kind == STAGED])
 
 
-def _suited(options: Options, describer: DescriberSettings) -> Options:
-    """The quality fast has no vocabulary to choose."""
-    return Options(options.global_index) if describer.preset.defers_features else options
+def _report_waiting(lacking: Sequence[str], meanwhile: str) -> None:
+    if lacking:
+        warn(
+            f"the collection {meanwhile} until {len(lacking):,} files can be read, such as {lacking[0]}; "
+            "bring them back and index again, or drop them with `photolode prune`"
+        )
 
 
 def _known(run: WriteSession, files: Mapping[str, Entry]) -> Mapping[str, Entry]:
@@ -191,9 +205,12 @@ def _take_up(
     pick: Pick,
     arrived: Arrived | None,
     deleted: Mapping[str, int] | None,
+    may_pass_twice: bool = False,
 ) -> None:
     survey = Survey.of(run.library, folders, run.entries, run.progress)
     sidecars, others = run.tagging.sort_out(survey.unread, run.entries)
+    if may_pass_twice:
+        first_pass.begin_if_large(run, len(others))
     damaged = run.visibly_damaged()
     run.library, after = survey.completed(sidecars | run.read(pick(others), damaged, arrived))
     _refuse_large_loss(run.entries, after, run.library.excluded, deleted or {})

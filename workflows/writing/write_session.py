@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 
 class WriteSession:
-    """It needs the lock. `library`, `options`, `describer` and `next_describer` may be replaced."""
+    """It needs the lock. `library`, `options`, both describers and `is_first_pass` may be replaced."""
 
     def __init__(
         self, store: Store, decoder: Decoder, progress: Progress, executor: Executor | None = None
@@ -49,11 +49,11 @@ class WriteSession:
             excluded = Exclusions(get_setting(db, "excluded") or ())
             self.library = Library(frozenset(catalog.roots(db)), get_setting(db, "disks") or {}, excluded)
             self.options = Options(**get_setting(db, "options") or {})
-            self.next_describer = photos.next_describer(db)
+            self.next_describer, self.is_first_pass = photos.next_describer(db), photos.is_first_pass(db)
             self._overdue = bool(get_setting(db, "retraining_overdue"))
             recorded = photos.describer(db)
         self.describer = Describer(recorded or DescriberSettings.of(), decoder)
-        self._saved, self._built_with = recorded and self._state(), self.options
+        self._saved, self._built_with = recorded and self._state(), self._options
 
     @cached_property
     def ingest(self) -> Ingest:
@@ -67,7 +67,7 @@ class WriteSession:
         def plan(coming: Collection[int]) -> "Plan":
             from photolode.pipeline.build.plan import Plan
 
-            return Plan.of(self.store, self.entries, self.options, damaged, coming=coming)
+            return Plan.of(self.store, self.entries, self._options, damaged, coming=coming)
 
         return self.ingest.read(sample_first(files), arrived=arrived, turn=Turns(self._site, plan))
 
@@ -82,14 +82,12 @@ class WriteSession:
         change, succession, before = Change(), None, catalog.photos_in(self.entries)
         ended: Collection[str] = ()
         news = damaged or dropped or redescribed or before != catalog.photos_in(entries)
-        if (
-            news or self._overdue or self.options != self._built_with
-        ):  # numba is slow to import, and news is rare
+        if news or self._overdue or self._options != self._built_with:  # rarely; numba is slow to import
             from photolode.pipeline.build.execute import execute, gather
             from photolode.pipeline.build.plan import Plan
             from photolode.pipeline.mining.following import follow
 
-            plan = Plan.of(self.store, entries, self.options, damaged, dropped, redescribed)
+            plan = Plan.of(self.store, entries, self._options, damaged, dropped, redescribed)
             construction, described = gather(self._site, plan, self.ingest)
             change, ended = execute(self._site, construction, described), construction.superseded
             entries, self._overdue = construction.plan.entries, construction.plan.overdue
@@ -129,6 +127,11 @@ class WriteSession:
         return damaged
 
     @property
+    def _options(self) -> Options:
+        """A first pass leaves the choice of a vocabulary to the second."""
+        return self.options.suited(self.describer.settings)
+
+    @property
     def _site(self) -> Site:
         return Site(self.store, self.describer, self._executor, self.progress)
 
@@ -136,6 +139,7 @@ class WriteSession:
         return self.library.roots, {
             "describer": asdict(self.describer.settings),
             "next_describer": self.next_describer and asdict(self.next_describer),
+            "first_pass": self.is_first_pass,
             "options": asdict(self.options),
             "excluded": list(self.library.excluded.patterns),
             "disks": dict(self.library.disks),

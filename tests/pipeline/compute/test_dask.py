@@ -13,12 +13,14 @@ import numpy as np
 import pytest
 from clusters import local_cluster
 from conftest import VIEWS, photolode, photolode_json, scene, verified
+from miniature import scaled_down
 from sample import write_photos
 
 from photolode.core import InputError, PhotolodeError, arrayfile
 from photolode.pipeline.build import ingest
 from photolode.pipeline.compute import dask_executor, decoder, job_pickle
 from photolode.pipeline.index import segment
+from photolode.pipeline.storage import drafts
 from photolode.pipeline.storage.store import Store, live_files
 from photolode.workflows import Collection
 
@@ -53,6 +55,15 @@ def test_the_same_files_as_on_one_machine(cluster, album, tiny_model, tmp_path, 
             assert photos.index(album, model=tiny_model, scheduler=scheduler, **choices).photos == sum(VIEWS)
     assert checksums(tmp_path / "spread") == checksums(tmp_path / "alone")
     assert not list((tmp_path / "spread").rglob("job-*"))
+
+
+def test_the_same_files_after_two_passes_in_turns(cluster, album, tiny_model, tmp_path, monkeypatch):
+    for name, scheduler in (("alone", None), ("spread", cluster.address)):
+        with scaled_down(4), Collection.open(tmp_path / name, create=True) as photos:
+            photos.index(album, model=tiny_model, global_index="lopq", scheduler=scheduler)
+        for saver in (ingest, drafts):  # as on a slower machine
+            monkeypatch.setattr(saver, "CHECKPOINT_SECONDS", -1)
+    assert checksums(tmp_path / "spread") == checksums(tmp_path / "alone")
 
 
 def test_a_broken_file_is_skipped_with_its_reason(cluster, tmp_path):

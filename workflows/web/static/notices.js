@@ -33,6 +33,16 @@ export const jobView = (context) => [
   ),
   live(
     context,
+    () => now.first_pass,
+    (pass) =>
+      pass &&
+      notice(
+        `${count(pass.photos, "photo")} can be searched, and ${number(pass.detailed)} of them have been read in detail. ` +
+          "Until all have, there are no landmarks, and a search may miss a small detail.",
+      ),
+  ),
+  live(
+    context,
     () => [now.losses, !now.losses.length && now.job?.error, now.job?.task === "mine", now.warnings],
     ([losses, error, mining, warnings]) => [
       losses.length > 0 && lossNotice(losses),

@@ -6,6 +6,7 @@ import { count, facts, number } from "./text.js";
 const STAGES = {
   Scanning: "Looking through the folders",
   Describing: "Reading photos",
+  "Describing in detail": "Reading photos in detail",
   "Training the vocabulary": "Learning what to search by",
   Matching: "Matching photos",
   "Describing for words": "Reading photos for words",
