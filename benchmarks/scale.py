@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -19,15 +21,34 @@ from photolode.clustering import IQMeans
 from photolode.core.threads import blocks, imap
 from photolode.core.vectorfile import read_vectors
 from photolode.indexing import create_index
+from photolode.pipeline.build import builder
+from photolode.pipeline.build.matching import pairs_of
+from photolode.pipeline.build.tiers import Tiers
 from photolode.pipeline.build.training import MOST_WORDS
+from photolode.pipeline.index.links import Links
+from photolode.pipeline.index.pairs import Pairs
+from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.models.describe import Description
 from photolode.pipeline.search import query as limits
 from photolode.pipeline.search.ranking import rank_by_vector
 from photolode.workflows import Collection
 
 QUERIES, HITS = 100, 20
+FEW_FEATURES, MATCHED = 200, 64  # among a million: the features of each, and one in so many seeks its pairs
 CLUSTERS = 10_000  # of the streamed vectors
 WARM_UPS = ((8300, 0), (100, 200))  # photos, and features in each: the least that compile all the kernels
+
+
+class Stopwatch:
+    """Stands in for a function, and sums up its time."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self.seconds = function, 0.0
+
+    def __call__(self, *arguments: Any) -> Any:
+        start, result = time.perf_counter(), self._function(*arguments)
+        self.seconds += time.perf_counter() - start
+        return result
 
 
 @contextmanager
@@ -69,6 +90,11 @@ def queried(world: World, search: Callable[[Description], list[int]]) -> float:
     return float(np.median(times))
 
 
+def searched(world: World, photos: Collection) -> float:
+    photos._reader.snapshot().local.vocabulary.__class__ = PlantedWords
+    return queried(world, lambda asked: [hit.id for hit in photos._reader.search(asked, HITS)])
+
+
 def mined(world: World, photos: Collection) -> None:
     with measured("mining"):
         landmarks = photos.mine(2)
@@ -90,13 +116,45 @@ def photos(out: Path, share: float) -> None:
     for count in (10_000, 100_000):
         seconds = built(world := World(round(share * count), 2000), out / "synthetic.lode")
         with Collection.open(out / "synthetic.lode") as collection:
-            reader = collection._reader
-            reader.snapshot().local.vocabulary.__class__ = PlantedWords
-            figures.append(
-                (seconds, queried(world, lambda asked, r=reader: [h.id for h in r.search(asked, HITS)]))
-            )
+            figures.append((seconds, searched(world, collection)))
             mined(world, collection)
     show("ten times the photos: building, a query", "{:.1f}×, {:.2f}×".format(*np.divide(*figures[::-1])))
+
+
+def tiers(out: Path, share: float) -> None:
+    """A million photos with few features. All are indexed and merged, but only some seek their pairs."""
+    world, steps = World(round(share * 1_000_000), FEW_FEATURES), list[tuple[float, ...]]()
+    merging, covering = Stopwatch(Tiers.merge), Stopwatch(builder.covering)
+    process, nothing = psutil.Process(), (Pairs.join([]), Links.join([]))
+
+    def match(snapshot: Snapshot, row: int, *more: Any) -> tuple[Pairs, Links]:
+        if row % MATCHED:
+            return nothing
+        start, found = time.thread_time(), pairs_of(snapshot, row, *more)
+        spent, index = 1000 * (time.thread_time() - start), snapshot.vectors.index
+        counts = len(snapshot.segments), len(index.tiers) if index else 0, process.num_fds()
+        steps.append((row + 1, spent, merging.seconds, covering.seconds, *counts))
+        return found
+
+    with (
+        patch.multiple(builder, pairs_of=match, covering=covering),
+        patch.object(World, "__getitem__", lru_cache(4096)(World.__getitem__)),  # a batch is read twice
+        patch.object(Tiers, "merge", lambda own: merging(own)),
+    ):
+        built(world, out / "synthetic.lode")
+    show("features a photo; one is matched in", f"{FEW_FEATURES}; {MATCHED}")
+    table = np.array(sorted(steps))
+    for most in (world.photos // 100, world.photos // 10, world.photos):
+        so_far = table[table[:, 0] <= most]
+        last, matching = so_far[-1], np.median(so_far[len(so_far) // 2 :, 1])
+        show(
+            f"up to {most:,}: most segments, tiers, open files",
+            "{:.0f}, {:.0f}, {:.0f}".format(*so_far[:, 4:].max(axis=0)),
+        )
+        each = matching, *(1000 * last[2:4] / last[0])
+        show("ms a photo: matching, merging, the global index", "{:.2f}, {:.3f}, {:.3f}".format(*each))
+    with Collection.open(out / "synthetic.lode") as collection:
+        searched(world, collection)
 
 
 def vectors(out: Path, share: float) -> None:
@@ -161,10 +219,10 @@ def budgets(out: Path, share: float) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (streaming, vectors, photos, budgets)}
+    parts = {part.__name__: part for part in (streaming, vectors, photos, tiers, budgets)}
     parser = parser_of(__doc__, parts)
     parser.add_argument("--share", type=float, default=1, help="of the full sizes")
-    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="it needs 12 GB")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="it needs 25 GB")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     print(machine())

@@ -11,6 +11,7 @@ import classify
 import edits
 import gpu
 import hard_cases
+import library
 import photos
 import positions
 import program
@@ -36,10 +37,11 @@ from benchmark_runs import (  # noqa: F401
     tiny_default_model,
 )
 from PIL import Image
+from sample import write_photos
 
 from photolode.pipeline.build import training
 from photolode.pipeline.build.settings import CLUSTERERS
-from photolode.pipeline.index import global_index
+from photolode.pipeline.index import global_index, segment
 from photolode.workflows import Collection
 
 pytestmark = pytest.mark.usefixtures("sets", "tiny_default_model")
@@ -136,10 +138,12 @@ def test_vocabularies(monkeypatch):
 def test_scale(monkeypatch):
     monkeypatch.setattr(synthetic, "MOST_WORDS", 8192)
     monkeypatch.setattr(global_index, "SCAN_UP_TO", 100)
-    said = run(scale, "--share", 0.0006, QUERIES=3, CLUSTERS=20, WARM_UPS=[(10, 0), (10, 200)])
+    monkeypatch.setattr(segment, "MOST_PHOTOS", 40)
+    said = run(scale, "--share", 0.0006, QUERIES=3, CLUSTERS=20, MATCHED=1, WARM_UPS=[(10, 0), (10, 200)])
+    assert figures(said, "up to 600: most segments, tiers, open files")[0][0] == 4
     assert "6,000 synthetic vectors" in said and figures(said, "find themselves first") == [[1]]
-    assert [count for count, *_ in figures(said, "building")] == [600, 6, 60]
-    assert figures(said, "of its group, found in the first 20") == [[1]] * 3
+    assert [count for count, *_ in figures(said, "building")] == [600, 6, 60, 600]
+    assert figures(said, "of its group, found in the first 20") == [[1]] * 4
     assert figures(said, "pair precision, recall") == [[1, 1]] * 3
     assert said.count("original 1.000, revisited-medium 1.000, group F1 1.000") == 3
 
@@ -180,6 +184,16 @@ def test_upkeep():
     assert "segment" in written and sum(written.values()) < figures(said, "one photo more:")[0][1] / 2
     assert "150 unchanged files" in said and "decoders started: 0; torch imported: False" in said
     assert "killed after 1 photos: 0 kept" in said
+
+
+@pytest.mark.full
+def test_library(monkeypatch, tmp_path):
+    write_photos(tmp_path / "others", [1] * 4, first_scene=50)
+    monkeypatch.setenv("PHOTOLODE_DISTRACTORS", str(tmp_path / "others"))
+    said = run(library, "--most", 22, "--batch", 4, ADDED=2, SHARE=2)
+    assert [count for count, *_ in figures(said, "indexing")] == [10, 20]
+    assert figures(said, "segments") == [[2], [2]] and said.count("all photos searchable") == 2
+    assert figures(said, "photos afterwards") == [[22]] and "the same index: True" in said
 
 
 @pytest.mark.full
