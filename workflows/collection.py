@@ -562,6 +562,8 @@ class Collection(CorrectionMethods, TagMethods, PlaceMethods, ClearingMethods):
         k: int,
         wanted: Filter,
     ) -> list[Hit]:
+        if like:
+            self._reader.decoder.prepare()
         from photolode.workflows.reading.asking import ask
 
         return PicturedList(

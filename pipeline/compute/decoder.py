@@ -57,6 +57,11 @@ class Decoder:
             raise result
         return result
 
+    def prepare(self) -> None:
+        """Have a worker start now, while the caller gets ready to use it."""
+        if (idle := self._idle[os.getpid()]).empty() and not self._busy:
+            idle.put(_start())
+
     def interrupt(self) -> None:
         """End the calls that other threads are waiting for."""
         for worker in self._busy.copy():

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from photolode.core.jit import kernel
 from photolode.core.simd import at
@@ -35,13 +34,13 @@ class Graph:
         values = weights.data * scale.repeat(np.diff(weights.indptr)) * scale[weights.indices]
         return cls(weights.indptr, weights.indices, values.astype(np.float32))
 
-    def walk(self, rows: I64) -> sparse.csr_array:
+    def walk(self, rows: I64) -> "Walk":
         """The share of each row's edges that leads to each of the other `rows`."""
         places = np.zeros(len(self.offsets) - 1, np.int32)
         places[rows] = np.arange(1, len(rows) + 1)
         starts, others, weights = _among(self.offsets, self.neighbours, self.weights, rows, places)
         shares = weights[: starts[-1]] / _degrees(self.offsets, self.weights, rows).repeat(np.diff(starts))
-        return sparse.csr_array((shares, others[: starts[-1]], starts), shape=(len(rows), len(rows)))
+        return Walk(np.arange(len(rows)).repeat(np.diff(starts)), others[: starts[-1]], shares)
 
     def diffuse(self, seeds: I64, strengths: Floats) -> tuple[I64, F32]:
         """Solve (I - αS) f = y around the `seeds`; return those rows, ascending, and f."""
@@ -59,6 +58,18 @@ class Graph:
         source = np.zeros(len(reached), np.float32)
         source[places[seeds] - 1] = strengths
         return reached, np.maximum(_solve(*_among(*whole, reached, places), source), 0)
+
+
+@dataclass(frozen=True)
+class Walk:
+    """A sparse square matrix. Importing scipy's would take longer than a query."""
+
+    rows: I64
+    columns: I32
+    shares: F64
+
+    def __matmul__(self, values: Floats) -> F64:
+        return np.bincount(self.rows, self.shares * values[self.columns], len(values)).astype(float)
 
 
 @kernel

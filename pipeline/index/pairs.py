@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy import sparse
 
 from photolode.core.types import F32, F64, I32, I64, AnyArray, Bools, Ints, Reals
 from photolode.pipeline.features.verification import VERIFIED
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 VERIFIED_CONFIDENCE = 0.9  # from which a pair or a hit counts as verified
 UNPROVED = 0.89  # the most that a verdict gets without geometry
@@ -89,8 +91,10 @@ class Pairs:
         best = self.ranks().min(axis=1)
         return self.subset((best < per_photo) & ((self.inliers >= VERIFIED) | (best < _ALWAYS_KEPT)))
 
-    def matrix(self, photos: int) -> sparse.csr_array:
+    def matrix(self, photos: int) -> "sparse.csr_array":
         """Symmetric edge weights."""
+        from scipy import sparse  # slow to import, and no query needs it
+
         weights = np.maximum(self.evidence**SHARPNESS, ((self.evidence + self.confidence) / 2) ** 2)
         upper = sparse.csr_array((weights, tuple(self.rows.T)), shape=(photos, photos))
         return upper + upper.T

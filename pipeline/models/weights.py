@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,12 @@ class Weights:
                 raise Absent(f"the model folder {self.source} has no {name}")
             return path
 
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        # Where the cache keeps a commit's files. The library's own look-up is slow to import.
+        folder = Path(HF_HUB_CACHE, f"models/{self.source}".replace("/", "--"), "snapshots", self.revision)
+        if os.path.isfile(folder / name):
+            return folder / name
         from huggingface_hub import try_to_load_from_cache
 
         if isinstance(cached := try_to_load_from_cache(self.source, name, revision=self.revision), str):

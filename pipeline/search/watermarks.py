@@ -9,7 +9,7 @@ or stored, so a mark is known in a query too, as soon as two photos of the colle
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
 from photolode.core.jit import kernel, subroutine
 from photolode.core.simd import popcount
@@ -45,7 +45,8 @@ def on_marks(
     if np.count_nonzero(marked) < _LEAST_CELLS:
         return np.zeros(len(positions), bool)
     places = np.minimum((positions * cells).astype(int).clip(0), shape - 1)
-    return ndimage.maximum_filter(marked, _REACH)[tuple(places.T)]
+    around = sliding_window_view(np.pad(marked, _REACH // 2), (_REACH, _REACH))
+    return np.asarray(around[tuple(places.T)].any(axis=(1, 2)))
 
 
 def witnesses(
