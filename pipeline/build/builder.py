@@ -17,7 +17,8 @@ from photolode.core.types import F32, I32, U8, Bools, Progress
 from photolode.indexing import vectorindex
 from photolode.indexing.postings import Postings, Weights, mergeable
 from photolode.indexing.vocabulary import Bag
-from photolode.pipeline.build.matching import pairs_by_vector, pairs_of
+from photolode.pipeline.build.fast_matching import pairs_by_network
+from photolode.pipeline.build.matching import pairs_of
 from photolode.pipeline.compute.executor import Executor
 from photolode.pipeline.features.patch_codes import Patches, PatchTable
 from photolode.pipeline.features.table import FeatureTable
@@ -156,13 +157,14 @@ class Builder:
         self._append(replace(new, pairs=Pairs.join(pairs), links=Links.join(links)))
 
     def _add_vectors(self, photos: Sequence[int], cache: DescriptionCache) -> None:
-        new = Segment.of_vectors(np.array(photos), np.stack([cache[photo].vector for photo in photos]))
+        _, vectors, patches = zip(*map(cache.__getitem__, photos), strict=True)
+        new = replace(Segment.of_vectors(np.array(photos), np.stack(vectors)), patches=PatchTable.of(patches))
         snapshot, first_row = self._searchable(new), sum(map(len, self._segments))
         parts = [
             np.arange(own.start, own.stop) + first_row for own in blocks(len(new), _NEIGHBOURED_TOGETHER)
         ]
         pairs = self._executor.map(
-            partial(pairs_by_vector, snapshot.vectors, stills=self._stills(snapshot)), parts, 1
+            partial(pairs_by_network, snapshot, stills=self._stills(snapshot)), parts, 1
         )
         self._append(replace(new, pairs=Pairs.join(list(pairs))))
 

@@ -53,10 +53,10 @@ def pairs_of(
     return pairs.subset(kept & (evidence > 0)), links
 
 
-def pairs_by_vector(vectors: VectorSet, rows: I64, stills: Bools | None = None) -> Pairs:
+def pairs_by_vector(vectors: VectorSet, rows: I64, stills: Bools | None = None, count: int = NEIGHBOURS) -> Pairs:
     """For photos without local features: their nearest neighbours."""
     own = vectors.take(rows)
-    others = vectors.candidates(own, NEIGHBOURS + 1)
+    others = vectors.candidates(own, count + 1)
     if stills is not None:
         for n in np.flatnonzero(stills[rows] & ((~stills[others] & (others >= 0)).mean(axis=1) > _CROWDED)):
             among = vectors.nearest_among(own[n], others.shape[1], stills)
@@ -64,7 +64,7 @@ def pairs_by_vector(vectors: VectorSet, rows: I64, stills: Bools | None = None) 
     near = vectors.take(others.clip(0).ravel()).reshape(*others.shape, -1)
     alike = vectors.likeness_of(np.einsum("ijk,ik->ij", near, own))
     alike[(others < 0) | (others == rows[:, None])] = 0
-    best = np.argsort(-alike, axis=1, kind="stable")[:, :NEIGHBOURS]
+    best = np.argsort(-alike, axis=1, kind="stable")[:, :count]
     others, alike = np.take_along_axis(others, best, 1).ravel(), np.take_along_axis(alike, best, 1).ravel()
     ends = np.stack([rows.repeat(best.shape[1]), others], axis=1).astype(np.int32)
     return Pairs.by_inliers(ends, np.zeros(len(ends), np.int32), alike.clip(0, 1).astype(np.float32)).subset(

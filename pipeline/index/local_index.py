@@ -30,6 +30,10 @@ class LocalIndex:
     def vocabulary(self) -> WordQuantizer:
         return self.kernel.vocabulary
 
+    @property
+    def has_patches(self) -> bool:
+        return any(len(table.codes) for table in self.patch_tables)
+
     def scores(self, bag: Bag) -> tuple[I64, F32]:
         """The rows whose words score above zero, ascending, and those scores."""
         return self._scorer(bag)

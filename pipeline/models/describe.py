@@ -113,7 +113,7 @@ class Describer:
 
     def _with(self, description: Description, parts: Sequence[Seen]) -> Description:
         vector, patches = _pooled(parts)
-        kept = NO_PATCHES if self.settings.preset.defers_features else patches
+        kept = patches if self.settings.keeps_patches else NO_PATCHES
         return replace(description, vector=vector, patches=kept)
 
     def _decoded(self, path: Source, side: int, box: Box | None = None) -> Picture:

@@ -15,13 +15,13 @@ class Preset:
     network_area: int = 224 * 224  # pixels
     local: SiftSettings = field(default_factory=SiftSettings)
     defers_features: bool = (
-        False  # the index holds vectors alone; local features wait until a query needs them
+        False  # the index holds what the network saw; local features wait until a query needs them
     )
     indexed_side: int | None = None  # the pixels that indexing decodes, if fewer than local features need
 
 
 PRESETS = {
-    "fast": Preset(network_area=112 * 112, defers_features=True, indexed_side=200),
+    "fast": Preset(network_area=133 * 133, defers_features=True, indexed_side=200),
     "standard": Preset(),
     "high": Preset(network_area=364 * 364, local=SiftSettings(side=1024, features=4000)),
 }
@@ -38,6 +38,7 @@ class DescriberSettings:
     weights_sha256: str | None = None  # these two are set once the weights are first used
     network_weight: float = 0.0
     fingerprint: str = ""  # in place of weights, for a Python function
+    keeps_patches: bool = True  # under the quality fast, format 1 kept none
 
     @classmethod
     def of(
@@ -48,6 +49,7 @@ class DescriberSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        stored = {"keeps_patches": not PRESETS[stored["quality"]].defers_features} | stored
         return replace(cls(**stored), local=SiftSettings(**stored["local"]))
 
     @property

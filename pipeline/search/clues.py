@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from photolode.core.types import F32, F64, Floats
+from photolode.core.types import F32, F64, Bools, Floats
 from photolode.pipeline.features.patch_codes import Patches
 from photolode.pipeline.features.patch_matching import PatchMatches
 from photolode.pipeline.features.verification import Match
@@ -76,6 +76,19 @@ class Surroundings:
         """(photos, patches): how much nearer each is there than is usual."""
         return np.maximum(patches.alike - self.usual, 0)
 
+    def mean(self, values: Floats | Bools) -> Floats:
+        """Of (photos, patches), over the patches as far as they are telling."""
+        return np.einsum("ij,j->i", values, self.telling) / len(self.telling)
+
+    def distinctness(self, patches: PatchMatches) -> dict[str, Floats]:
+        """The clues that need no local features."""
+        lead, singular = self.lead(patches), np.minimum(np.exp(patches.alike / _SINGULAR) / self.rivalry, 1)
+        return {
+            "distinct patches": self.mean(lead),
+            "singular matches": np.sqrt(self.mean(singular * patches.mutual)),
+            "distinct patch inliers": np.sqrt(self.mean(lead * patches.inlying)),
+        }
+
 
 def clues_of(
     matches: Sequence[Match],
@@ -130,23 +143,17 @@ def _of_features(matches: Sequence[Match]) -> dict[str, Floats]:
 def _of_patches(
     matches: Sequence[Match], query: Patches, patches: PatchMatches, around: Surroundings
 ) -> dict[str, Floats]:
-    def mean(values: Floats) -> Floats:
-        return np.einsum("ij,j->i", values, around.telling) / len(query)
-
     inliers, lead = np.array(list(map(len, matches))), around.lead(patches)
     under = around.telling[query.at(np.concatenate([match.points[:, :2] for match in matches]))]
     places = np.c_[query.positions, np.ones(len(query))].T.astype(np.float32)
     carried = (_maps_of(matches).astype(np.float32).reshape(-1, 3) @ places).reshape(len(matches), 2, -1)
     gaps = (carried[:, 0] - patches.targets[..., 0]) ** 2 + (carried[:, 1] - patches.targets[..., 1]) ** 2
-    singular = np.minimum(np.exp(patches.alike / _SINGULAR) / around.rivalry, 1)
     owners = np.arange(len(matches)).repeat(inliers)
     return {
         "telling inliers": np.bincount(owners, np.log(under), len(matches)) / (inliers + 2),
-        "agreement": np.sqrt(mean(lead * (patches.mutual & (gaps < _AGREEING**2))))
+        "agreement": np.sqrt(around.mean(lead * (patches.mutual & (gaps < _AGREEING**2))))
         * (inliers >= _LEAST_INLIERS),
-        "distinct patches": mean(lead),
-        "singular matches": np.sqrt(mean(singular * patches.mutual)),
-        "distinct patch inliers": np.sqrt(mean(lead * patches.inlying)),
+        **around.distinctness(patches),
     }
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from photolode.core.topk import largest
 from photolode.core.types import F32, F64, I64
+from photolode.pipeline.features.patch_codes import NO_PATCHES, Patches
 from photolode.pipeline.features.verification import Match
 from photolode.pipeline.index.pairs import VERIFIED_CONFIDENCE
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search import judging, stages
 from photolode.pipeline.search.clues import COLUMN
+from photolode.pipeline.search.glancing import glance
 from photolode.pipeline.search.query import Candidates, Query
 
 JUDGE: tuple[stages.Stage, ...] = stages.verify, judging.weigh, stages.fuse, judging.judge
@@ -57,12 +59,14 @@ def explain(snapshot: Snapshot, query: Query, row: int) -> Found:
     return _judged(query, found.subset(found.rows == row))[0]
 
 
-def rank_by_vector(snapshot: Snapshot, vector: F32, k: int) -> I64:
+def rank_by_vector(snapshot: Snapshot, vector: F32, k: int, patches: Patches = NO_PATCHES) -> I64:
     """The best `k` rows without local features: a fifth are the nearest, and the rest come by diffusion."""
-    near = snapshot.vectors.nearest(vector, max(k, stages.SEEDS))
+    near = snapshot.vectors.nearest(vector, max(k, stages.SHORTLIST))
     if not len(near):
         return near
-    rows, diffused = stages.spread(snapshot, near, snapshot.vectors.likeness(vector, near).clip(0), near)
+    evidence = glance(snapshot, vector, patches, near).evidence
+    rows, diffused = stages.spread(snapshot, near, evidence, near)
+    near = near[largest(evidence, len(near))]
     diffused[np.isin(rows, near[: k // 5 + 1])] = np.inf
     order = np.r_[rows[largest(diffused, int(np.count_nonzero(diffused)))], near]
     return order[np.sort(np.unique(order, return_index=True)[1])][:k]

@@ -64,7 +64,8 @@ def read_judges(path: Traversable) -> dict[str, Judge]:
 
 def telling(snapshot: Snapshot, patches: Patches) -> F32:
     """The weight of each patch, from 0 to 2."""
-    odds = judges()[TELLING](patches.bits) if is_calibrated(snapshot) else np.zeros(len(patches))
+    is_known = snapshot.vectors.embedder.has_default_weights
+    odds = judges()[TELLING](patches.bits) if is_known else np.zeros(len(patches))
     return 2 * chance(_MANY_PATCHES * odds).astype(np.float32)
 
 
@@ -102,7 +103,7 @@ def is_calibrated(snapshot: Snapshot) -> bool:
 
 def has_patches(snapshot: Snapshot) -> bool:
     """Of the default network. A collection of format 1 has none until it is indexed again."""
-    return is_calibrated(snapshot) and any(len(table.codes) for table in snapshot.local.patch_tables)
+    return is_calibrated(snapshot) and snapshot.local.has_patches
 
 
 def chance(odds: Floats | float) -> F64:

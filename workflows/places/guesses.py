@@ -70,6 +70,8 @@ def by_matches(reader: Reader, facts: Facts) -> Guesses:
     """For the photos without a tagged position. Accepting one changes nothing here, so the last are kept."""
     if facts.are_tagged.all() or not facts.are_tagged.any() or not (snapshot := reader.snapshot()):
         return Guesses.join([])
+    if snapshot.preset.defers_features:  # its pairs rest on the network's word alone
+        return Guesses.join([])
     key, known = hash((facts.ids.tobytes(), facts.tagged.tobytes())), _remembered.get(reader)
     if not known or known[0]() is not snapshot or known[1] != key:
         known = _remembered[reader] = weakref.ref(snapshot), key, _matched(snapshot, facts)

@@ -238,7 +238,7 @@ class Reader:
                 long = self._long = snapshot, long_rows(db, snapshot)
         further = parts_and_wholes(snapshot, long[1], description.vector, description.part_vectors)
         if allowed is None:
-            near = rank_by_vector(snapshot, description.vector, DETAILED)
+            near = rank_by_vector(snapshot, description.vector, DETAILED, description.patches)
         else:
             near = snapshot.vectors.nearest_among(description.vector, DETAILED, allowed)
         rows = [*near.tolist(), *further, *also]
