@@ -49,14 +49,24 @@ def find_landmarks(
     pairs = snapshot.pairs.among(shown)
     view_of, edges = views_of(pairs, where, progress), Edges.of(pairs)
     landmark_of = without_kinds(merged(view_of, edges, snapshot.vectors, judge), edges)
-    centrality = pairs.subset(np.equal(*landmark_of[pairs.rows].T)).matrix(len(shown)).sum(axis=1)
+    return in_order(landmark_of, view_of, pairs, edges)
+
+
+def in_order(landmark_of: Ints, view_of: I64, pairs: Pairs, edges: Edges) -> tuple[list[Ints], Ints]:
+    """What `find_landmarks` returns, from each row's labels."""
+    centrality = pairs.subset(np.equal(*landmark_of[pairs.rows].T)).matrix(len(view_of)).sum(axis=1)
     return ranked_groups(landmark_of, centrality), _with_lone_photos(view_of, landmark_of, edges)
 
 
 def views_of(pairs: Pairs, where: Whereabouts, progress: Progress) -> I64:
-    """Each row's, from 0. Communities never span components, so each component is solved alone."""
+    """Each row's, from 0."""
     firm = pairs.solid & (pairs.confidence >= _FIRM) & (pairs.ranks().min(axis=1) < _FIRM_NEIGHBOURS)
-    weights = pairs.subset(firm & ~where.are_apart(pairs.rows)).matrix(len(where.times))
+    return communities_of(pairs.subset(firm), where, progress)
+
+
+def communities_of(firm: Pairs, where: Whereabouts, progress: Progress) -> I64:
+    """Each row's, from 0. They never span components, so each component is solved alone."""
+    weights = firm.subset(~where.are_apart(firm.rows)).matrix(len(where.times))
     view_of = np.arange(len(where.times))
     components = ranked_groups(connected_components(weights, directed=False)[1], np.zeros(len(view_of)))
     done, total = 0, sum(map(len, components))

@@ -19,7 +19,7 @@ GLANCED = 60  # photos, the nearest by their vectors
 _LEAD = {"distinct patches": 1, "distinct patch inliers": 0.7, "singular matches": 0.3}
 _PATCHES_SHARE, _HALF_LEAD = 0.6, 0.28
 # The logarithm of the odds that two photos show one thing.
-_BY_LIKENESS, _BY_INLYING, _BY_SINGULAR, _AGAINST = 6, 20, 20, 9.5
+_BY_COSINE, _BY_INLYING, _BY_SINGULAR, _AGAINST = 6, 20, 20, 9.8
 
 
 class Glance(NamedTuple):
@@ -30,9 +30,9 @@ class Glance(NamedTuple):
 def glance(snapshot: Snapshot, vector: F32, patches: Patches, rows: Ints) -> Glance:
     """Of the `rows`, which are each other's surroundings. Without patches, the vectors' likeness is all."""
     cosines = snapshot.vectors.cosines(vector, rows)
-    alike = snapshot.vectors.likeness_of(cosines).clip(0, 1)
     if not snapshot.local.has_patches:
-        return Glance(alike, np.zeros_like(alike))
+        return Glance(snapshot.vectors.likeness_of(cosines).clip(0, 1), np.zeros_like(cosines))
+    alike = cosines.clip(0, 1)  # so that a pair counts the same whatever else the collection holds
     by_vector = (1 - _PATCHES_SHARE) * alike
     if not len(patches):  # a long picture has none
         return Glance(by_vector, np.zeros_like(alike))
@@ -41,7 +41,7 @@ def glance(snapshot: Snapshot, vector: F32, patches: Patches, rows: Ints) -> Gla
     clues = around.distinctness(matches)
     lead = sum(share * clues[name] for name, share in _LEAD.items())
     evidence = by_vector + _PATCHES_SHARE * lead**3 / (lead**3 + _HALF_LEAD**3)
-    odds = _BY_LIKENESS * alike + _BY_INLYING * around.mean(matches.inlying) - _AGAINST
+    odds = _BY_COSINE * alike + _BY_INLYING * around.mean(matches.inlying) - _AGAINST
     confidence = UNPROVED * verdict.chance(odds + _BY_SINGULAR * clues["singular matches"])
     confidence *= snapshot.vectors.embedder.has_default_weights  # the odds are known for no others
     return Glance(evidence.astype(np.float32), confidence.astype(np.float32))

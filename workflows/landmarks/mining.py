@@ -78,16 +78,22 @@ class Group:
 
 def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
     """What finds the landmarks. Without a `method`, the best that the snapshot allows."""
-    unverified = snapshot and snapshot.preset.defers_features
+    from photolode.pipeline.mining import by_graph, by_patches
+
+    is_fast = snapshot and snapshot.preset.defers_features
+    unverified = snapshot and is_fast and not by_patches.suits(snapshot)
     if method not in (None, *MINING_METHODS):
         raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if method == "graph" and unverified:
-        raise InputError("the method graph needs verified matches, and --quality fast keeps none")
+        raise InputError(
+            "the method graph needs verified matches, or the default network's patches; this collection of "
+            "the quality fast keeps neither"
+        )
     if method == "iqmeans" or unverified:
         from photolode.pipeline.mining.by_vectors import find_landmarks
-    else:
-        from photolode.pipeline.mining.by_graph import find_landmarks
-    return find_landmarks
+
+        return find_landmarks
+    return by_patches.find_landmarks if is_fast else by_graph.find_landmarks
 
 
 def mine(reader: Reader, method: str | None, min_size: int, progress: Progress) -> list[Landmark]:
