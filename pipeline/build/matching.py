@@ -53,7 +53,9 @@ def pairs_of(
     return pairs.subset(kept & (evidence > 0)), links
 
 
-def pairs_by_vector(vectors: VectorSet, rows: I64, stills: Bools | None = None, count: int = NEIGHBOURS) -> Pairs:
+def pairs_by_vector(
+    vectors: VectorSet, rows: I64, stills: Bools | None = None, count: int = NEIGHBOURS
+) -> Pairs:
     """For photos without local features: their nearest neighbours."""
     own = vectors.take(rows)
     others = vectors.candidates(own, count + 1)

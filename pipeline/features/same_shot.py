@@ -10,16 +10,8 @@ import cv2
 import numpy as np
 
 from photolode.core.types import F32, U8, Floats
-from photolode.pipeline.features.placement import (
-    IN_PLACE,
-    WORKING_SIDE,
-    Likeness,
-    Placement,
-    blurred,
-    likeness,
-    overlaid,
-    placement_of,
-)
+from photolode.pipeline.features.overlay import Likeness, blurred, likeness, overlaid
+from photolode.pipeline.features.placement import IN_PLACE, WORKING_SIDE, Placement, placement_of
 from photolode.pipeline.features.verification import FIRM, VERIFIED, Match
 
 _MOST_ERROR = 0.8  # pixels, the median

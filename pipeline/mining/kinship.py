@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from photolode.core.types import U8
 from photolode.pipeline.compute.decoder import Decoder
-from photolode.pipeline.features import placement
+from photolode.pipeline.features import overlay, placement
 from photolode.pipeline.media.companions import Companions
 from photolode.pipeline.media.contents import RAW, Contents, read_contents
 from photolode.pipeline.media.decode import UnreadablePhoto, decode, fingerprint
@@ -147,9 +147,9 @@ class Kinship:
         if not overlap.placement or a.format == b.format == RAW:
             return None
         part, whole = map(self._pixels, paths)
-        if part is None or whole is None or not (alike := placement.likeness(part, whole, overlap.placement)):
+        if part is None or whole is None or not (alike := overlay.likeness(part, whole, overlap.placement)):
             return None
-        is_close = alike is placement.Likeness.CLOSE
+        is_close = alike is overlay.Likeness.CLOSE
         if has_raw:
             return _beside_raw(a, b), _beside_raw(b, a)
         if not is_close and not all(map(moment, photos)):
@@ -178,7 +178,7 @@ class Kinship:
             turned = Finding("turned", "It is turned against {other}")
             return turned, turned
         is_by_camera = bool(overlap.part.camera and not overlap.whole.camera)
-        if not is_by_camera and not placement.is_inset(part, whole, overlap.placement):
+        if not is_by_camera and not overlay.is_inset(part, whole, overlap.placement):
             if not moment(overlap.whole) and self._is_finer(overlap, part):
                 return None
             cropped = Finding("cropped", "It is a crop of {other}", is_later=True)
@@ -196,7 +196,7 @@ class Kinship:
             return False
         box = overlap.placement.carry((0, 0, *sizes[0]), *sizes).clip(0, sizes[1]).ravel().tolist()
         held = self._read(decode, self.paths(overlap.whole)[0], placement.WORKING_SIDE, tuple(box))
-        return not held or placement.has_more_detail(part, held.pixels)
+        return not held or overlay.has_more_detail(part, held.pixels)
 
     def _read_contents(self, path: Path) -> Contents | None:
         return self._read(read_contents, path)

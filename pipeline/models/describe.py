@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from photolode.core.threads import serially
+from photolode.core.threads import beside, serially
 from photolode.core.types import F32, U8
 from photolode.pipeline.compute import devices
 from photolode.pipeline.compute.decoder import Decoder
@@ -66,9 +66,11 @@ class Describer:
 
     def __call__(self, path: Source, box: Box | None = None) -> Description:
         """In full, as for a query."""
-        picture = self._decoded(path, self.settings.local.side, box)
-        parts = _seen(self._loaded(), picture)
-        whole = self._with(_description(picture, sift.extract(picture.pixels, self.settings.local)), parts)
+        with nullcontext(self._loaded) if self._embedder else beside(self._loaded) as loaded:
+            picture = self._decoded(path, self.settings.local.side, box)
+            local = sift.extract(picture.pixels, self.settings.local)
+            parts = _seen(loaded(), picture)
+        whole = self._with(_description(picture, local), parts)
         own = [part.vector for part in parts] if len(parts) > 1 else []
         return replace(whole, part_vectors=own, settings=self.settings)
 

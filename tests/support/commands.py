@@ -1,5 +1,6 @@
 """The `photolode` command, run in this process or in one of its own."""
 
+import gc
 import json
 import os
 import signal
@@ -60,6 +61,7 @@ def _as_a_new_program(argv, env):
         if env is not None:
             undo.enter_context(mock.patch.dict(os.environ, dict(env), clear=True))
         undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        undo.callback(gc.set_threshold, *gc.get_threshold())
         undo.callback(setattr, warnings, "formatwarning", warnings.formatwarning)
         undo.enter_context(warnings.catch_warnings())
         warnings.resetwarnings()

@@ -1,5 +1,7 @@
 """The list of commands, and how a failed one ends."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -50,6 +52,7 @@ for command in (
 
 def main() -> None:
     """Run a command; a job that cannot be done ends in one line on stderr."""
+    _collect_seldom()
     advice = Advice()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(advice(message))}\n"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a shutdown saves the work as Ctrl-C does
@@ -70,6 +73,12 @@ def main() -> None:
         _fail(f"out of memory: {error}", 1)
     except (PhotolodeError, OSError) as error:
         _fail(advice(in_plain_words(error)), 1)
+
+
+def _collect_seldom() -> None:
+    """Imports leave many lasting objects, and looking through them for garbage is much of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(cause: str, code: int) -> NoReturn:
