@@ -1,6 +1,7 @@
 """A real Dask cluster of separate processes on this machine, for the benchmarks and the tests."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from distributed import Client
 
 
@@ -18,6 +20,15 @@ class LocalCluster:
     address: str
     scheduler: subprocess.Popen[bytes]
     workers: list[subprocess.Popen[bytes]]
+
+    def cpu_seconds(self) -> tuple[float, float, float]:
+        """So far: of the workers with their decoders, of the scheduler, and of our ended commands."""
+
+        def spent(pid: int) -> float:
+            process = psutil.Process(pid)
+            return sum(sum(own.cpu_times()[:4]) for own in [process, *process.children()])
+
+        return sum(spent(own.pid) for own in self.workers), spent(self.scheduler.pid), sum(os.times()[2:4])
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`make bench-speed`: the commands as wholes on oxford, against COLMAP on the same cores."""
 
+import compileall
 import io
 import os
 import shutil
@@ -140,6 +141,8 @@ def large(oxford: Path, out: Path) -> None:
 def commands(oxford: Path, out: Path) -> None:
     """It needs what `indexing` leaves."""
     image, collection = distinct_queries(read_truths(oxford))[0][0], out / "oxford.lode"
+    for package in ("core", "clustering", "indexing", "pipeline", "workflows"):  # as pip has done for torch
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
 
     def usual(*command: object) -> float:
         return float(np.median([seconds(subprocess.check_output, command) for _ in range(TURNS)]))
@@ -162,9 +165,14 @@ def workers(oxford: Path, out: Path) -> None:
         with local_cluster(count, cores) as cluster:
             index(few, out / "few.lode", "--scheduler", cluster.address)  # each worker loads its kernels
             os.sched_setaffinity(0, cores[:2])
+            before = cluster.cpu_seconds()
             times.append(index(many, out / "few.lode", "--scheduler", cluster.address))
+            spent = np.subtract(cluster.cpu_seconds(), before)
+        show(f"CPU s with {count}: workers, scheduler, index", "{:.0f}, {:.1f}, {:.1f}".format(*spent))
     show(f"{len(paths)} photos on one worker and on two, s", "{:.0f}, {:.0f}".format(*times))
     show("two against one", f"{times[0] / times[1]:.2f}×")
+    # Two busy cores slow each other, most of all where they are two threads of one.
+    show("the same, were two workers never idle", f"{2 * times[0] / max(spent[0], 0.01):.2f}×")
 
 
 def main() -> None:

@@ -5,16 +5,19 @@ again after a worker's death changes nothing.
 """
 
 import logging
+import math
 import os
 import socket
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +25,7 @@ import distributed
 
 from photolode.core import arrayfile
 from photolode.core.errors import PhotolodeError
-from photolode.core.threads import batches, blocks, serially
+from photolode.core.threads import blocks, serially
 from photolode.core.types import U8, Progress
 from photolode.pipeline.compute import job_pickle
 from photolode.pipeline.compute.executor import Executor, J, T
@@ -31,10 +34,12 @@ if TYPE_CHECKING:
     from photolode.clustering.lloyd import Spread
 
 CONNECTING_SECONDS = 10
+_RECOUNTING_SECONDS = 5  # workers may come and go
 _AHEAD = 3  # shards in flight for each of the workers' threads
 _MOST_PARTS = 16  # of a sample: each sends back the sums of nearly every cluster
 
 _unpacked, _unpacking = lru_cache(2)(job_pickle.unpack), threading.Lock()
+_own_version = cache(partial(version, "photolode"))
 _LOG = logging.getLogger("distributed")
 
 
@@ -67,15 +72,22 @@ class DaskExecutor(Executor):
         self, job: Callable[[Iterable[J]], Generator[T, None, None]], items: Iterable[J], shard: int
     ) -> Generator[T, None, None]:
         running: deque[distributed.Future] = deque()
-        path, packed, most = self._new_file(), None, 0
+        path, packed, known, asked = self._new_file(), None, 0, -math.inf
+
+        def threads() -> int:
+            nonlocal known, asked
+            if time.monotonic() > asked + _RECOUNTING_SECONDS:
+                with self._explaining():
+                    known, asked = self._threads(), time.monotonic()
+            return known
+
         try:
-            for number, part in enumerate(batches(items, shard)):
+            for number, part in enumerate(shards(items, shard, threads)):
                 packed = packed or job_pickle.pack(job, path, self._like)
                 with self._explaining():
-                    most = _AHEAD * self._threads() if number % 32 == 0 else most
                     task = self._version, packed, path, part
                     running.append(self._client.submit(_work, _Task(task), pure=False, priority=-number))
-                while len(running) >= most:
+                while len(running) >= _AHEAD * known:
                     yield from self._result(running.popleft())
             while running:
                 yield from self._result(running.popleft())
@@ -145,6 +157,16 @@ class DaskExecutor(Executor):
             raise
 
 
+def shards(items: Iterable[J], most: int, threads: Callable[[], int]) -> Iterator[list[J]]:
+    """They shrink towards the end, so that all the workers' `threads` finish together."""
+    source = iter(items)
+    waiting = deque(islice(source, 1))
+    while waiting:
+        count = threads()
+        waiting.extend(islice(source, max(most * count + 1 - len(waiting), 0)))
+        yield [waiting.popleft() for _ in range(min(most, math.ceil(len(waiting) / count)))]
+
+
 class _Task:
     """Dask searches lists and tuples for tasks of its own, and a path may look like one's name."""
 
@@ -155,7 +177,7 @@ class _Task:
 def _work(task: _Task) -> list[Any]:
     wanted, packed, path, items = task.parts
     worker = f"a Dask worker on {socket.gethostname()}"
-    if (own := version("photolode")) != wanted:
+    if (own := _own_version()) != wanted:
         raise PhotolodeError(f"{worker} has Photolode {own}, and this is {wanted}")
     if not os.access(path, os.R_OK):
         raise PhotolodeError(f"{worker} cannot read {path.parent.parent}; mount it there under the same path")

@@ -7,6 +7,7 @@ file. The pickle itself is sent through the scheduler and never stored.
 import io
 import pickle
 import threading
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,18 @@ from photolode.pipeline.compute.decoder import Decoder
 
 KIND = "job"
 _SMALL = 1024  # bytes that are not worth a reference
-_MADE_ANEW = {type(made()): made for made in (threading.Lock, Decoder)} | {
-    type(threading.RLock()): threading.RLock
+
+
+@cache
+def _own_decoder() -> Decoder:
+    """One for all the jobs of a process, since each of its workers takes a while to start."""
+    return Decoder()
+
+
+_MADE_THERE: dict[type, Callable[[], object]] = {
+    type(threading.Lock()): threading.Lock,
+    type(threading.RLock()): threading.RLock,
+    Decoder: _own_decoder,
 }
 
 
@@ -31,7 +42,7 @@ class _Packer(cloudpickle.Pickler):
         self.loose: dict[str, AnyArray] = {}
 
     def reducer_override(self, value: Any) -> Any:
-        return (made, ()) if (made := _MADE_ANEW.get(type(value))) else super().reducer_override(value)
+        return (made, ()) if (made := _MADE_THERE.get(type(value))) else super().reducer_override(value)
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is not np.ndarray or value.nbytes < _SMALL or value.dtype.kind not in "biuf":

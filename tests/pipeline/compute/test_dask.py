@@ -149,6 +149,21 @@ def test_a_workers_own_error_reaches_us(cluster, tmp_path):
         assert list(executor.map(abs, range(-50, 0), 3)) == list(range(50, 0, -1))
 
 
+@pytest.mark.parametrize(
+    ("count", "threads", "sizes"),
+    [(0, 2, []), (20, 1, [8, 8, 4]), (32, 2, [8, 8, 8, 4, 2, 1, 1]), (4, 4, [1, 1, 1, 1]), (9, 1, [8, 1])],
+)
+def test_shards_shrink_towards_the_end(count, threads, sizes):
+    found = list(dask_executor.shards(iter(range(count)), 8, lambda: threads))
+    assert list(map(len, found)) == sizes and np.concatenate([[], *found]).tolist() == list(range(count))
+
+
+def test_the_jobs_of_a_worker_share_its_decoder(tmp_path):
+    ours = decoder.Decoder()
+    first, second = (job_pickle.unpack(job_pickle.pack(ours, tmp_path / n), tmp_path / n) for n in "ab")
+    assert first is second and first is not ours
+
+
 def test_a_pickled_job_leaves_arrays_in_files(tmp_path):
     big = np.arange(100_000).reshape(-1, 4)
     arrayfile.write(tmp_path / "stored", "test", {"big": big})
