@@ -19,6 +19,7 @@ from program import COMMAND
 from sets import data_folder, distinct_queries, read_groups, read_truths, run_folder
 
 from photolode.pipeline.index import global_index
+from photolode.pipeline.mining import by_patches
 from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
@@ -31,6 +32,7 @@ RUNS = {
     **{f"oxford-{name}": ("oxford", ["--scoring", name]) for name in ("asmk", "he", "bow")},
     "holidays": ("holidays", []),
     "ukbench": ("ukbench", []),
+    **{f"{name}-fast": (name, ["--quality", "fast"]) for name in ("holidays", "ukbench")},
 }
 
 
@@ -95,7 +97,8 @@ def code_recall(photos: Collection, vectors: np.ndarray) -> None:
 def mining(photos: Collection, folder: Path, out: Path) -> None:
     groups = list(read_groups(folder).values())
     status = photos.status()
-    for method in ["graph"] * (status.quality != "fast") + ["iqmeans"] * bool(status.global_index):
+    has_graph = status.quality != "fast" or by_patches.suits(photos._reader.snapshot())
+    for method in ["graph"] * has_graph + ["iqmeans"] * bool(status.global_index):
         clusters = mined_names(photos, method=method)
         (out / f"{method}-clusters.json").write_text(json.dumps(clusters))
         for name, value in mining_scores(groups, clusters).items():

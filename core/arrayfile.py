@@ -56,6 +56,7 @@ def write(
     arrays: Mapping[str, AnyArray],
     meta: Mapping[str, Any] | None = None,
     like: Path | None = None,
+    synced: bool = True,
 ) -> int:
     """Replace `path` atomically and durably, as `replacing` does; return the file's checksum."""
     path = Path(os.path.expanduser(path))
@@ -75,7 +76,7 @@ def write(
         }
         size += array.nbytes + len(pieces[-1])
     start = preamble(kind, meta or {}, layout, size)
-    with replacing(path, like) as partial, partial.open("wb") as file:
+    with replacing(path, like, synced) as partial, partial.open("wb") as file:
         file.writelines([start, *pieces])
     return zlib.crc32(start[_PREFIX.size :])
 

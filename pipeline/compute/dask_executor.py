@@ -103,7 +103,9 @@ class DaskExecutor(Executor):
 
     def hold(self, array: U8) -> U8:
         """The store sweeps its file away when the run ends."""
-        arrayfile.write(path := self._new_file(), job_pickle.KIND, {"held": array}, like=self._like)
+        arrayfile.write(
+            path := self._new_file(), job_pickle.KIND, {"held": array}, like=self._like, synced=False
+        )
         return arrayfile.read(path, job_pickle.KIND, verify=False).arrays["held"]
 
     def failed_to_open(self, path: str) -> None:

@@ -60,7 +60,7 @@ class _Packer(cloudpickle.Pickler):
 def pack(job: object, path: Path, like: Path | None = None) -> bytes:
     """The file at `path` belongs to the pickle, and is the caller's to remove. It is as private as `like`."""
     (packer := _Packer(file := io.BytesIO())).dump(job)
-    arrayfile.write(path, KIND, packer.loose, like=like)
+    arrayfile.write(path, KIND, packer.loose, like=like, synced=False)  # it does not outlast the run
     return file.getvalue()
 
 

@@ -13,6 +13,7 @@ from photolode.pipeline.index.pairs import VERIFIED_CONFIDENCE
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search import judging, stages
 from photolode.pipeline.search.clues import COLUMN
+from photolode.pipeline.search.expansion import expand
 from photolode.pipeline.search.glancing import glance
 from photolode.pipeline.search.query import Candidates, Query
 
@@ -25,7 +26,8 @@ SPREAD: tuple[stages.Stage, ...] = (
     stages.diffuse,
     stages.fuse,
 )
-SEARCH = *SPREAD, *JUDGE, judging.favour_the_sure, stages.keep_best
+SCORE = *JUDGE, expand, judging.favour_the_sure
+SEARCH = *SPREAD, *SCORE, stages.keep_best
 
 Proof = Literal["features", "patches", "chain"]
 
@@ -55,7 +57,7 @@ def explain(snapshot: Snapshot, query: Query, row: int) -> Found:
     """One row, as `rank` judges it."""
     found = stages.run(SPREAD, snapshot, query)
     found = stages.verify_rows(snapshot, query, stages.including(snapshot, query, found, row), [row])
-    found = stages.run([*JUDGE, judging.favour_the_sure], snapshot, query, found)
+    found = stages.run(SCORE, snapshot, query, found)
     return _judged(query, found.subset(found.rows == row))[0]
 
 
