@@ -408,10 +408,11 @@ class Collection(CorrectionMethods, TagMethods, PlaceMethods, ClearingMethods):
 
         Args:
             method: "graph", or "iqmeans" to cluster the global vectors alone: quicker, but less exact.
-                By default it is "graph", unless the quality is "fast".
+                By default it is "graph" where that is possible.
 
         Raises:
-            InputError: `method` is unknown, or is "graph" in a collection of the quality "fast".
+            InputError: `method` is unknown, or is "graph" in a collection of the quality "fast" that lacks
+                the default network's patches.
             BusyError: another run is writing to the collection.
             OSError: the landmarks cannot be stored, since the disk is full or may not be written.
         """

@@ -74,7 +74,7 @@ model_option = click.option(
 quality_option = click.option(
     "--quality",
     type=click.Choice(choices.QUALITIES, case_sensitive=False),
-    help="fast indexes a small global vector alone, and leaves local features until a query needs them. "
+    help="fast shows the network a small picture, and leaves local features until a query needs them. "
     "high takes twice the features and shows the network more pixels. "
     "Another quality describes all photos again.",
 )

@@ -19,8 +19,8 @@ from photolode.workflows.results import report_of_landmarks
 @click.option(
     "--method",
     type=click.Choice(MINING_METHODS, case_sensitive=False),
-    help="graph, the default, uses the verified matches. iqmeans clusters the global vectors alone, and is "
-    "the default with --quality fast.",
+    help="graph, the default, uses the matches. iqmeans clusters the global vectors alone, and is the "
+    "default where --quality fast has another network than the default one.",
 )
 @console.html_option
 @console.overwrite_option

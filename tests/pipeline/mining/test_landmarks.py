@@ -24,7 +24,7 @@ def mined(edges, n, vectors=None, where=()):
     snapshot = SimpleNamespace(
         pairs=Pairs.by_inliers(np.int32(edges[:, :2]), np.int32(edges[:, 2]), np.float32(edges[:, 3])),
         preset=SimpleNamespace(defers_features=False),
-        local=SimpleNamespace(patch_tables=[SimpleNamespace(codes=[1])]),
+        local=SimpleNamespace(has_patches=True),
         vectors=SimpleNamespace(
             take=vectors.__getitem__,
             dimension=vectors.shape[1],

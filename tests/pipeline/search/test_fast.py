@@ -1,6 +1,7 @@
 """The quality "fast": global vectors in the index, local features on demand."""
 
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from photolode.core import InputError
 from photolode.pipeline.build.matching import pairs_by_vector
 from photolode.pipeline.features import sift
 from photolode.pipeline.index import segment
+from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.search import lazy_features
+from photolode.pipeline.storage.store import Change, set_setting
 
 
 @pytest.fixture
@@ -66,6 +69,31 @@ def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeyp
     np.testing.assert_allclose(found, alike.clip(0), atol=1e-5)
     stored = set(map(frozenset, snapshot.pairs.rows.tolist()))
     assert stored >= {frozenset((row, alike[row].argmax())) for row in rows}
+
+
+def test_the_patches_link_and_mine_the_photos_without_their_files(default_model, photos, folder, query_photo):
+    photos.index(folder, quality="fast")
+    snapshot = photos._reader.snapshot()
+    assert all(len(snapshot.local.patches(row)) for row in range(sum(VIEWS)))
+    assert snapshot.pairs.confidence.max() > 0.8 and not snapshot.pairs.verified.any()
+    shutil.rmtree(folder)
+    mined = [names(landmark.paths) for landmark in photos.mine(2)]
+    assert sorted(mined, key=min) == [scene(n) for n, views in enumerate(VIEWS) if views > 1]
+    assert photos.mine(2, method="graph") == photos.mine(2) and not cached(photos)
+    assert names(hit.path for hit in photos.query(query_photo, k=len(scene(1)))) == scene(1)
+
+
+def test_a_collection_of_format_1_goes_on_as_it_was_described(photos, folder, tiny_model, query_photo):
+    recorded = asdict(DescriberSettings.of(str(tiny_model), "fast")) | {"network_area": 112 * 112}
+    del recorded["keeps_patches"]
+    with photos._store.writing(), photos._store.commit(Change()) as db:
+        set_setting(db, "describer", recorded)
+    photos.index(folder, exclude="wall1*")
+    assert photos.index(unexclude="wall1*", quality="fast").described == len(scene(1))
+    snapshot = photos._reader.snapshot()
+    assert snapshot.vectors.embedder.network_area == 112 * 112 and not snapshot.local.has_patches
+    assert not len(photos._reader.describe(query_photo).patches)
+    assert verified(photos, query_photo) == scene(1) and photos.mine() == photos.mine(method="iqmeans")
 
 
 def test_updates_mining_and_duplicates(fast, folder, query_photo):
