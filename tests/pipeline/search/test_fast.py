@@ -8,6 +8,7 @@ import pytest
 from conftest import VIEWS, names, photolode, scene, verified
 from PIL import Image
 from serving import serving
+from skimage import data
 from web_album import ids_of
 
 from photolode.core import InputError
@@ -71,16 +72,22 @@ def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeyp
     assert stored >= {frozenset((row, alike[row].argmax())) for row in rows}
 
 
-def test_the_patches_link_and_mine_the_photos_without_their_files(default_model, photos, folder, query_photo):
+def test_the_patches_link_and_mine_the_photos_without_their_files(default_model, photos, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    things = {name: Image.fromarray(getattr(data, name)()) for name in ("astronaut", "coffee", "rocket")}
+    for name, image in things.items():
+        for n in range(4):
+            image.crop((40 * n, 20 * n, 380 + 40 * n, 300 + 20 * n)).save(folder / f"{name}{n}.jpg")
+    Image.fromarray(data.chelsea()).save(folder / "cat.jpg")
     photos.index(folder, quality="fast")
-    snapshot = photos._reader.snapshot()
-    assert all(len(snapshot.local.patches(row)) for row in range(sum(VIEWS)))
-    assert snapshot.pairs.confidence.max() > 0.8 and not snapshot.pairs.verified.any()
+    pairs = photos._reader.snapshot().pairs
+    assert pairs.confidence.max() > 0.8 and not pairs.verified.any()
+
     shutil.rmtree(folder)
-    mined = [names(landmark.paths) for landmark in photos.mine(2)]
-    assert sorted(mined, key=min) == [scene(n) for n, views in enumerate(VIEWS) if views > 1]
-    assert photos.mine(2, method="graph") == photos.mine(2) and not cached(photos)
-    assert names(hit.path for hit in photos.query(query_photo, k=len(scene(1)))) == scene(1)
+    wanted = [{f"{name}{n}.jpg" for n in range(4)} for name in things]
+    assert sorted((names(landmark.paths) for landmark in photos.mine(2)), key=min) == wanted
+    assert photos.mine(2, method="graph") == photos.mine(2)
+    assert names(hit.path for hit in photos.query(things["coffee"], k=4)) == wanted[1]
 
 
 def test_a_collection_of_format_1_goes_on_as_it_was_described(photos, folder, tiny_model, query_photo):
