@@ -86,8 +86,8 @@ def miner(snapshot: "Snapshot | None", method: str | None) -> Miner:
         raise InputError(f"method must be graph or iqmeans, got {method!r}")
     if method == "graph" and unverified:
         raise InputError(
-            "the method graph needs verified matches, or the default network's patches; this collection of "
-            "the quality fast keeps neither"
+            "the method graph needs verified matches, or the default network's patches; --quality fast "
+            "has kept neither in this collection"
         )
     if method == "iqmeans" or unverified:
         from photolode.pipeline.mining.by_vectors import find_landmarks
