@@ -17,7 +17,8 @@ from photolode.core.types import I32, I64, U8, Bools, Progress
 from photolode.indexing.postings import Postings, Weights
 from photolode.indexing.vocabulary import Bag
 from photolode.pipeline.build import results
-from photolode.pipeline.build.matching import pairs_by_vector, pairs_of
+from photolode.pipeline.build.fast_matching import pairs_by_network
+from photolode.pipeline.build.matching import pairs_of
 from photolode.pipeline.build.results import Result
 from photolode.pipeline.build.tiers import Tiers
 from photolode.pipeline.compute.executor import Executor
@@ -139,13 +140,14 @@ class Builder:
         return replace(new, pairs=Pairs.join(pairs), links=Links.join(links))
 
     def _of_vectors(self, photos: list[int], cache: DescriptionCache, step: Callable[..., None]) -> Segment:
-        new = Segment.of_vectors(np.array(photos), np.stack([cache[photo].vector for photo in photos]))
-        stills, vectors = self._stills(snapshot := self._searchable(new)), snapshot.vectors
+        _, vectors, patches = zip(*map(cache.__getitem__, photos), strict=True)
+        new = replace(Segment.of_vectors(np.array(photos), np.stack(vectors)), patches=PatchTable.of(patches))
+        stills = self._stills(snapshot := self._searchable(new))
         rows = len(self._tiers) + np.arange(len(new))
         jobs, pairs = [rows[some] for some in blocks(len(new), _NEIGHBOURED_TOGETHER)], []
 
         def neighbours(own: I64) -> Result:
-            return tuple(vars(pairs_by_vector(vectors, own, stills)).values())
+            return tuple(vars(pairs_by_network(snapshot, own, stills)).values())
 
         for own, found in zip(jobs, self._mapped("neighboured", neighbours, jobs, 1), strict=True):
             pairs.append(Pairs(*found))

@@ -2,21 +2,24 @@
 
 import os
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from conftest import VIEWS, names, photolode, scene, verified
 from PIL import Image
 from serving import serving
+from skimage import data
 from web_album import ids_of
 
 from photolode.core import InputError
 from photolode.pipeline.build.matching import pairs_by_vector
 from photolode.pipeline.features import sift
 from photolode.pipeline.index import segment
+from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.search import lazy_features
 from photolode.pipeline.storage import feature_cache
-from photolode.pipeline.storage.store import Store
+from photolode.pipeline.storage.store import Change, Store, set_setting
 
 
 @pytest.fixture
@@ -85,6 +88,37 @@ def test_the_graph_holds_the_nearest_vectors(photos, folder, tiny_model, monkeyp
     np.testing.assert_allclose(found, alike.clip(0), atol=1e-5)
     stored = set(map(frozenset, snapshot.pairs.rows.tolist()))
     assert stored >= {frozenset((row, alike[row].argmax())) for row in rows}
+
+
+def test_the_patches_link_and_mine_the_photos_without_their_files(default_model, photos, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    things = {name: Image.fromarray(getattr(data, name)()) for name in ("astronaut", "coffee", "rocket")}
+    for name, image in things.items():
+        for n in range(4):
+            image.crop((40 * n, 20 * n, 380 + 40 * n, 300 + 20 * n)).save(folder / f"{name}{n}.jpg")
+    Image.fromarray(data.chelsea()).save(folder / "cat.jpg")
+    photos.index(folder, quality="fast")
+    pairs = photos._reader.snapshot().pairs
+    assert pairs.confidence.max() > 0.8 and not pairs.verified.any()
+
+    shutil.rmtree(folder)
+    wanted = [{f"{name}{n}.jpg" for n in range(4)} for name in things]
+    assert sorted((names(landmark.paths) for landmark in photos.mine(2)), key=min) == wanted
+    assert photos.mine(2, method="graph") == photos.mine(2)
+    assert names(hit.path for hit in photos.query(things["coffee"], k=4)) == wanted[1]
+
+
+def test_a_collection_of_format_1_goes_on_as_it_was_described(photos, folder, tiny_model, query_photo):
+    recorded = asdict(DescriberSettings.of(str(tiny_model), "fast")) | {"network_area": 112 * 112}
+    del recorded["keeps_patches"]
+    with photos._store.writing(), photos._store.commit(Change()) as db:
+        set_setting(db, "describer", recorded)
+    photos.index(folder, exclude="wall1*")
+    assert photos.index(unexclude="wall1*", quality="fast").described == len(scene(1))
+    snapshot = photos._reader.snapshot()
+    assert snapshot.vectors.embedder.network_area == 112 * 112 and not snapshot.local.has_patches
+    assert not len(photos._reader.describe(query_photo).patches)
+    assert verified(photos, query_photo) == scene(1) and photos.mine() == photos.mine(method="iqmeans")
 
 
 def test_updates_mining_and_duplicates(fast, folder, query_photo):
