@@ -7,15 +7,19 @@ import json
 import math
 import os
 import struct
+import sys
 import zlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
 
+from photolode.core import windows
 from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
 from photolode.core.types import U8, AnyArray, StrPath
@@ -40,6 +44,15 @@ class ArrayFile:
         """The dataclass of arrays that `grouped` flattened."""
         named = {name.partition("/"): array for name, array in self.arrays.items()}
         return record(**{field: array for (group, _, field), array in named.items() if group == prefix})
+
+
+@dataclass(frozen=True)
+class Header:
+    meta: dict[str, Any]
+    layout: dict[str, Any]  # of each array
+    checksum: int
+    start: int  # of the arrays, in bytes
+    size: int
 
 
 def grouped(records: Mapping[str, Any]) -> dict[str, AnyArray]:
@@ -87,32 +100,36 @@ def preamble(kind: str, meta: Mapping[str, Any], layout: Mapping[str, Any], size
     return _PREFIX.pack(_MAGIC, VERSION, len(header), zlib.crc32(header)) + header
 
 
-def read(path: StrPath, kind: str, verify: bool = True, trusted: Container[str] = ()) -> ArrayFile:
-    """Map a file. Its header and size are always checked, and with `verify` all but the `trusted` arrays."""
+def read(
+    path: StrPath, kind: str, verify: bool = True, trusted: Container[str] = (), lasting: bool = False
+) -> ArrayFile:
+    """Map a file. Its header and size are always checked, and with `verify` all but the `trusted` arrays.
+
+    Windows cannot replace a mapped file. There it is read into memory, unless it is `lasting`: nothing else
+    will ever be written under its name.
+    """
     path = Path(os.path.expanduser(path))
+    with opened(path, kind) as (header, file):
+        if lasting or not windows.GUARDS_OPEN_FILES:
+            _allow_more_open_files(file.fileno())
+            data = np.memmap(file, np.uint8, "r").view(np.ndarray)[header.start :]
+        else:
+            data = _in_memory(file, header.size)
+    with _expecting_sense(path):
+        return _unpack(path, kind, header, data, [n for n in header.layout if verify and n not in trusted])
+
+
+@contextmanager
+def opened(path: Path, kind: str) -> Iterator[tuple[Header, BufferedReader]]:
+    """Its checked header, and the file at the start of its arrays. Nothing is mapped."""
+    if os.path.isdir(path):
+        raise NotFoundError(f"there is no file {path}")
     try:
-        file = path.open("rb")
-    except (FileNotFoundError, IsADirectoryError):
+        file = windows.once_free(lambda: path.open("rb"), 1)  # it may be being replaced
+    except FileNotFoundError:
         raise NotFoundError(f"there is no file {path}") from None
     with file:
-        prefix = file.read(_PREFIX.size)
-        if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
-            raise FormatError(f"{path} is not a Photolode file, or its start is damaged")
-        whole = np.memmap(file, np.uint8, "r").view(np.ndarray)
-    _, version, length, checksum = _PREFIX.unpack(prefix)
-    if version != VERSION:
-        raise FormatError(f"{path} has format {version} and this Photolode reads {VERSION}; upgrade it")
-    text, data = whole[_PREFIX.size : _PREFIX.size + length].data, whole[_PREFIX.size + length :]
-    if not length or zlib.crc32(text) != checksum:
-        raise FormatError(f"{path} is damaged: its header fails its checksum")
-    try:
-        header = json.loads(bytes(text))
-        checked = [name for name in header["arrays"] if verify and name not in trusted]
-        return _unpack(path, kind, header, data, checksum, checked)
-    except FormatError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-        raise FormatError(f"{path} is damaged: its header does not describe its arrays") from None
+        yield _header(file, path, kind), file
 
 
 def cause_of(error: FormatError, path: Path) -> str:
@@ -121,17 +138,67 @@ def cause_of(error: FormatError, path: Path) -> str:
     return said.removeprefix("is damaged: ") if said.startswith("is damaged: ") else f"it {said}"
 
 
-def _unpack(path: Path, kind: str, header: Any, data: U8, checksum: int, checked: list[str]) -> ArrayFile:
-    if header["kind"] != kind:
-        raise FormatError(f"{path} holds data of kind {header['kind']!r}, not {kind!r}")
-    if len(data) != header["size"]:
-        raise FormatError(f"{path} is damaged: it holds {len(data)} bytes of arrays, not {header['size']}")
+def _header(file: BufferedReader, path: Path, kind: str) -> Header:
+    prefix, rest = file.read(_PREFIX.size), os.fstat(file.fileno()).st_size - _PREFIX.size
+    if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
+        raise FormatError(f"{path} is not a Photolode file, or its start is damaged")
+    _, version, length, checksum = _PREFIX.unpack(prefix)
+    if version != VERSION:
+        raise FormatError(f"{path} has format {version} and this Photolode reads {VERSION}; upgrade it")
+    text = file.read(min(length, rest))
+    if not length or zlib.crc32(text) != checksum:
+        raise FormatError(f"{path} is damaged: its header fails its checksum")
+    with _expecting_sense(path):
+        said, size = json.loads(text), rest - len(text)
+        if said["kind"] != kind:
+            raise FormatError(f"{path} holds data of kind {said['kind']!r}, not {kind!r}")
+        if size != said["size"]:
+            raise FormatError(f"{path} is damaged: it holds {size} bytes of arrays, not {said['size']}")
+        return Header(said["meta"], said["arrays"], checksum, file.tell(), size)
+
+
+@contextmanager
+def _expecting_sense(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FormatError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        raise FormatError(f"{path} is damaged: its header does not describe its arrays") from None
+
+
+def _allow_more_open_files(descriptor: int) -> None:
+    """Each mapping keeps a descriptor, and macOS allows only 256 unless a process asks for more.
+
+    A copy of a `descriptor` gets the lowest free number, which tells how many are used.
+    """
+    if sys.platform != "win32":
+        import resource
+
+        os.close(used := os.dup(descriptor))
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < allowed < 2 * used:
+            wanted = 2 * allowed if most == resource.RLIM_INFINITY else min(2 * allowed, most)
+            with suppress(ValueError, OSError):  # the system has a limit too
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
+def _in_memory(file: BufferedReader, size: int) -> U8:
+    """Aligned and read-only, as a mapping is."""
+    room = np.empty(size + _ALIGN, np.uint8)
+    data = room[-room.ctypes.data % _ALIGN :][:size]
+    data = data[: file.readinto(data.data)]
+    data.flags.writeable = False
+    return data
+
+
+def _unpack(path: Path, kind: str, header: Header, data: U8, checked: list[str]) -> ArrayFile:
     arrays = {
         name: np.frombuffer(data.data, at["dtype"], math.prod(at["shape"]), at["offset"]).reshape(at["shape"])
-        for name, at in header["arrays"].items()
+        for name, at in header.layout.items()
     }
     for name in checked:
-        at, size = header["arrays"][name], -(-arrays[name].nbytes // _ALIGN) * _ALIGN
+        at, size = header.layout[name], -(-arrays[name].nbytes // _ALIGN) * _ALIGN
         if xxhash.xxh3_64_hexdigest(data[at["offset"] :][:size].data) != at["xxh3"]:
             raise FormatError(f"{path} is damaged: its array {name!r} fails its checksum")
-    return ArrayFile(path, kind, header["meta"], arrays, checksum)
+    return ArrayFile(path, kind, header.meta, arrays, header.checksum)

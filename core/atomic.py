@@ -2,10 +2,17 @@
 
 import os
 import shutil
+import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import IO
+
+from photolode.core.windows import discard, once_free
+
+_FOLDER_TOO = 0x2000  # _O_OBTAIN_DIR, of Windows' C library
 
 
 @contextmanager
@@ -25,16 +32,16 @@ def replacing(path: Path, like: Path | None = None, synced: bool = True) -> Iter
                 copy_permissions(like, partial)
             if synced:
                 os.fsync(file.fileno())
-        partial.replace(path)
+        once_free(lambda: partial.replace(path))
         if synced:
-            _sync_folder(path.parent)
+            sync(path.parent)
     except OSError as error:
         if not error.errno or error.filename not in (None, partial, str(partial)):
             raise
         raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk's error names no file
     finally:
         with suppress(OSError):
-            partial.unlink()
+            discard(partial)
 
 
 def copy_permissions(source: Path, target: Path) -> None:
@@ -52,9 +59,22 @@ def copy_permissions(source: Path, target: Path) -> None:
             target.chmod(model.st_mode & 0o707)
 
 
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself
-        descriptor = os.open(folder, os.O_RDONLY)
+def trial_file(folder: Path) -> IO[bytes]:
+    """A new file that is gone once it is closed, by which to learn whether the folder can be written."""
+    if sys.platform == "win32":  # where `tempfile` takes a refusal for a taken name, and tries 2 billion more
+        return open(folder / f".{uuid.uuid4().hex}.partial", "xb", opener=_open_until_closed)
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def _open_until_closed(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_TEMPORARY", 0))
+
+
+def sync(path: Path) -> None:
+    """Make a file, or the names in a folder, outlast a power cut. On Windows, not every disk allows it."""
+    is_posix = os.name == "posix"
+    with nullcontext() if is_posix else suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY if is_posix else os.O_RDWR | _FOLDER_TOO)
         try:
             os.fsync(descriptor)
         finally:

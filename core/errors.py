@@ -5,6 +5,8 @@ import os
 import warnings
 from typing import Self
 
+from photolode.core import windows
+
 WRITE_FAULTS = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "the disk is full as far as your quota goes",
@@ -55,7 +57,7 @@ def in_plain_words(error: Exception) -> str:
     if isinstance(error, PhotolodeError) or not isinstance(error, OSError):
         return str(error)
     if error.errno in (errno.EACCES, errno.EPERM):  # which reading may meet as well
-        return f"you have no permission to use {error.filename}" if error.filename else str(error)
+        return refusal(f"to use {error.filename}") if error.filename else str(error)
     if error.errno in WRITE_FAULTS:
         return f"cannot write {error.filename or 'a file'}: {WRITE_FAULTS[error.errno]}"
     if "No usable temporary directory" in str(error):
@@ -63,9 +65,16 @@ def in_plain_words(error: Exception) -> str:
     return str(error)
 
 
+def refusal(of_what: str) -> str:
+    """Windows gives the same error for a file that is in use."""
+    return (
+        f"you have no permission {of_what}" + ", or another program has it open" * windows.GUARDS_OPEN_FILES
+    )
+
+
 def failure(error: OSError) -> str:
     """The system's cause alone, such as "connection refused"."""
-    return (error.strerror or str(error)).lower()
+    return (error.strerror or str(error)).lower().removesuffix(".")
 
 
 def warn(message: str) -> None:

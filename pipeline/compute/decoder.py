@@ -45,7 +45,7 @@ class Decoder:
             result = pickle.load(worker.stdout)
         except BaseException as error:
             _stop(worker)
-            if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+            if isinstance(error, EOFError | OSError | pickle.UnpicklingError):
                 hung = time.monotonic() - began >= seconds
                 cause = f"hung on it for {seconds} s" if hung else "crashed on it"
                 raise ChildProcessError(f"the decoder {cause}") from None
@@ -83,11 +83,12 @@ def _start() -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,  # libtiff and libjpeg print their own complaints
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
         process_group=0,  # Ctrl-C is for the parent; a worker ends when its input does
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
 
 
 def _stop(worker: subprocess.Popen[bytes]) -> None:
-    with suppress(BrokenPipeError), worker:
+    with suppress(OSError), worker:  # a broken pipe, which Windows calls an invalid argument
         worker.kill()
 
 

@@ -54,7 +54,8 @@ def pack(job: object, path: Path, like: Path | None = None) -> bytes:
 
 
 def unpack(packed: bytes, path: Path) -> Any:
-    loose, mapped = arrayfile.read(path, KIND).arrays, cache(partial(np.memmap, dtype=np.uint8, mode="r"))
+    loose = arrayfile.read(path, KIND, lasting=True).arrays
+    mapped = cache(partial(np.memmap, dtype=np.uint8, mode="r"))
 
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, place: Any) -> AnyArray:

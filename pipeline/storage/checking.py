@@ -7,13 +7,12 @@ but a disk's silent fault does not: so writers and `verify` are `thorough`, and 
 
 import os
 import sqlite3
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from photolode.core.atomic import replacing
+from photolode.core.atomic import replacing, trial_file
 from photolode.core.errors import FormatError
 from photolode.pipeline.storage import safecopy
 from photolode.pipeline.storage.database import Damaged, DatabaseFile, fingerprint, format_of
@@ -108,6 +107,6 @@ def _check_structure(db: Database, path: Path) -> None:
 
 def _time_in(folder: Path) -> int | None:
     """Now, by the clock of the folder's disk. None if nothing can be written there."""
-    with suppress(OSError), tempfile.TemporaryFile(dir=folder) as trial:
+    with suppress(OSError), trial_file(folder) as trial:
         return os.fstat(trial.fileno()).st_mtime_ns
     return None

@@ -3,7 +3,6 @@
 import errno
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 import xxhash
 from sqlite_utils import Database
 
+from photolode.core.atomic import trial_file
 from photolode.core.errors import WRITE_FAULTS, BusyError, FormatError, PhotolodeError, UnwritableError
-from photolode.pipeline.storage.frozen import SMALL, Frozen, connect_immutable
+from photolode.pipeline.storage.frozen import SMALL, Frozen, connect_immutable, uri_of
 from photolode.pipeline.storage.pages import Pages, close_unneeded, connecting, log_of
 
 LOWEST_SQLITE = 3, 35
@@ -91,7 +91,7 @@ class DatabaseFile:
     def write_fault(self) -> int | None:
         """The error number of what would stop a write now. SQLite does not tell it."""
         try:
-            with tempfile.TemporaryFile(dir=self.path.parent) as trial:
+            with trial_file(self.path.parent) as trial:
                 trial.write(bytes(_LEAST_ROOM))
         except OSError as error:
             return error.errno if error.errno in WRITE_FAULTS else None
@@ -102,7 +102,7 @@ class DatabaseFile:
         if not self.path.is_file():
             raise Damaged(self.path, "it is missing")
         with connecting:
-            connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
+            connection = sqlite3.connect(f"{uri_of(self.path)}?mode=rw", uri=True, timeout=30)
             try:
                 connection.executescript(f"{_SETTINGS}; PRAGMA user_version")  # the first read opens the log
             except BaseException:

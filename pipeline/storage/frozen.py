@@ -1,5 +1,6 @@
 """A private database that holds another's state at one moment, in memory or in a temporary file."""
 
+import os
 import sqlite3
 import tempfile
 import weakref
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 import xxhash
 from sqlite_utils import Database
@@ -41,7 +43,7 @@ class Frozen(Database):
     def of(cls, pages: Pages) -> tuple[Self, str]:
         """The database of these bytes, kept likewise, and the digest of the bytes as they came."""
         if pages.size > SMALL:
-            with suppress(OSError), tempfile.TemporaryDirectory() as folder:
+            with suppress(OSError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 with (path := Path(folder, "pages")).open("wb") as file:
                     file.writelines(pages)
                 with closing(connect_immutable(path)) as source:
@@ -71,4 +73,9 @@ class Frozen(Database):
 
 def connect_immutable(path: Path) -> sqlite3.Connection:
     """It writes nothing, takes no lock, and ignores the log."""
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)
+    return sqlite3.connect(f"{uri_of(path)}?mode=ro&immutable=1", uri=True)
+
+
+def uri_of(path: Path) -> str:
+    """`as_uri` would make a host of the server in a Windows share's path, and SQLite refuses any host."""
+    return f"file:{quote(os.fsencode(path))}"

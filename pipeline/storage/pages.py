@@ -11,15 +11,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
 import xxhash
 
+from photolode.core import windows
 from photolode.core.types import U32
 
 _CHUNK = 1 << 20  # bytes; a multiple of every page size
+_LOCKS = range(1 << 30, (1 << 30) + 512)  # bytes that SQLite only locks; Windows then lets nobody read them
 _PAGE_SIZES = [512 << n for n in range(8)]
 _LOG_HEADER = struct.Struct(">4I8s2I")  # magic, version, page size, checkpoints, salt, checksum
 _FRAME_HEADER = struct.Struct(">2I8s2I")  # page, the database's pages if this commits, salt, checksum
@@ -70,10 +73,10 @@ class Pages:
 
     def __iter__(self) -> Iterator[bytearray]:
         with _opened(self.path) as file:
-            file.seek(self.start)
             for first in range(0, self.size, _CHUNK):
-                size = min(_CHUNK, self.size - first)
-                chunk = bytearray(file.read(size).ljust(size, b"\0"))
+                chunk, unused = bytearray(min(_CHUNK, self.size - first)), len(_LOCKS) * (first in _LOCKS)
+                file.seek(self.start + first + unused)
+                file.readinto(memoryview(chunk)[unused:])
                 if self.logged:
                     self._play(chunk, first)
                 yield chunk
@@ -101,17 +104,21 @@ def close_unneeded() -> None:
     """Close the waiting descriptors of the databases that nobody has open any more."""
     with connecting:
         for descriptor, path in list(_waiting.items()):
-            if os.name != "posix" or not os.path.exists(log_of(path)):
+            if not os.path.exists(log_of(path)):
                 del _waiting[descriptor]
                 os.close(descriptor)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _opened(path: Path) -> Iterator[BufferedReader]:
+    if windows.GUARDS_OPEN_FILES:  # there a lock belongs to its descriptor alone
+        with path.open("rb") as file:
+            yield file
+        return
     with connecting:
         status = path.stat()
         same = [waiting for waiting in list(_waiting) if os.path.samestat(os.fstat(waiting), status)]
-        descriptor = same[0] if same else os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        descriptor = same[0] if same else os.open(path, os.O_RDONLY)
         _waiting.pop(descriptor, None)
     try:
         with open(descriptor, "rb", closefd=False) as file:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from photolode.core.atomic import replacing
 from photolode.core.errors import NotFoundError
+from photolode.core.windows import discard
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.media.decode import LARGE, THUMBNAIL, UnreadablePhoto, preview
 from photolode.pipeline.storage.catalog import Photo
@@ -70,7 +71,7 @@ class Previews:
         """Remove those of other photos, which a run that was killed may have left."""
         for path in (self._store.folder / THUMBNAILS).glob("*/*"):
             if path.name.partition(".")[0] not in known:
-                path.unlink(missing_ok=True)
+                discard(path)
 
     def _render(self, photo: Photo, side: int) -> bytes:
         path = self.source(photo)

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 import xxhash
@@ -22,6 +23,7 @@ from sqlite_utils import Database
 from photolode.core import arrayfile
 from photolode.core.atomic import replacing
 from photolode.core.errors import FormatError, NotFoundError
+from photolode.core.windows import once_free
 from photolode.pipeline.storage.database import Damaged
 from photolode.pipeline.storage.pages import Pages
 
@@ -110,7 +112,7 @@ def write(database: Path, db: Database, files: list[str]) -> None:
         meta = {"stamp": own, "xxh3": digest.hexdigest(), "files": files}
         return arrayfile.preamble(KIND, meta, {"pages": array}, pages.size)
 
-    with replacing(database.with_name(NAME), like=database) as partial, partial.open("wb") as file:
+    with replacing(database.with_name(NAME), like=database) as new, new.open("wb") as file:
         file.seek(len(preamble()))
         for chunk in pages:
             digest.update(chunk)
@@ -121,19 +123,18 @@ def write(database: Path, db: Database, files: list[str]) -> None:
 
 def restore(copy: Copy, database: Path) -> None:
     """Put the copy in the database's place, and keep what was there under the ending `.damaged`."""
-    with replacing(database, like=copy.pages.path) as partial, partial.open("wb") as file:
+    with replacing(database, like=copy.pages.path) as new, new.open("wb") as file:
         file.writelines(copy.pages)
         file.flush()
         for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
-                os.replace(f"{database}{ending}", f"{database}.damaged{ending}")
+                once_free(partial(os.replace, f"{database}{ending}", f"{database}.damaged{ending}"))
 
 
 def _read(path: Path, verify: bool) -> Copy:
-    file = arrayfile.read(path, KIND, verify=False)  # which would check it by mapping all of it into memory
-    mapped, meta = file.arrays["pages"], file.meta
-    pages = Pages(path, len(mapped), start=max(0, path.stat().st_size - len(mapped)))
+    with arrayfile.opened(path, KIND) as (header, file):
+        version = int.from_bytes(file.read(64)[60:], "big")  # `PRAGMA user_version`, in SQLite's header
+    meta, pages = header.meta, Pages(path, header.size, header.start)
     if verify and pages.digest() != meta["xxh3"]:
         raise FormatError(f"{path} is damaged: its array 'pages' fails its checksum")
-    version = int.from_bytes(mapped[60:64].tobytes(), "big")  # `PRAGMA user_version`, in SQLite's header
     return Copy(meta["stamp"], meta["xxh3"], meta["files"], version, pages)

@@ -29,6 +29,7 @@ from photolode.core.errors import (
     warn,
 )
 from photolode.core.types import AnyArray, StrPath
+from photolode.core.windows import discard
 from photolode.pipeline.media.scan import DATABASE
 from photolode.pipeline.storage import checking, privacy, safecopy
 from photolode.pipeline.storage.database import Damaged, DatabaseFile, format_of, require_sqlite
@@ -164,9 +165,11 @@ class Store:
             try:
                 held.enter_context(self._locked(-1 if wait else _PATIENCE))
             except BusyError:
-                if self._is_unasked or not (self.folder / _UNASKED).exists():
+                if self._is_unasked:
                     raise
-                held.enter_context(self._locked_after_the_unasked())
+                # On Windows a lock's file goes with its holder, who may have ended just now.
+                is_followed = (self.folder / _UNASKED).exists()
+                held.enter_context(self._locked_after_the_unasked() if is_followed else self._locked(0))
             yield
 
     @contextmanager
@@ -229,7 +232,7 @@ class Store:
     def read(self, stored: Stored, verify: bool = True, trusted: Container[str] = ()) -> arrayfile.ArrayFile:
         path = self.folder / stored.name
         try:
-            file = arrayfile.read(path, stored.kind, verify, trusted)
+            file = arrayfile.read(path, stored.kind, verify, trusted, lasting=True)
         except FormatError as error:
             raise Damaged(path, arrayfile.cause_of(error, path)) from None
         except NotFoundError:
@@ -271,7 +274,7 @@ class Store:
 
     def uncache(self, digest: str) -> None:
         for path in (self.thumbnail(digest), self.thumbnail(digest, coarse=True), self.features(digest)):
-            path.unlink(missing_ok=True)
+            discard(path)
 
     def make_folder(self, folder: Path) -> None:
         """One in the collection. Write files there `like` the database, and they are as private as that."""

@@ -86,7 +86,7 @@ class Downloads:
 
 
 def _written(write: Callable[[Path], object]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         write(path := Path(folder, "download"))
         return path.read_bytes()
 

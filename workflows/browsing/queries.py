@@ -90,7 +90,7 @@ class Queries:
     def warm_up(self) -> None:
         """Load the kernels and any network, so that the first search need not."""
         if self._reader.snapshot():
-            with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 noise = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
                 Image.fromarray(noise).resize((256, 256)).save(path := Path(folder, "noise.png"))
                 self.search(Query(path, None, path.name), 1, Filter())

@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterable
 from pathlib import Path
 
-from photolode.core.errors import WRITE_FAULTS, failure
+from photolode.core.errors import WRITE_FAULTS, failure, refusal
 from photolode.workflows.clearing.journal import Record
 from photolode.workflows.clearing.results import MovedFile, MoveReport, StayingFile
 
@@ -16,7 +16,7 @@ class Stays(Exception):
 def staying(path: Path, error: Stays | OSError) -> StayingFile:
     if isinstance(error, Stays):
         return StayingFile(path=path, reason=str(error))
-    causes = WRITE_FAULTS | dict.fromkeys([errno.EACCES, errno.EPERM], "you have no permission for that")
+    causes = WRITE_FAULTS | dict.fromkeys([errno.EACCES, errno.EPERM], refusal("for that"))
     causes[errno.EEXIST] = "the name of the file, or of its folder, is taken there"
     return StayingFile(
         path=path, reason=f"It could not be moved: {causes.get(error.errno or 0) or failure(error)}."

@@ -23,6 +23,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
+from photolode.core import atomic
+from photolode.core.windows import delete, once_free
 from photolode.workflows.clearing.facts import (
     BLOCK,
     UNSUPPORTED,
@@ -33,6 +35,7 @@ from photolode.workflows.clearing.facts import (
 )
 
 _STATES = "partial", "leaving", "placing"
+_PATIENCE = 1.0  # seconds for a file that another program has open; a viewer may keep it for hours
 _HERE, _NO_REPLACE = -100, 1  # Linux's AT_FDCWD and RENAME_NOREPLACE
 _EXCLUSIVE, _ACL_AND_ATTRIBUTES = 4, 1 | 4  # macOS's RENAME_EXCL, and COPYFILE_ACL | COPYFILE_XATTR
 
@@ -54,7 +57,8 @@ def move(source: Path, target: Path, token: str, facts: Facts) -> None:
 def remove_twin(path: Path, twin: Path, token: str) -> None:
     """If the two prove to differ, or to be one file under two names, it stays, and that is an OSError."""
     sync(twin.parent)
-    path.rename(leaving := _hidden(path, token, "leaving"))
+    leaving = _hidden(path, token, "leaving")
+    once_free(lambda: path.rename(leaving), _PATIENCE)
     if not _dropped(leaving, twin):
         _publish(leaving, path, token)
         raise OSError("it changed while it was being moved")
@@ -65,9 +69,9 @@ def tidy(one: Path, other: Path, token: str) -> None:
     for path, far in ((one, other), (other, one)):
         partial, leaving, placing = (_hidden(path, token, state) for state in _STATES)
         if lexists(partial) and lexists(far):
-            _remove(partial)
+            delete(partial)
         if lexists(placing) and is_start_of(path, placing):
-            _remove(path)
+            delete(path)
         for whole in filter(lexists, (leaving, placing)):
             if not _dropped(whole, path) and not _dropped(whole, far):
                 _publish(whole, path, token)
@@ -88,9 +92,8 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
 
 def sync(path: Path) -> None:
     """A file or a folder."""
-    if os.name == "posix":  # Windows cannot open a folder, and journals the names in it
-        with if_supported(), opened(path, os.O_RDONLY) as descriptor:
-            os.fsync(descriptor)
+    with if_supported():
+        atomic.sync(path)
 
 
 @contextmanager
@@ -112,12 +115,6 @@ def _hidden(path: Path, token: str, state: str) -> Path:
     return path.with_name(f".photolode-{token}.{state}")
 
 
-def _remove(path: Path) -> None:
-    if os.name == "nt":  # which removes no file that is marked read-only
-        path.chmod(0o600)
-    path.unlink()
-
-
 def _copy(source: Path, target: Path, facts: Facts) -> None:
     with source.open("rb") as file, opened(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as copy:
         while block := file.read(BLOCK):
@@ -128,6 +125,8 @@ def _copy(source: Path, target: Path, facts: Facts) -> None:
         os.fsync(copy)
         if hasattr(os, "posix_fadvise"):  # so that the disk is compared, and not the cache
             os.posix_fadvise(copy, 0, 0, os.POSIX_FADV_DONTNEED)
+    if os.name == "nt":  # which may set a file's time as late as it is closed
+        facts.mark(target)
     if not are_twins(target, source):
         raise OSError("its copy did not come out the same")
 
@@ -143,7 +142,7 @@ def _publish(whole: Path, path: Path, token: str) -> None:
         sync(path.parent)
         _copy(whole, path, Facts.of(whole))
     sync(path.parent)
-    _remove(whole)
+    delete(whole)
 
 
 def _dropped(hidden: Path, twin: Path) -> bool:
@@ -151,7 +150,7 @@ def _dropped(hidden: Path, twin: Path) -> bool:
         return False
     sync(twin)
     sync(twin.parent)
-    _remove(hidden)
+    delete(hidden)
     return True
 
 
@@ -178,7 +177,7 @@ def _linked(source: Path, target: Path) -> bool:
 
 def _rename_exclusively(source: Path, target: Path) -> None:
     if os.name == "nt":  # which never replaces
-        return os.rename(source, target)
+        return once_free(lambda: os.rename(source, target), _PATIENCE)
     old, new = os.fsencode(source), os.fsencode(target)
     sys.audit("os.rename", source, target, -1, -1)
     if hasattr(_library(), "renameat2"):

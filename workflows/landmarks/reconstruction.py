@@ -58,7 +58,7 @@ def _build(
     if not members or not (snapshot := reader.snapshot()):
         raise unknown_landmark(landmark)
     known = reader.photos([member.photo for member in members[:most]])
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         workspace = colmap.Workspace(Path(folder))
         photos = _copy_in(reader, workspace, list(known.values()), progress)
         name_of = {photo.id: name for name, photo in photos.items()}
@@ -115,7 +115,7 @@ def with_pose(
     except Unreconstructable as error:
         warn(f"no pose: {error}")
         return near
-    with query_file(image) as path, tempfile.TemporaryDirectory() as folder:
+    with query_file(image) as path, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         picture, workspace = reader.decoder.run(decode, path, colmap.SIDE), colmap.Workspace(Path(folder))
         workspace.add("query.jpg", picture)
         workspace.extract()

@@ -9,6 +9,7 @@ from photolode.core.atomic import replacing
 from photolode.core.errors import failure
 from photolode.core.threads import imap
 from photolode.core.types import Progress
+from photolode.core.windows import delete
 from photolode.pipeline.media.sidecars import start_of
 from photolode.pipeline.media.statements import Position
 from photolode.pipeline.storage import tags
@@ -105,7 +106,7 @@ def _write(step: Step) -> bool:
     try:
         if step.merged.data is None:
             require_as_read()
-            path.unlink()
+            delete(path)
             return True
         # A new one tells where its photo was taken, so it is open to no more people than that.
         with replacing(path, like=None if step.target.exists else Path(step.target.files[0])) as partial:

@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Thread
 
 from photolode.core.errors import failure, warn
+from photolode.core.windows import discard
 
 _BROWSER_START = 120  # seconds for which the file that leads a browser in is kept
 
@@ -38,7 +39,7 @@ def browser_at(address: str) -> Iterator[None]:
     with ExitStack() as leftovers:
         try:
             descriptor, name = tempfile.mkstemp(".html", "photolode-open-", Path.home())
-            leftovers.callback(Path(name).unlink, missing_ok=True)
+            leftovers.callback(discard, Path(name))
             with open(descriptor, "w", encoding="utf-8") as file:
                 file.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={escape(address)}">')
         except OSError as error:
@@ -52,4 +53,4 @@ def browser_at(address: str) -> Iterator[None]:
 def _open_and_remove(page: Path) -> None:
     webbrowser.open(page.as_uri())
     time.sleep(_BROWSER_START)
-    page.unlink(missing_ok=True)
+    discard(page)

@@ -12,6 +12,7 @@ from pathlib import Path
 from fastapi import HTTPException, Request
 
 from photolode.core.errors import NotFoundError
+from photolode.core.windows import discard
 from photolode.workflows.web import MAX_UPLOAD
 from photolode.workflows.web.schemas import Upload
 
@@ -56,12 +57,12 @@ class Uploads:
             yield path
         finally:
             if path.name not in self._kept:
-                path.unlink(missing_ok=True)
+                discard(path)
 
     def keep(self, upload: Upload) -> None:
         self._kept[upload.id] = upload
         while len(self._kept) > KEPT or sum(own.bytes for own in self._kept.values()) > KEPT_BYTES:
-            Path(self._folder.name, self._kept.popitem(last=False)[0]).unlink(missing_ok=True)
+            discard(Path(self._folder.name, self._kept.popitem(last=False)[0]))
 
     def close(self) -> None:
         if "_folder" in vars(self):
