@@ -15,6 +15,10 @@ from typing import Any, Self
 from photolode.core.errors import PhotolodeError, in_plain_words
 from photolode.workflows.web.pace import Pace
 
+_APART_AND_BEHIND = 0  # Windows has neither `process_group` nor `nice`
+if sys.platform == "win32":
+    _APART_AND_BEHIND = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+
 
 class Child:
     def __init__(self, module: str, order: object) -> None:
@@ -26,8 +30,9 @@ class Child:
             text=True,
             # Ctrl-C is for the server. In a session of its own, Linux would not heed its niceness.
             process_group=0,
+            creationflags=_APART_AND_BEHIND,
         )
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # it has ended; Windows reports no broken pipe as one
             print(json.dumps(order), file=self._process.stdin, flush=True)
 
     def news(self) -> Iterator[tuple[str, Any]]:
@@ -39,7 +44,7 @@ class Child:
     def dismiss(self) -> None:
         assert self._process.stdin
         self.dismissed = True
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._process.stdin.close()
 
     def status(self) -> int:
@@ -58,10 +63,14 @@ class Parent:
         self._channel, sys.stdout = sys.stdout, sys.stderr
         self.order, self._lock = json.loads(input()), threading.Lock()
         self._pace, self._told = Pace(), ("", 0.0)
+        # On Windows, a library that loads looks at the standard input, and would wait behind our read of it.
+        self._input = os.dup(0)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
 
     def tell(self, kind: str, content: object) -> None:
         line = json.dumps([kind, content], default=os.fspath).encode() + b"\n"
-        with self._lock, suppress(BrokenPipeError):
+        with self._lock, suppress(OSError):
             while line:
                 line = line[os.write(self._channel.fileno(), line) :]
 
@@ -91,4 +100,4 @@ class Parent:
             self.tell("error", in_plain_words(error))
 
     def when_dismissed(self, react: Callable[[], object]) -> None:
-        threading.Thread(target=lambda: (os.read(0, 1), react()), daemon=True).start()
+        threading.Thread(target=lambda: (os.read(self._input, 1), react()), daemon=True).start()
