@@ -54,7 +54,9 @@ def state_folder(tmp_path_factory):
     """Servers leave their tokens here, and not among the user's."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
-        patch.delenv("PHOTOLODE_TOKEN", raising=False)
+        patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(folder))
+        for name in ("PHOTOLODE_TOKEN", "PHOTOLODE_CLOUD"):
+            patch.delenv(name, raising=False)
         yield folder
 
 

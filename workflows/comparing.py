@@ -17,6 +17,7 @@ from photolode.core.threads import imap
 from photolode.core.types import Progress, StrPath, silent
 from photolode.pipeline.build.settings import IndexSettings
 from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media import cloud
 from photolode.pipeline.media.containers import is_video
 from photolode.pipeline.media.decode import Picture, UnreadablePhoto, decode, fingerprint
 from photolode.pipeline.media.elongation import MOST
@@ -70,6 +71,8 @@ def compare(
         raise NotFoundError(f"the folder {roots[0]} holds no file")
     if unread := sorted(path for path, entry in theirs.items() if entry.size is None):
         warn(f"{len(unread):,} files or folders cannot be read, such as {unread[0]}")
+    if away := sum(entry.reason == cloud.IN_CLOUD for entry in (ours | theirs).values()):
+        warn(cloud.advice(away, "not compared"))
     if hidden := _passed_over(roots[0], roots[1], ours):
         warn(f"not compared, as hidden files or previews: {len(hidden):,} in {roots[0]}, such as {hidden[0]}")
     if collection is not None and Store(collection).exists():
@@ -83,7 +86,8 @@ def compare(
         if (left := [path for path in left if not found[path].error]) and theirs:
             from photolode.workflows.writing.update import update
 
-            home = held.enter_context(tempfile.TemporaryDirectory()) if collection is None else collection
+            if (home := collection) is None:
+                home = held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             store = Store.open(home, create=True)
             update(store, decoder, settings, progress, _without_videos if collection is None else dict)
             reader = held.enter_context(closing(Reader(store)))

@@ -15,8 +15,9 @@ import numpy as np
 from PIL import Image
 
 from photolode.core.checks import as_paths
-from photolode.core.errors import InputError, NotFoundError, failure
+from photolode.core.errors import InputError, NotFoundError, failure, warn
 from photolode.core.types import AnyArray, Progress, StrPath, StrPaths
+from photolode.pipeline.media import cloud
 from photolode.pipeline.media.decode import Box, UnreadablePhoto
 from photolode.pipeline.media.exclusions import Exclusions
 from photolode.pipeline.media.in_memory import save_for_decoding
@@ -65,7 +66,10 @@ def as_words(text: object) -> str:
 def query_file(image: Picture) -> Iterator[str]:
     """Its absolute path, for a block that decodes it; what goes wrong is put in the user's terms."""
     if not isinstance(image, str | os.PathLike):
-        with tempfile.TemporaryDirectory() as folder, explaining_unreadable("that was given"):
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            explaining_unreadable("that was given"),
+        ):
             save_for_decoding(image, saved := Path(folder, "query"))
             yield str(saved)
         return
@@ -103,7 +107,12 @@ def _files_at(image: StrPath, progress: Progress) -> list[Path]:
         return [Path(path)]
     if not (files := scan([path], [path], {}, (), Exclusions(()), progress)):
         raise NotFoundError(f"the query folder {path} holds no file")
-    return sorted(map(Path, files))
+    here = [Path(own) for own, entry in files.items() if entry.reason != cloud.IN_CLOUD]
+    if not here:
+        raise NotFoundError(cloud.advice(len(files), f"{path} holds no other"))
+    if len(here) < len(files):
+        warn(cloud.advice(len(files) - len(here), "left out"))
+    return sorted(here)
 
 
 def four_numbers(box: Sequence[float] | str) -> Box:

@@ -270,6 +270,7 @@ class Status:
     videos: int = 0  # of those photos: a video counts as one
     frames: int = 0  # the key frames by which those videos are searched
     unread_videos: int = 0  # files that wait for the extra `video`
+    in_cloud: int = 0  # files that are not indexed, since they are only in the cloud
     skipped: list[Skipped]  # by path
     folders: list[Path]  # that were indexed
     offline: list[Path]  # the folders, and disks linked or mounted in them, that are missing or empty now

@@ -7,7 +7,7 @@ from typing import Self
 
 from photolode.core.errors import warn
 from photolode.core.types import Progress
-from photolode.pipeline.media import raw_heic
+from photolode.pipeline.media import cloud, raw_heic
 from photolode.pipeline.media.containers import VIDEO
 from photolode.pipeline.media.exclusions import Exclusions
 from photolode.pipeline.media.live_photos import LIVE, is_short_clip, namesakes
@@ -57,6 +57,10 @@ class Survey:
             for path, entry in found.items()
             if not entry.photo and entry.reason in worth_a_try and entry.root in walked and path not in live
         }
+        for path in [path for path in unread if found[path].reason and cloud.is_in_cloud(path)]:
+            found[path] = unread.pop(path)._replace(reason=cloud.IN_CLOUD)
+        if waiting := sum(e.reason == cloud.IN_CLOUD and e.root in walked for e in found.values()):
+            warn(cloud.advice(waiting, "not indexed"))
         unseen = {
             disk: kind
             for disk, kind in library.disks.items()
@@ -80,7 +84,7 @@ class Survey:
 
 def _live_clips(found: Mapping[str, Entry], known: Mapping[str, Entry]) -> set[str]:
     """A clip whose photo has gone is a video like any other, and the other way round."""
-    may_be_photo = {None, *(extra.reason for extra in raw_heic.EXTRAS)}
+    may_be_photo = {None, cloud.IN_CLOUD, *(extra.reason for extra in raw_heic.EXTRAS)}
 
     def is_live(clip: str, photos: list[str]) -> bool:
         reason, photos = found[clip].reason, [path for path in photos if found[path].reason in may_be_photo]

@@ -9,6 +9,7 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
+from photolode.pipeline.media.cloud import require_local
 from photolode.pipeline.media.takeout import TakeoutFolder
 
 _CUT_AT = 46  # characters, to which Google Takeout cuts the name of a photo's JSON
@@ -75,13 +76,13 @@ def _starts(file: Path) -> list[str]:
 
 
 def _start_of(file: Path) -> str:
-    with file.open(encoding="utf-8-sig", errors="replace") as text:
+    with require_local(file).open(encoding="utf-8-sig", errors="replace") as text:
         return text.read(_MOST_READ)
 
 
 def _are_equal(one: Path, other: Path) -> bool:
     with suppress(OSError):
-        return one == other or filecmp.cmp(one, other, shallow=False)
+        return one == other or filecmp.cmp(require_local(one), require_local(other), shallow=False)
     return False
 
 

@@ -4,6 +4,7 @@ import hashlib
 
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.media import video
+from photolode.pipeline.media.cloud import require_local
 from photolode.pipeline.media.containers import VIDEO
 from photolode.pipeline.media.decode import fingerprint
 from photolode.pipeline.media.errors import IsVideo, UnreadablePhoto
@@ -11,6 +12,7 @@ from photolode.pipeline.media.errors import IsVideo, UnreadablePhoto
 
 def digest_of(decoder: Decoder, path: str) -> str:
     """The SHA-256 of a photo's or a video's bytes. Other files are refused from their header, unread."""
+    require_local(path)
     try:
         return decoder.run(fingerprint, path)
     except IsVideo:

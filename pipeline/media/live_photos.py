@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from photolode.pipeline.media.cloud import is_in_cloud
 from photolode.pipeline.media.containers import container_of, stated_seconds
 
 LIVE = "a Live Photo's clip"  # in place of a reason for skipping it
@@ -28,6 +29,8 @@ def namesakes(paths: Iterable[str]) -> dict[str, list[str]]:
 
 
 def is_short_clip(path: str) -> bool:
+    if is_in_cloud(path):
+        return False
     with suppress(OSError), open(path, "rb") as file:
         return container_of(file) == "mov" and 0 < (stated_seconds(file) or 0) <= MOST_SECONDS
     return False

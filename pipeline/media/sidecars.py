@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from photolode.pipeline.media.cloud import require_local
 from photolode.pipeline.media.exclusions import caseless
 from photolode.pipeline.media.statements import MOST_BYTES, Statement
 from photolode.pipeline.media.takeout import TakeoutFolder, read_takeout
@@ -37,7 +38,7 @@ def is_raw(name: str) -> bool:
 
 def start_of(path: str) -> bytes:
     """All of it, unless it is above the limit; then one byte more than that."""
-    with open(path, "rb") as file:
+    with open(require_local(path), "rb") as file:
         return file.read(min(os.fstat(file.fileno()).st_size, MOST_BYTES) + 1)
 
 

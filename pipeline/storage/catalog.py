@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from photolode.pipeline.media.cloud import IN_CLOUD
 from photolode.pipeline.media.containers import VIDEO, Frame, Source
 from photolode.pipeline.media.live_photos import LIVE, namesakes
 from photolode.pipeline.media.scan import Entry
@@ -40,7 +41,7 @@ _SHOWN = "id IN (SELECT photo FROM files)"  # a video counts as one photo, its f
 _WITH_FRAMES = (
     "(SELECT coalesce(video, value) AS held, value AS id FROM json_each(?) LEFT JOIN frames ON photo = value)"
 )
-_NOT_SKIPPED = LIVE, VIDEO.reason, SIDECAR  # though they show no photo
+_NOT_SKIPPED = LIVE, VIDEO.reason, SIDECAR, IN_CLOUD  # though they show no photo
 
 
 def roots(db: Database) -> list[str]:
@@ -149,8 +150,12 @@ def skipped(db: Database) -> list[tuple[str, str]]:
 
 def unread_videos(db: Database) -> int:
     """The files that wait for the extra."""
-    query = "SELECT count(*) FROM files WHERE photo IS NULL AND reason = ?"
-    return db.execute(query, [VIDEO.reason]).fetchone()[0]
+    return _count_with(db, VIDEO.reason)
+
+
+def in_cloud(db: Database) -> int:
+    """The files that wait for their download."""
+    return _count_with(db, IN_CLOUD)
 
 
 def live_clips(db: Database, photo: int) -> dict[str, Entry]:
@@ -221,6 +226,10 @@ def update(
         ((*key(path, entry), *entry[1:5]) for path, entry in after.items() if before.get(path) != entry),
     )
     db.conn.executemany("DELETE FROM roots WHERE id = ?", [(root_ids[r],) for r in root_ids.keys() - roots])
+
+
+def _count_with(db: Database, reason: str) -> int:
+    return db.execute("SELECT count(*) FROM files WHERE photo IS NULL AND reason = ?", [reason]).fetchone()[0]
 
 
 def _entries(db: Database, chosen: str, values: list[str | bytes]) -> dict[str, Entry]:

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 
 from photolode.core.errors import NotFoundError, failure
 from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media.cloud import is_in_cloud
 from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.digests import digest_of, frame_digest
 from photolode.pipeline.media.scan import Entry, inside, is_as_indexed, offline_disks, offline_roots
@@ -47,6 +48,8 @@ def sources(store: Store, decoder: Decoder, photos: Sequence[Photo]) -> Iterator
 def _fault(
     decoder: Decoder, path: str, photo: Photo, entry: Entry | None, offline: Callable[[], list[str]]
 ) -> str | None:
+    if is_in_cloud(path):
+        return "is only in the cloud"
     changed = "has changed since it was indexed"
     try:
         os.stat(path)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from photolode.core.errors import InputError
 from photolode.core.types import Progress, StrPath
+from photolode.pipeline.media.cloud import is_in_cloud
 from photolode.pipeline.media.exclusions import caseless
 from photolode.pipeline.media.libraries import managing_app
 from photolode.pipeline.media.scan import JOURNAL, inside, is_as_indexed
@@ -108,6 +109,8 @@ class _Planner:
 
         for path, name in ((spare, "It"), (kept, f"The kept file, {kept},")):
             entry = self._entries.get(str(path))
+            if is_in_cloud(path):
+                raise Stays(f"{name} is only in the cloud.")
             if not entry or not entry.photo or not is_as_indexed(str(path), entry):
                 raise Stays(f"{name} has changed or is gone.")
         if spare in self._keepers:

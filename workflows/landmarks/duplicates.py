@@ -39,7 +39,7 @@ def find_duplicates(reader: Reader, scope: Scope, progress: Progress) -> list[Du
         progress("Ranking", done, len(shots))
     if unread := kinship.unread:
         count = f"{len(unread):,} files, such as " if len(unread) > 1 else ""
-        warn(f"left out, as offline, changed or unreadable: {count}{min(unread)}")
+        warn(f"left out, as offline, in the cloud, changed or unreadable: {count}{min(unread)}")
     return sorted(groups, key=lambda group: (-group.spare_bytes, group.copies[0].path))
 
 

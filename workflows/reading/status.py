@@ -34,6 +34,7 @@ def read_status(store: Store) -> Status:
             videos=videos,
             frames=key_frames,
             unread_videos=catalog.unread_videos(db),
+            in_cloud=catalog.in_cloud(db),
             skipped=[Skipped(path=Path(path), reason=reason) for path, reason in catalog.skipped(db)],
             folders=list(map(Path, roots)),
             offline=list(map(Path, offline_folders(db))),

@@ -14,6 +14,7 @@ from pathlib import Path
 from photolode.core.threads import imap
 from photolode.core.types import Progress, silent
 from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media.cloud import is_in_cloud
 from photolode.pipeline.media.containers import Frame
 from photolode.pipeline.media.decode import Preview, UnreadablePhoto, preview
 from photolode.workflows.reports import anonymous
@@ -99,7 +100,7 @@ def _render(
     def fill(figure: Figure) -> None:
         if remote and figure.photo:
             figure.picture = Preview(*sent) if (sent := remote(figure.photo)) else None
-        elif figure.path.is_file():
+        elif figure.path.is_file() and not is_in_cloud(figure.path):
             with suppress(UnreadablePhoto, OSError):
                 path = str(figure.path)
                 source = path if figure.second is None else Frame(path, figure.second)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from photolode.core.errors import failure
+from photolode.pipeline.media.cloud import IN_CLOUD, is_in_cloud, require_local, with_stood_for
 from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.embedded import Embedded
 from photolode.pipeline.media.exclusions import caseless, is_clutter
@@ -87,7 +88,7 @@ class Planner:
         if not (self.exported_names or self.exported_positions or self.has_work_in(folder)):
             return
         at = partial(os.path.join, folder)
-        listed = [name for name in os.listdir(folder) if not is_clutter(name)]
+        listed = [name for name in sorted(with_stood_for(os.listdir(folder))) if not is_clutter(name)]
         sidecars, others = list(filter(is_xmp, listed)), [name for name in listed if not is_xmp(name)]
         there = set(self.folders[folder]).intersection(others)
         found = Folder(there.union(filter(is_raw, others)), sidecars, lambda name: _about(at(name)))
@@ -120,7 +121,7 @@ class Planner:
         written = [at for photo in photos for at in self.exported_positions.get(photo, ())]
         is_wanted = bool(names or position)
         try:
-            if target.exists and not os.path.isfile(target.sidecar):
+            if target.exists and not os.path.isfile(require_local(target.sidecar)):
                 raise UnreadableSidecar("not a regular file")
             old = start_of(target.sidecar) if target.exists else None
         except (OSError, UnreadableSidecar) as error:
@@ -133,7 +134,7 @@ class Planner:
         def is_own(at: Position, is_marked: bool) -> bool:
             return any(is_same_spot(at, own) for own in written) or (is_marked and at in self._ever_written)
 
-        embedded = cache(partial(self._decoder.run, embedded_in))
+        embedded = cache(lambda path: self._decoder.run(embedded_in, require_local(path)))
         stills_first = sorted(target.files, key=lambda path: bool(self._entries[path].frames))
         try:
             note = self._other_position(target, embedded, written) if position else None
@@ -172,6 +173,8 @@ class Planner:
             if is_derived(path):
                 return path, "it is among a photo manager's previews"
         for path in target.files:
+            if is_in_cloud(path):
+                return path, IN_CLOUD
             if not is_as_indexed(path, self._entries[path]):
                 return path, "it has changed, moved or gone since it was indexed"
         return None

@@ -149,7 +149,7 @@ def _photo_damage(store: Store, progress: Progress) -> tuple[int, list[Damage]]:
     wanted = {path: known[entry.photo] for path, entry in sorted(entries.items()) if entry.photo}
     paths = [path for path in wanted if is_as_indexed(path, entries[path])]
     if unread := len(wanted) - len(paths):
-        warn(f"not checked, as offline, gone or edited: {unread:,} of the photo files")
+        warn(f"not checked, as offline, in the cloud, gone or edited: {unread:,} of the photo files")
 
     def fault(path: str) -> str | None:
         try:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from sqlite_utils import Database
 
 from photolode.pipeline.compute.decoder import Decoder
+from photolode.pipeline.media.cloud import IN_CLOUD, is_in_cloud
 from photolode.pipeline.media.decode import UnreadablePhoto
 from photolode.pipeline.media.digests import digest_of
 from photolode.pipeline.media.exclusions import Exclusions
@@ -35,6 +36,10 @@ def _is_news(db: Database, decoder: Decoder, root: str, path: str, appeared: boo
         return appeared
     if not (entry := catalog.entry_at(db, root, path)):
         return os.path.lexists(path) or catalog.has_files_in(db, root, path)
+    if is_in_cloud(path):
+        return False
+    if entry.reason == IN_CLOUD:  # it has been downloaded, or deleted
+        return True
     if is_as_indexed(path, entry):
         return False
     if entry.photo or entry.reason == SIDECAR or not os.path.isfile(path):

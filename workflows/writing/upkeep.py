@@ -12,6 +12,7 @@ from photolode.pipeline.build.survey import Library, Survey
 from photolode.pipeline.index import segment
 from photolode.pipeline.media.exclusions import Exclusions
 from photolode.pipeline.media.scan import inside, offline_disks, offline_roots, resolve_folders
+from photolode.pipeline.media.spellings import as_recorded
 from photolode.pipeline.storage import catalog, photos
 from photolode.pipeline.storage.frames import later_frames
 from photolode.pipeline.storage.previews import Previews
@@ -64,8 +65,7 @@ def relocate(run: WriteSession, old: StrPath, new: StrPath) -> None:
     source, [target] = _known(old, run.library.roots, parents=True), resolve_folders([new])
 
     def moved(path: str) -> str:
-        under = path == source or path.startswith(os.path.join(source, ""))
-        return os.path.normpath(os.path.join(target, os.path.relpath(path, source))) if under else path
+        return str(target / Path(path).relative_to(source)) if inside(path, [source]) else path
 
     roots = {root: moved(root) for root in run.library.roots}
     moving = {path: entry for path, entry in run.entries.items() if roots[entry.root] != entry.root}
@@ -90,7 +90,11 @@ def relocate(run: WriteSession, old: StrPath, new: StrPath) -> None:
 def _known(folder: StrPath, roots: Collection[str], parents: bool) -> str:
     """A root's name as typed, though links may since have taken its place or gone."""
     typed = os.path.expanduser(folder)
-    for path in (os.path.abspath(typed), os.path.realpath(typed)) if typed else ():
+    for root in roots:
+        if Path(root) == Path(typed):  # it may be another system's, and no absolute path here
+            return root
+    for way in (os.path.abspath(typed), os.path.realpath(typed)) if typed else ():
+        path = as_recorded(way, roots)
         if path in roots or (parents and any(inside(root, [path]) for root in roots)):
             return path
     raise NotFoundError(

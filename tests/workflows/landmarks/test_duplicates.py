@@ -135,7 +135,7 @@ def test_a_file_that_has_gone_or_changed_is_no_backup(photos, folder):
     assert len(listed(photos)) == 2
     (folder / "copy0.jpg").unlink()
     (folder / "copy1.jpg").write_text("spoilt")
-    with pytest.warns(UserWarning, match="offline, changed or unreadable: 2 files"):
+    with pytest.warns(UserWarning, match="offline, in the cloud, changed or unreadable: 2 files"):
         assert listed(photos) == []
 
 
