@@ -2,10 +2,10 @@
 
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
-COMMAND = Path(sys.executable).with_name("photolode")
+COMMAND = Path(sysconfig.get_path("scripts"), "photolode")
 
 
 def run(*arguments: object) -> bytes:

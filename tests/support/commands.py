@@ -7,9 +7,10 @@ import subprocess
 import sys
 import warnings
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
-from pathlib import Path
 from tempfile import TemporaryFile
 from unittest import mock
+
+from program import COMMAND
 
 from photolode.workflows.cli.main import main
 
@@ -46,8 +47,8 @@ def photolode_json(*arguments, **options):
 
 def photolode_process(*arguments, **options):
     """Run the installed command, for what is settled as a process starts. Options are `subprocess.run`'s."""
-    command = [Path(sys.executable).with_name("photolode"), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    command = [COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
 
 
 @contextmanager
@@ -59,7 +60,8 @@ def _as_a_new_program(argv, env):
         undo.enter_context(mock.patch.object(sys.modules["__main__"], "__package__", None))
         if env is not None:
             undo.enter_context(mock.patch.dict(os.environ, dict(env), clear=True))
-        undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        stop = getattr(signal, "SIGBREAK", signal.SIGTERM)
+        undo.callback(signal.signal, stop, signal.getsignal(stop))
         undo.callback(setattr, warnings, "formatwarning", warnings.formatwarning)
         undo.enter_context(warnings.catch_warnings())
         warnings.resetwarnings()

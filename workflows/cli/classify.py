@@ -15,7 +15,7 @@ from photolode.workflows.reports import outputs
 
 @click.command(epilog="Example: photolode classify buildings/ new/ --save buildings.classifier")
 @click.argument("classes", type=console.PATH)
-@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=console.PATH)
+@console.paths_argument("images", "[IMAGE]...")
 @click.option(
     "--method",
     type=click.Choice(METHODS, case_sensitive=False),

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import platformdirs
@@ -15,12 +15,21 @@ from tqdm import tqdm
 
 from photolode.core.types import Progress
 from photolode.workflows import choices
+from photolode.workflows.cli.terminal import with_wildcards
 from photolode.workflows.reports.text import joined, jsonable, naming_collection, printable
 from photolode.workflows.results import Place, Status, WaitingName
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_SHOWN = 20
 
 PATH = click.Path(readable=False)  # it checks nothing, and has the shell complete file names
+
+
+def paths_argument(name: str, metavar: str, required: bool = False) -> Callable[[F], F]:
+    return click.argument(
+        name, metavar=metavar, type=PATH, nargs=-1, required=required, callback=with_wildcards
+    )
 
 
 def names_or_paths(

@@ -14,7 +14,7 @@ from photolode.workflows.reports.text import printable
 _ID = click.IntRange(min=1)
 _landmark = click.argument("landmark", type=_ID)
 _landmarks = click.argument("landmarks", metavar="LANDMARK...", type=_ID, nargs=-1, required=True)
-_photos = click.argument("photos", metavar="PHOTO...", type=console.PATH, nargs=-1, required=True)
+_photos = console.paths_argument("photos", "PHOTO...", required=True)
 
 
 @click.group("correct")

@@ -22,7 +22,7 @@ def _parse_words(context: click.Context, option: click.Parameter, text: str | No
 
 
 @click.command(epilog="Example: photolode index ~/Pictures -c pictures.lode")
-@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
+@console.paths_argument("folders", "[DIR]...")
 @console.collection_option
 @console.model_option
 @console.quality_option
@@ -102,8 +102,12 @@ def status(collection: Path, as_json: bool) -> None:
         console.print_json(state)
     else:
         waiting = f"{state.unread_videos:,}; to search them: pip install av, and index again"
+        in_cloud = f"{state.in_cloud:,}; to search them: keep them on this device, and index again"
         console.print_status(
-            state, *_videos(state), *[("unread videos", waiting)] * bool(state.unread_videos)
+            state,
+            *_videos(state),
+            *[("unread videos", waiting)] * bool(state.unread_videos),
+            *[("cloud files", in_cloud)] * bool(state.in_cloud),
         )
 
 

@@ -27,6 +27,7 @@ from photolode.workflows.cli import (
     vectors,
 )
 from photolode.workflows.cli.console import Advice
+from photolode.workflows.cli.terminal import accept_any_text
 from photolode.workflows.reports.text import printable
 
 
@@ -50,11 +51,13 @@ for command in (
 
 def main() -> None:
     """Run a command; a job that cannot be done ends in one line on stderr."""
+    accept_any_text()
     advice = Advice()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(advice(message))}\n"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a shutdown saves the work as Ctrl-C does
+    # A shutdown saves the work as Ctrl-C does. So does Ctrl-Break, as Windows never sends SIGTERM.
+    signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
     try:
-        photolode(standalone_mode=False, obj=advice)
+        photolode(standalone_mode=False, windows_expand_args=False, obj=advice)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

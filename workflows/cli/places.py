@@ -62,7 +62,7 @@ def _towns(places: list[str]) -> str:
 
 
 @click.command(epilog="Example: photolode geotag --gpx walk.gpx --offset +02:00 --accept -c pictures.lode")
-@click.argument("files", nargs=-1, type=console.PATH, metavar="[PHOTO]...")
+@console.paths_argument("files", "[PHOTO]...")
 @console.collection_option
 @click.option(
     "--gpx",

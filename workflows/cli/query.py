@@ -35,7 +35,7 @@ box_option = click.option(
 
 
 @click.command(epilog="Example: photolode query tower.jpg --box 40,10,380,600 -c pictures.lode")
-@click.argument("images", type=console.PATH, metavar="[IMAGE]...", nargs=-1)
+@console.paths_argument("images", "[IMAGE]...")
 @console.collection_option
 @box_option
 @click.option("--text", metavar="WORDS", help="Search with words; or, beside a photo, favour what fits them.")

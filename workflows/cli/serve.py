@@ -13,7 +13,7 @@ from photolode.workflows.web import TILES
 
 
 @click.command(epilog="Example: photolode serve ~/Pictures --open -c pictures.lode")
-@click.argument("folders", type=console.PATH, metavar="[DIR]...", nargs=-1)
+@console.paths_argument("folders", "[DIR]...")
 @console.collection_option
 @click.option(
     "--port",

@@ -36,6 +36,10 @@ def export_pairs(
     asking = [] if queries is None else resolve_folders([queries])
     with reader.store.transaction() as db:
         roots = catalog.roots(db)
+    if not root and len({Path(own).anchor.lower() for own in roots + asking}) > 1:
+        raise InputError(
+            "the photos are on several drives, and all names start from one folder; give a --root"
+        )
     folder = Path(os.path.realpath(os.path.expanduser(root)) if root else os.path.commonpath(roots + asking))
     if asking and not Path(asking[0]).is_relative_to(folder):
         raise InputError(

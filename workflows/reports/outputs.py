@@ -32,6 +32,7 @@ _NOT_TEXT = re.compile(
 )
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _NAME_BYTES = 200
+_NO_PRIVILEGE = 1314  # Windows' ERROR_PRIVILEGE_NOT_HELD
 
 
 def target(typed: StrPath, overwrite: bool, collection: Path | None, folder: bool = False) -> Path:
@@ -109,7 +110,7 @@ def write_links(path: Path, folders: Mapping[str, Sequence[Path]]) -> None:
         for name, photos in folders.items():
             (folder := staging / file_name(name)).mkdir()
             for n, photo in enumerate(photos, 1):
-                (folder / numbered(photo, n, len(photos))).symlink_to(photo.resolve())
+                _link(folder / numbered(photo, n, len(photos)), photo)
             if before := earlier.get(folder.name.partition(" ")[0]):
                 copy_permissions(before, folder)
 
@@ -119,7 +120,27 @@ def write_linked_files(path: Path, links: Mapping[str, Path]) -> None:
     with _replacing_links(path) as (staging, _):
         for name, photo in links.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).symlink_to(photo.resolve())
+            _link(staging / name, photo)
+
+
+def _link(name: Path, photo: Path) -> None:
+    """A hard one, where Windows keeps symbolic links from this user."""
+    try:
+        name.symlink_to(photo.resolve())
+    except OSError as error:
+        if getattr(error, "winerror", None) != _NO_PRIVILEGE:
+            raise
+        try:
+            name.hardlink_to(photo.resolve())
+        except OSError:
+            raise InputError(
+                f"cannot link to {photo}; choose a folder on its drive, or turn on Windows' Developer Mode"
+            ) from None
+
+
+def _is_link(path: Path) -> bool:
+    """Whether deleting it loses nothing. A hard link's photo must still have another name."""
+    return path.is_symlink() or (os.name == "nt" and path.stat().st_nlink > 1)
 
 
 @contextmanager
@@ -131,9 +152,9 @@ def _replacing_links(path: Path) -> Iterator[tuple[Path, list[Path]]]:
         raise InputError(f"{path} is no earlier export of links; choose a new or empty folder")
     for found in path.rglob("*"):
         if (
-            not found.is_symlink()
+            not _is_link(found)
             and not found.is_dir()
-            and found.name not in (LINKS_MARKER, ".DS_Store", "Thumbs.db")
+            and found.name not in (LINKS_MARKER, ".DS_Store", "Thumbs.db", "desktop.ini")
         ):
             raise InputError(f"{path} holds more than links, such as {found}; choose another folder")
     path.mkdir(exist_ok=True)
