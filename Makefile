@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-full test-lowest test-arm lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-full test-lowest test-arm test-windows lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -28,6 +28,10 @@ test-lowest: $(LOWEST)/.dev
 # The kernels' tests on an emulated Arm CPU. The script says what it needs.
 test-arm:
 	tests/platforms/arm.sh $(ARGS)
+
+# Windows' Python under Wine. The script says what it needs.
+test-windows:
+	tests/platforms/windows.sh $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

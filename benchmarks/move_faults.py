@@ -46,7 +46,9 @@ def tree(folder: Path) -> dict[str, tuple[Any, ...]]:
             hashlib.sha256(path.read_bytes()).hexdigest(),
             path.stat().st_mtime_ns,
             path.stat().st_mode,
-            {name: os.getxattr(path, name) for name in os.listxattr(path)},
+            {name: os.getxattr(path, name) for name in os.listxattr(path)}
+            if hasattr(os, "listxattr")
+            else {},
         )
         for path in folder.rglob("*")
         if path.is_file()

@@ -5,9 +5,12 @@ import shutil
 
 from PIL import Image
 from street import seen_from, write_street
+from systems import IS_WINDOWS, NO_UNICODE
 
 MARKUP = '<img src=x onerror=alert(1)> & "it\'s" {{7}} %41#?.jpg'
-NO_UNICODE = os.fsdecode(b"caf\xe9")
+EMPTY = "<b>empty.jpg"
+if IS_WINDOWS:  # which allows none of <>"? in a name
+    MARKUP, EMPTY = "&lt;img src=x onerror=alert(1)&gt; & it's {{7}} %41#.jpg", "&lt;b&gt;empty.jpg"
 
 
 def write_web_album(folder, album):
@@ -22,7 +25,7 @@ def write_web_album(folder, album):
     shutil.copy(album / "wall3-view0.jpg", copies / "same.jpg")
     with Image.open(album / "wall3-view0.jpg") as image:
         image.resize((300, 225), Image.Resampling.LANCZOS).save(copies / "small.jpg", quality=90)
-    (folder / "<b>empty.jpg").touch()
+    (folder / EMPTY).touch()
     return folder
 
 

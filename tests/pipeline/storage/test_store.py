@@ -11,6 +11,7 @@ from conftest import VIEWS, scene, verified
 from hardship import FORMAT_1
 from paths import ROOT
 from sample import write_photos
+from systems import posix_only
 
 from photolode.core import InputError, NotFoundError, PhotolodeError
 from photolode.pipeline.build import ingest
@@ -57,6 +58,7 @@ def test_ctrl_c_keeps_what_was_described(photos, tiny_model, changes_model):
     assert report.described == 3 - (0 if changes_model else 2)
 
 
+@posix_only("such signals")
 @pytest.mark.parametrize("stop", [pytest.param(signal.SIGINT, marks=pytest.mark.full), signal.SIGTERM])
 def test_a_signal_does_not_wait_for_a_decoder_that_hangs(photos, album, stop):
     path = photos.status().collection

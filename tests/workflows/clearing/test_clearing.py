@@ -19,6 +19,7 @@ from paths import ROOT
 from PIL import Image
 from sample import photo
 from spares import COPY, SMALL, XMP, library_in, other_disk
+from systems import needs_attributes, needs_links, posix_only
 
 from photolode.core.errors import BusyError, FormatError, InputError, PhotolodeWarning
 from photolode.pipeline.media.scan import JOURNAL
@@ -154,12 +155,17 @@ def relink(kept, spare, link):
         (lambda kept, spare: rewrite(kept.with_suffix(".xmp")), "The kept file"),
         (lambda kept, spare: rewrite(spare), "It has changed"),
         (lambda kept, spare: rewrite(spare.with_suffix(".xmp")), ".xmp has changed"),
-        (lambda kept, spare: os.setxattr(spare, "user.xdg.tags", b"best"), "It has changed"),
-        (lambda kept, spare: relink(kept, spare, os.symlink), "are one file"),
+        pytest.param(
+            lambda kept, spare: os.setxattr(spare, "user.xdg.tags", b"best"),
+            "It has changed",
+            marks=needs_attributes,
+        ),
+        pytest.param(lambda kept, spare: relink(kept, spare, os.symlink), "are one file", marks=needs_links),
         (lambda kept, spare: relink(kept, spare, os.link), "are one file"),
-        (
+        pytest.param(
             lambda kept, spare: relink(kept.with_suffix(".xmp"), spare.with_suffix(".xmp"), os.symlink),
             "kept file",
+            marks=needs_links,
         ),
     ],
 )
@@ -175,6 +181,7 @@ def test_what_changes_at_the_last_moment_keeps_a_file_in_place(library, opened, 
     assert ([tree(library.home)], os.listdir(library.spare)) == (seen, [])
 
 
+@needs_links
 def test_a_link_outside_the_filter_still_protects_its_file(library, opened):
     (library.chat / "favourite.jpg").symlink_to(library.pictures / COPY)
     opened.index()
@@ -267,7 +274,12 @@ def test_an_undo_waits_for_an_offline_folder_and_follows_one_that_has_moved(libr
 
 
 @pytest.mark.parametrize(
-    "take", [lambda home, away: home.symlink_to(away), shutil.copyfile, lambda home, _: home.mkdir()]
+    "take",
+    [
+        pytest.param(lambda home, away: home.symlink_to(away), marks=needs_links),
+        shutil.copyfile,
+        lambda home, _: home.mkdir(),
+    ],
 )
 def test_a_name_that_is_taken_is_reported(library, opened, take):
     os.utime(home := library.chat / SMALL[0], (0, 0))
@@ -289,6 +301,7 @@ def test_files_that_were_edited_or_deleted_in_the_folder_are_reported(library, o
     assert (Image.open(library.chat / SMALL[1]).size, os.listdir(library.spare)) == ((64, 48), [])
 
 
+@needs_attributes
 def test_the_journal_restores_what_the_other_disk_cannot_keep(library, opened):
     os.setxattr(library.chat / SMALL[0], "user.origin", b"a messenger")
     before, refusal = tree(library.home), mock.Mock(side_effect=OSError(errno.ENOTSUP, ""))
@@ -388,6 +401,7 @@ def test_a_name_that_is_no_text(library, opened):
     assert not opened.undo_moves().stayed and tree(library.home) == before
 
 
+@posix_only("fork")
 @pytest.mark.parametrize("jobs", [["move across disks"], pytest.param([], marks=pytest.mark.full)])
 def test_a_share_of_the_faults_in_moving(jobs, tmp_path):
     command = [sys.executable, ROOT / "benchmarks" / "move_faults.py", *jobs, "--kills=1"]

@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 from move_faults import lacking, tree
 from spares import other_disk
+from systems import needs_attributes, needs_links
 
 from photolode.workflows.clearing import transfer
 from photolode.workflows.clearing.facts import Facts
@@ -68,7 +69,8 @@ def contents(*paths):
 def test_all_of_a_file_arrives(places):
     source, target = places
     source.write_bytes(DATA)
-    os.setxattr(source, "user.xdg.origin.url", b"\xff\0here")
+    if hasattr(os, "setxattr"):
+        os.setxattr(source, "user.xdg.origin.url", b"\xff\0here")
     source.chmod(0o440)
     os.utime(source, ns=(5, 1_234_567_890_123_456_789))
     before = tree(source.parent)
@@ -127,6 +129,7 @@ def test_a_copy_that_comes_out_wrong_is_noticed(tmp_path):
         assert (source.read_bytes(), os.listdir(other)) == (DATA, [])
 
 
+@needs_links
 def test_one_file_under_two_names_is_not_its_own_twin(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / "alias").symlink_to("real")
@@ -136,6 +139,7 @@ def test_one_file_under_two_names_is_not_its_own_twin(tmp_path):
     assert contents(tmp_path / "real/a.jpg") == [DATA]
 
 
+@needs_attributes
 def test_a_full_disk_is_not_taken_for_one_without_attributes(tmp_path):
     (source := tmp_path / "a.jpg").write_bytes(DATA)
     os.setxattr(source, "user.note", b"1")

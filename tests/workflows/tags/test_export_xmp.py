@@ -9,6 +9,7 @@ import pytest
 from conftest import photolode, photolode_json, scene
 from sample import photo
 from street import tags as exif
+from systems import needs_links
 from variants import dng
 from xmp_samples import LUND, accept, bag, packet, read_by_exiftool, takeout
 
@@ -164,6 +165,7 @@ def test_embedded_keywords_stay_in_sight_and_copies_stay_spare(photos, tmp_path)
     assert len(photos.duplicates()[0].copies) == 2
 
 
+@needs_links
 def test_what_is_left_out_and_why(named, folder, tmp_path):
     (bundle := folder / "Photos Library.photoslibrary/originals/0").mkdir(parents=True)
     shutil.copy(folder / ONE, bundle / "managed.jpg")

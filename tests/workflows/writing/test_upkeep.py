@@ -6,6 +6,7 @@ import shutil
 import pytest
 from conftest import VIEWS, names, scene, verified
 from sample import photo, write_photos
+from systems import needs_links
 
 from photolode.core import InputError, NotFoundError, PhotolodeError
 
@@ -33,7 +34,14 @@ def test_a_missing_or_empty_root_loses_nothing(filled, folder, query_photo, left
     assert (report.described, report.offline) == (0, []) and not filled.query(query_photo)[0].offline
 
 
-@pytest.mark.parametrize("kind", ["link", "dangling link", "mount", "mount that vanishes"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(pytest.param(own, marks=needs_links) for own in ("link", "dangling link")),
+        "mount",
+        "mount that vanishes",
+    ],
+)
 def test_a_disk_within_a_root_loses_nothing(filled, folder, tmp_path, monkeypatch, kind):
     place = folder / "archive"
     disk = tmp_path / "disk" if "link" in kind else place
