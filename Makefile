@@ -135,7 +135,7 @@ $(LOWEST)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '"[A-Za-z][][A-Za-z0-9_-]*>=[0-9.]+' $< | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/pip install --quiet uv
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev,dask,hdf5,parquet,pose,raw,video]'
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev,dask,hdf5,heic,parquet,pose,raw,video]'
 	touch $@
 
 # mypy and editors do not follow setuptools' package-dir, so they get the package as links.

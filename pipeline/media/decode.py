@@ -24,6 +24,7 @@ from photolode.pipeline.media.containers import Frame, Source, container_of
 from photolode.pipeline.media.elongation import elongation, is_long
 from photolode.pipeline.media.embedded import with_statements
 from photolode.pipeline.media.errors import IsVideo, UnreadablePhoto
+from photolode.pipeline.media.heic import Heic
 from photolode.pipeline.media.metadata import (
     Metadata,
     attempt,
@@ -41,6 +42,7 @@ THUMBNAIL, LARGE = 480, 1920  # pixels on a preview's longer side
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "PPM", "JPEG2000")  # those that Pillow reads alone
 
 _LONGEST_PREVIEW = 6  # a panorama gets up to so many times the side that was asked for
+_MOST_HASTY_STEP = 1.5  # after the decoder's own reduction, so small a step needs no filter against aliasing
 _MOST_PROFILE_BYTES = 16_000  # a display's has a few hundred
 _STARTS = re.compile(rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftypavi", re.DOTALL)
 _EXIF = re.compile(rb"\xff\xd8.*?\xff\xe1..Exif|....ftypavi.*?infe.{8,10}Exif", re.DOTALL)  # up to its name
@@ -71,18 +73,19 @@ def fingerprint(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def decode(path: Source, side: int, box: Box | None = None, longest: int = 0) -> Picture:
+def decode(path: Source, side: int, box: Box | None = None, longest: int = 0, hasty: bool = False) -> Picture:
     """The photo, or its `box` in displayed pixels, reduced until no side exceeds `side`.
 
     A panorama or a scrolling screenshot may have `side` for each photo that it counts as, up to `longest`.
+    `hasty` pixels serve features as well as the others, but not a comparison pixel by pixel.
     """
     if isinstance(path, Frame):
         return _decode_frame(path, side, box, longest)
     try:
-        return _decode(path, side, box, longest)
+        return _decode(path, side, box, longest, hasty)
     except UnreadablePhoto as damage:
         with lenient():  # a file that is cut short often holds most of its picture
-            picture = _decode(path, side, box, longest)
+            picture = _decode(path, side, box, longest, hasty)
         if np.ptp(picture.pixels, axis=(0, 1)).max() == 0:
             raise damage
         return replace(picture, is_cut_short=True)
@@ -96,7 +99,7 @@ def preview(path: Source, side: int) -> Preview:
 
 def decode_with_thumbnail(path: Source, side: int, longest: int) -> tuple[Picture, bytes]:
     """As `decode`, and a JPEG from the same pixels: decoding them again would cost many times as much."""
-    picture, most = decode(path, side, longest=longest), THUMBNAIL
+    picture, most = decode(path, side, longest=longest, hasty=True), THUMBNAIL
     if is_long(picture.width, picture.height):
         most = min(round(most * elongation(picture.width, picture.height)), _LONGEST_PREVIEW * most)
     (image := Image.fromarray(picture.pixels)).thumbnail((most, most), Image.Resampling.HAMMING)
@@ -173,11 +176,9 @@ def _image(file: BinaryIO, heic: bool = False) -> Image.Image:
     if (heic or start[4:11] == b"ftypavi") and (damage := isoboxes.damage(file)):
         raise OSError(damage)
     if heic:
-        import pillow_heif
-
-        pillow_heif.register_heif_opener(decode_threads=1)
+        return Heic(file)
     try:
-        return Image.open(file, formats=["HEIF"] if heic else FORMATS)
+        return Image.open(file, formats=FORMATS)
     except (OSError, ValueError, RuntimeError):
         file.seek(0)
         if not (exif := _EXIF.match(file.read(1 << 18))):
@@ -193,7 +194,7 @@ def _image(file: BinaryIO, heic: bool = False) -> Image.Image:
     return image
 
 
-def _decode(path: str, side: int, box: Box | None, longest: int) -> Picture:
+def _decode(path: str, side: int, box: Box | None, longest: int, hasty: bool) -> Picture:
     with opened(path) as photo, open(path, "rb") as again:
         stored, bits = _unpacked(photo, again)
         exif = attempt(photo.getexif) or Image.Exif()
@@ -204,7 +205,7 @@ def _decode(path: str, side: int, box: Box | None, longest: int) -> Picture:
             stored = stored.developed(half=scale <= 0.5)
         stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = depth.reduced(stored, max(1, int(max(stored.size) / (2 * scale * max(width, height)))))
-        pixels = _cut(upright(image, tag), width, height, part, scale)
+        pixels = _cut(upright(image, tag), width, height, part, scale, hasty and not box)
         # An MPO's other pictures are previews.
         several = photo.format != "MPO" and bool(attempt(getattr, photo, "is_animated"))
         return Picture(pixels, width, height, metadata, attempt(focal_35mm, exif), several, bits)
@@ -225,10 +226,14 @@ def _part_and_scale(width: int, height: int, side: int, box: Box | None, longest
     return (x1, y1, x2, y2), min(1.0, side / max(x2 - x1, y2 - y1))
 
 
-def _cut(image: Image.Image, width: int, height: int, part: Box, scale: float) -> U8:
-    """`image` is the whole photo, upright and perhaps reduced."""
+def _cut(image: Image.Image, width: int, height: int, part: Box, scale: float, hasty: bool = False) -> U8:
+    """`image` is the whole photo, upright and perhaps reduced. `hasty` is for a `part` that is all of it."""
     (x1, y1, x2, y2), sx, sy = part, image.width / width, image.height / height
     size = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
+    if hasty and sx < 1 and 1 < sx / scale <= _MOST_HASTY_STEP:
+        import cv2
+
+        return np.asarray(cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_LINEAR), np.uint8)
     region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
     return np.asarray(image.resize(size, Image.Resampling.BICUBIC, region))
 

@@ -39,6 +39,9 @@ class DecodedApart(Image.Image):
 
 def reduced(image: Image.Image, factor: int) -> Image.Image:
     """RGB and `factor` times smaller. It works in strips, so that a huge photo is in memory only once."""
+    image.load()  # only then is its mode certain
+    if image.mode == "RGB" and not image.has_transparency_data:
+        return image.reduce(factor) if factor > 1 else image
     rows = factor * max(1, _STRIP_PIXELS // (factor * image.width))
     boxes = [(0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)]
     white = None

@@ -1,4 +1,4 @@
-"""HEIC and camera RAW, whose decoders are installed apart: how to know such a file, and how to read RAW."""
+"""HEIC and camera RAW, whose decoders may be missing: how to know such a file, and how to read RAW."""
 
 import io
 import os
@@ -21,18 +21,26 @@ class Extra:
     format: str
     module: str
     package: str
+    fallback: str | None = None  # a module that serves without it
 
     @property
     def reason(self) -> str:
-        """Why such a file is skipped without it."""
+        """Why such a file is skipped without it. Collections store these words, and look for them later."""
         return f"{self.format} needs {self.package}"
 
     @property
+    def installed_module(self) -> str | None:
+        return next((name for name in (self.module, self.fallback) if name and find_spec(name)), None)
+
+    @property
     def is_installed(self) -> bool:
-        return find_spec(self.module) is not None
+        return self.installed_module is not None
 
 
-HEIC, RAW = EXTRAS = Extra("HEIC", "pillow_heif", "pillow-heif"), Extra("camera RAW", "rawpy", "rawpy")
+# pi-heif comes with Photolode, but gets no new releases. So pillow-heif is used where it is installed.
+HEIC = Extra("HEIC", "pillow_heif", "pillow-heif", "pi_heif")
+RAW = Extra("camera RAW", "rawpy", "rawpy")
+EXTRAS = HEIC, RAW
 
 _HEIC_START = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1(....){1,8}?he(i[cxms]|v[cxms]))", re.DOTALL)
 # Canon's three, Olympus, Panasonic, Fujifilm, Minolta

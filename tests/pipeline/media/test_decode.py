@@ -9,10 +9,11 @@ import pytest
 from pictures import CLEAN, GREY, SYDNEY, assert_shows, tagged
 from PIL import Image
 from PIL.ExifTags import GPS, Base
+from sample import photo
 from variants import STORED, dng, encoded, oriented, tiff
 
 from photolode.core import InputError
-from photolode.pipeline.media.decode import UnreadablePhoto, fingerprint
+from photolode.pipeline.media.decode import UnreadablePhoto, decode, decode_with_thumbnail, fingerprint
 from photolode.pipeline.media.metadata import Metadata
 
 
@@ -185,3 +186,18 @@ def test_a_box_outside_the_photo(decoded, box):
 
 def test_a_box_that_overshoots_by_rounding(decoded):
     assert_shows(decoded(encoded(CLEAN, "PNG"), box=(-0.5, 0, 400.5, 301)), CLEAN, tolerance=0)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_photo_is_indexed_with_nearly_the_pixels_that_a_query_has(kind, orientation, tmp_path):
+    (path := tmp_path / "large").write_bytes(oriented(photo(0, 0).resize((1010, 757)), kind, orientation))
+    careful, (hasty, _) = decode(str(path), 200), decode_with_thumbnail(str(path), 200, 200)
+    assert hasty.pixels.shape == careful.pixels.shape == (150, 200, 3)
+    assert 0 < np.abs(np.int16(hasty.pixels) - careful.pixels).mean() < 3
+
+
+def test_a_photo_that_its_decoder_does_not_reduce_is_filtered_for_indexing_too(tmp_path):
+    photo(0, 0).resize((250, 190)).save(path := tmp_path / "sharp.jpg")
+    indexed, _ = decode_with_thumbnail(str(path), 200, 200)
+    np.testing.assert_array_equal(indexed.pixels, decode(str(path), 200).pixels)

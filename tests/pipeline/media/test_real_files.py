@@ -38,7 +38,9 @@ def test_missing_extras_are_reported_once_and_read_when_they_come(tmp_path):
     for view in (0, 1):
         (folder / f"{view}.heic").write_bytes(oriented(photo(8, view), "HEIF", 1))
         (folder / f"{view}.dng").write_bytes(dng(photo(9, view)))
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(pillow_heif=None, rawpy=None)")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys; sys.modules.update(pi_heif=None, pillow_heif=None, rawpy=None)"
+    )
     without = {"env": os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}}
     done = photolode_process("index", folder, "--model", "none", "-c", tmp_path / "c.lode", **without)
     assert done.returncode == 0 and [line for line in done.stderr.splitlines() if "pip" in line] == [
