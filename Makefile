@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 PACKAGES := core clustering indexing pipeline workflows
 
-.PHONY: run test test-full test-lowest test-arm lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-scale bench-gpu bench-classify experiments faults docs clean
+.PHONY: run test test-full test-lowest test-arm lint typecheck install bench bench-verdicts verdict bench-suggestions bench-hard bench-duplicates bench-words bench-compare bench-geotag bench-videos bench-positions bench-kernels bench-clustering bench-finding-k bench-vocabularies bench-indexes bench-upkeep bench-web bench-web-scale bench-speed bench-large bench-scale bench-gpu bench-classify experiments faults docs clean
 
 # make run [PHOTOS=folder] [QUERY=photo] [MODEL=none] [COLLECTION=folder]
 export PHOTOS QUERY MODEL COLLECTION
@@ -98,6 +98,9 @@ bench-web-scale: $(VENV)/.bench
 
 bench-speed: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+
+bench-large: $(VENV)/.bench
+	$(BIN)/python benchmarks/large_photos.py $(ARGS)
 
 bench-scale: $(VENV)/.bench
 	$(BIN)/python benchmarks/scale.py
