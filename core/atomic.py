@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from photolode.core.syncing import to_disk
+
 
 @contextmanager
 def replacing(path: Path, like: Path | None = None, synced: bool = True) -> Iterator[Path]:
@@ -24,7 +26,7 @@ def replacing(path: Path, like: Path | None = None, synced: bool = True) -> Iter
             if known:
                 copy_permissions(like, partial)
             if synced:
-                os.fsync(file.fileno())
+                to_disk(file.fileno())
         partial.replace(path)
         if synced:
             _sync_folder(path.parent)
@@ -56,6 +58,6 @@ def _sync_folder(folder: Path) -> None:
     if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            to_disk(descriptor)
         finally:
             os.close(descriptor)

@@ -21,7 +21,8 @@ LOWEST_SQLITE = 3, 35
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
 _NO_WRITING = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
 _LEAST_ROOM = 1 << 16  # bytes, for the index of SQLite's log and a commit
-_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
+_SYNCED = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"  # without the second, macOS does not flush
+_SETTINGS = f"{_SYNCED}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
 _READ_ONLY = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY"
 
 

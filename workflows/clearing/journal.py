@@ -22,6 +22,7 @@ import filelock
 
 from photolode.core.atomic import replacing
 from photolode.core.errors import BusyError, FormatError
+from photolode.core.syncing import to_disk
 from photolode.pipeline.media.exclusions import is_clutter
 from photolode.pipeline.media.scan import JOURNAL
 from photolode.workflows.clearing import transfer
@@ -115,7 +116,7 @@ def append(records: Iterable[Record]) -> None:
         with transfer.opened(shelf / JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
             start = b"\n" if os.fstat(file).st_size else _NOTE  # the last line may have been cut short
             transfer.write_all(file, start + b"".join(lines))
-            os.fsync(file)
+            to_disk(file)
         transfer.sync(shelf)
 
 

@@ -23,6 +23,7 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
+from photolode.core.syncing import to_disk
 from photolode.workflows.clearing.facts import (
     BLOCK,
     UNSUPPORTED,
@@ -90,7 +91,7 @@ def sync(path: Path) -> None:
     """A file or a folder."""
     if os.name == "posix":  # Windows cannot open a folder, and journals the names in it
         with if_supported(), opened(path, os.O_RDONLY) as descriptor:
-            os.fsync(descriptor)
+            to_disk(descriptor)
 
 
 @contextmanager
@@ -125,7 +126,7 @@ def _copy(source: Path, target: Path, facts: Facts) -> None:
         if sys.platform == "darwin":  # where Python knows no extended attributes
             _call(_library().fcopyfile, target, file.fileno(), copy, None, _ACL_AND_ATTRIBUTES)
         facts.mark(target)
-        os.fsync(copy)
+        to_disk(copy)
         if hasattr(os, "posix_fadvise"):  # so that the disk is compared, and not the cache
             os.posix_fadvise(copy, 0, 0, os.POSIX_FADV_DONTNEED)
     if not are_twins(target, source):
