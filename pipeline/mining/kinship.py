@@ -1,7 +1,6 @@
 """How the files of two overlapping photos stand to each other, going by all that they hold now."""
 
 import math
-import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +17,7 @@ from photolode.pipeline.media.contents import RAW, Contents, read_contents
 from photolode.pipeline.media.decode import UnreadablePhoto, decode, fingerprint
 from photolode.pipeline.media.filetags import lacking
 from photolode.pipeline.media.libraries import managing_app
+from photolode.pipeline.media.manager_tags import manager_tags
 from photolode.pipeline.media.name_dates import day_in
 from photolode.pipeline.media.scan import Entry, as_found
 from photolode.pipeline.media.sidecars import is_echoed
@@ -122,7 +122,7 @@ class Kinship:
             reason = "Its name has a date that {other} lacks"
         elif own := self.lacking(path, other):
             reason = f"It has the companion {own[0].name}, and {{other}} has none like it"
-        elif not _attributes(path).items() <= _attributes(other).items():
+        elif not manager_tags(path).items() <= manager_tags(other).items():
             reason = "It has a file manager's tags that {other} lacks"
         else:
             return finding
@@ -245,11 +245,3 @@ def _has_the_only_date(path: Path, other: Path, others_photo: Photo) -> bool:
 
 def _is_thrown_away(path: Path) -> bool:
     return any(_TRASH.fullmatch(name) for name in path.parent.parts)
-
-
-def _attributes(path: Path) -> dict[str, bytes]:
-    """Where Linux's file managers keep ratings, tags and comments."""
-    with suppress(OSError, AttributeError):
-        names = [n for n in os.listxattr(path) if n.endswith((".rating", ".tags", ".comment"))]
-        return {name: os.getxattr(path, name) for name in names}
-    return {}
