@@ -16,6 +16,7 @@ from photolode.core.checks import as_count, as_paths
 from photolode.core.errors import InputError, PhotolodeError
 from photolode.core.types import Progress, StrPath, StrPaths, silent
 from photolode.pipeline.build.settings import IndexSettings
+from photolode.pipeline.compute import openmp
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.storage.store import Store
 from photolode.workflows.choices import EVALUATED_QUERIES, PAIRS_A_PHOTO, RECONSTRUCTED_PHOTOS
@@ -590,3 +591,4 @@ class Collection(CorrectionMethods, TagMethods, PlaceMethods, ClearingMethods):
 def _require_colmap() -> None:
     if not find_spec("pycolmap"):
         raise PhotolodeError("3D models and poses need COLMAP: pip install pycolmap")
+    openmp.allow_another()

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,11 +15,16 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from photolode.core.types import F32, I32, AnyArray, Direct, Reals
+from photolode.pipeline.compute import openmp
+from photolode.pipeline.compute.attention import ContiguousAttention
 
 T = TypeVar("T")
 
 MOST_IMAGES = 64  # in a batch
 _MOST_DISTANCES = 1 << 26
+
+if openmp.comes_late("torch"):  # every network in torch imports this file before it computes
+    torch.set_num_threads(1)
 
 
 @cache
@@ -32,7 +38,7 @@ def _run(work: Callable[[], T], device: str | None) -> T:
 
     def attempt() -> T:
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), ContiguousAttention() if device == "mps" else nullcontext():
                 return work()
         except RuntimeError as error:  # only CUDA's has a type of its own
             if not re.search("out of memory|allocate memory|ALLOC_FAILED", str(error)):
