@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +118,8 @@ class Describer:
         return replace(description, vector=vector, patches=kept)
 
     def _decoded(self, path: Source, side: int, box: Box | None = None) -> Picture:
-        return self.decoder.run(decode, path, side, box, MOST * side)
+        """With the very pixels that indexing takes, so that a photo finds itself with a full score."""
+        return self.decoder.run(partial(decode, hasty=True), path, side, box, MOST * side)
 
     @property
     def _indexed_side(self) -> int:

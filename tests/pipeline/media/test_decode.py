@@ -15,6 +15,8 @@ from variants import STORED, dng, encoded, oriented, tiff
 from photolode.core import InputError
 from photolode.pipeline.media.decode import UnreadablePhoto, decode, decode_with_thumbnail, fingerprint
 from photolode.pipeline.media.metadata import Metadata
+from photolode.pipeline.models.describe import Describer
+from photolode.pipeline.models.presets import DescriberSettings
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -190,7 +192,7 @@ def test_a_box_that_overshoots_by_rounding(decoded):
 
 @pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
 @pytest.mark.parametrize("orientation", [1, 6])
-def test_a_large_photo_is_indexed_with_nearly_the_pixels_that_a_query_has(kind, orientation, tmp_path):
+def test_a_large_photo_is_indexed_with_nearly_its_filtered_pixels(kind, orientation, tmp_path):
     (path := tmp_path / "large").write_bytes(oriented(photo(0, 0).resize((1010, 757)), kind, orientation))
     careful, (hasty, _) = decode(str(path), 200), decode_with_thumbnail(str(path), 200, 200)
     assert hasty.pixels.shape == careful.pixels.shape == (150, 200, 3)
@@ -201,3 +203,11 @@ def test_a_photo_that_its_decoder_does_not_reduce_is_filtered_for_indexing_too(t
     photo(0, 0).resize((250, 190)).save(path := tmp_path / "sharp.jpg")
     indexed, _ = decode_with_thumbnail(str(path), 200, 200)
     np.testing.assert_array_equal(indexed.pixels, decode(str(path), 200).pixels)
+
+
+def test_a_large_photo_has_the_same_features_in_the_index_and_as_a_query(decoder, tmp_path):
+    photo(0, 0).resize((2016, 1512)).save(path := tmp_path / "large.jpg")
+    describer = Describer(DescriberSettings.of("none"), decoder)
+    indexed, asked = describer.begin(str(path)).description, describer(str(path))
+    assert len(indexed.local.frames) > 100
+    np.testing.assert_array_equal(indexed.local.frames, asked.local.frames)
