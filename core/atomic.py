@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
+from photolode.core.syncing import to_disk
 from photolode.core.windows import discard, once_free
 
 _FOLDER_TOO = 0x2000  # _O_OBTAIN_DIR, of Windows' C library
@@ -31,7 +32,7 @@ def replacing(path: Path, like: Path | None = None, synced: bool = True) -> Iter
             if known:
                 copy_permissions(like, partial)
             if synced:
-                os.fsync(file.fileno())
+                to_disk(file.fileno())
         once_free(lambda: partial.replace(path))
         if synced:
             sync(path.parent)
@@ -76,6 +77,6 @@ def sync(path: Path) -> None:
     with nullcontext() if is_posix else suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY if is_posix else os.O_RDWR | _FOLDER_TOO)
         try:
-            os.fsync(descriptor)
+            to_disk(descriptor)
         finally:
             os.close(descriptor)

@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from photolode.core import atomic
+from photolode.core.syncing import to_disk
 from photolode.core.windows import delete, once_free
 from photolode.workflows.clearing.facts import (
     BLOCK,
@@ -122,7 +123,7 @@ def _copy(source: Path, target: Path, facts: Facts) -> None:
         if sys.platform == "darwin":  # where Python knows no extended attributes
             _call(_library().fcopyfile, target, file.fileno(), copy, None, _ACL_AND_ATTRIBUTES)
         facts.mark(target)
-        os.fsync(copy)
+        to_disk(copy)
         if hasattr(os, "posix_fadvise"):  # so that the disk is compared, and not the cache
             os.posix_fadvise(copy, 0, 0, os.POSIX_FADV_DONTNEED)
     if os.name == "nt":  # which may set a file's time as late as it is closed
