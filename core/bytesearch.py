@@ -26,7 +26,7 @@ _CENTER_SCALE, _POINT_SCALE = 128, -4  # both fit an int16, and their product is
 _NO_KEY = -(1 << 31)  # lanes compare as unsigned
 _IN_BYTES = bool(PATH.byte_dot or PATH.mixed_dot)
 _MIDDLE = 128  # from which the points are counted where one side must be signed
-_NOTHING = np.zeros(ROWS, np.int32 if PATH.mixed_dot else np.uint32)
+_NOTHING: Factors = np.zeros(ROWS, np.int32) if PATH.mixed_dot else np.zeros(ROWS, np.uint32)
 
 
 class ByteCenters:
@@ -52,7 +52,7 @@ class ByteCenters:
         def work(rows: slice) -> None:
             points, norms = _prepared(x[rows], _POINT_SCALE)
             if PATH.mixed_dot:
-                points = (points ^ np.uint32(0x0101_0101 * _MIDDLE)).view(np.int32)
+                points = (points.view(np.uint32) ^ np.uint32(0x0101_0101 * _MIDDLE)).view(np.int32)
             block = new_block(points.shape[1]).view(points.dtype)
             _search(points, norms, visits[rows], self._table, heaps[rows], block)
 

@@ -25,7 +25,7 @@ PLAIN, GELU, TANH_GELU, _ADD = range(4)
 
 
 class Dense:
-    def __init__(self, weight: F32, bias: F32, scale: F32 | float = 1, in_bytes: bool = False) -> None:
+    def __init__(self, weight: F32, bias: F32, scale: F32 | float = 1, *, in_bytes: bool = False) -> None:
         """`scale * (x @ weight.T + bias)`. Only a layer that `suits_bytes` may be `in_bytes`."""
         self._in_bytes, self._origin = in_bytes, np.zeros(weight.shape[1], np.float32)
         if in_bytes:

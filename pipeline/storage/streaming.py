@@ -1,7 +1,6 @@
 """Write an array file that is larger than memory, piece by piece, and go on with it after an interruption."""
 
 import math
-import os
 import uuid
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ import xxhash
 
 from photolode.core import arrayfile
 from photolode.core.atomic import replacing
+from photolode.core.syncing import to_disk
 from photolode.core.threads import blocks
 from photolode.core.types import AnyArray, Progress, silent
 from photolode.pipeline.storage.store import ARRAYS, Store, Stored
@@ -132,4 +132,4 @@ class StreamedFile:
 
     def _sync(self) -> None:
         with self._path.open("r+b") as file:
-            os.fsync(file.fileno())
+            to_disk(file.fileno())

@@ -68,7 +68,7 @@ def test_a_collection_from_a_device_is_searched_and_extended_without_it(
             known = collection._reader.photos(snapshot.ids.tolist())
             return snapshot.vectors.take(np.argsort([known[photo].sha256 for photo in snapshot.ids]))
 
-        np.testing.assert_allclose(vectors(photos), vectors(plain), atol=2e-3)
+        assert (vectors(photos) * vectors(plain)).sum(axis=1).min() > 0.999  # the CPU may round to bytes
 
 
 def test_nearest_centres_are_exact(device):
