@@ -53,7 +53,7 @@ class World:
         self._themes = rng.standard_normal((THEMES, DIM), np.float32) + 0.4
         centers = rng.integers(70, 186, (MOST_WORDS if features else 1, 128), dtype=np.uint8)
         centers[:, :4] = np.arange(len(centers), dtype=np.int32)[:, None].view(np.uint8)
-        self.words = PlantedWords.around(centers)
+        self.words = PlantedWords.around(centers).shortened()
         shares = rng.lognormal(0, _SKEW, len(centers))
         self._by_frequency = rng.choice(len(centers), 1 << 22, p=shares / shares.sum())
         self._residuals = rng.normal(0, 14, (1 << 14, 128)).clip(-40, 40).astype(np.int8)

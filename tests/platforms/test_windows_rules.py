@@ -1,6 +1,7 @@
 """Windows' rules for files, paths and processes. Where Linux can be held to one, it is tested there too."""
 
 import errno
+import gc
 import os
 import shutil
 import subprocess
@@ -80,6 +81,7 @@ def test_a_run_waits_for_a_reader_of_the_copy_and_clears_up_after_one_of_the_arr
         write_photos(folder, [2], first_scene=9)
         assert filled.index().added == 2 and left_over(collection)
         assert verified(reader, folder / "wall9-view0.jpg") == scene(9, 2)
+    gc.collect()  # compiling a kernel may leave its arguments in a cycle
     write_photos(folder, [1], first_scene=10)
     assert filled.index().added == 1 and not left_over(collection)
     assert verified(filled, query_photo) == scene(1) and not filled.verify().damaged
@@ -260,7 +262,7 @@ def test_long_paths_need_no_administrator():
         block = ctypes.WinDLL("ntdll").RtlGetCurrentPeb
         block.restype = ctypes.POINTER(ctypes.c_uint8)
         block()[3] &= 0x7F  # as where no administrator has allowed them
-        import photolode.pipeline.compute.decoder
+        import photolode.pipeline.media.decode
 
         assert block()[3] & 0x80
     """

@@ -81,15 +81,15 @@ def test_replacing_the_photos_does_not_grow_the_collection(photos, tmp_path):
 def test_a_folder_that_cannot_be_listed_keeps_its_photos(filled, folder, monkeypatch):
     write_photos(folder / "locked", [2], first_scene=8)
     filled.index()
-    listdir = os.listdir
+    scandir = os.scandir
 
     def refuse(path):
         if str(path).endswith("locked"):
             raise PermissionError(13, "Permission denied")
-        return listdir(path)
+        return scandir(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "listdir", refuse)
+        patch.setattr(os, "scandir", refuse)
         report = filled.index()
     assert report.photos == sum(VIEWS) + 2
     assert [file.reason for file in report.skipped] == ["cannot list this folder: permission denied"]
