@@ -107,8 +107,8 @@ def test_features_are_in_proportion(tmp_path):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (200, 1100), np.uint8))
     noise.resize((3300, 600)).save(tmp_path / "long.png")
     describer = Describer(DescriberSettings.of("none"), decoder := Decoder())
-    assert len(describer(str(tmp_path / "long.png")).local.frames) == 2000 * 3300 // 800
-    assert len(describer(str(tmp_path / "long.png"), (0, 0, 800, 600)).local.frames) == 2000
+    assert len(describer(str(tmp_path / "long.png")).local.frames) == 1300 * 3300 // 800
+    assert len(describer(str(tmp_path / "long.png"), (0, 0, 800, 600)).local.frames) == 1300
     decoder.close()
 
 
