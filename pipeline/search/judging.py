@@ -109,6 +109,7 @@ def judge(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     clues = _hit_clues(snapshot, query, found, pairs, links, led, grounds)
     # The other photos can add to a match, but hardly take from it. They add nothing to print or to a mark.
     is_scene = (pairs[:, COLUMN["document"]] < 0.5) & ~(verdict.are_pasted(pairs) & snapshot.has_network)
+    is_scene &= bool(len(found.probe.words) or len(found.probe.patches))  # nor to a blank query
     in_context = np.where(is_scene, verdict.odds(snapshot, verdict.HIT, clues), -np.inf)
     confidence = verdict.chance(np.maximum(in_context, odds - _MOST_DOUBT))
     is_weak = (odds < verdict.EVEN) | ((found.inliers < VERIFIED) & ~grounds.is_proof)
