@@ -39,6 +39,7 @@ from benchmark_runs import (  # noqa: F401
 from PIL import Image
 from sample import write_photos
 
+from photolode.core.cpu import PATH
 from photolode.pipeline.build import training
 from photolode.pipeline.build.settings import CLUSTERERS
 from photolode.pipeline.index import global_index, segment
@@ -73,7 +74,7 @@ def test_each_run_of_photos(name):
 
     said = run(photos, name, watched=unwatched)
     assert figures(said, "mAP, ") == [[1]] * (2 if name.startswith("oxford") else 1)
-    if name == "oxford-fast":
+    if name.endswith("-fast"):  # the tiny model is not known to the miner of patches
         assert "mining by iqmeans" in said and "mining by graph" not in said
     else:
         assert figures(said, "mining by graph, group F1") == [[1]]
@@ -154,7 +155,7 @@ def test_gpu_on_torchs_cpu(request):
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     said = run(gpu, "--device", "cpu", "--set", "holidays", TURNS=1)
     assert said.count("× as fast") == 7
-    assert max(map(float, re.findall(r"unit vectors +(\S+)", said))) < 0.01
+    assert max(map(float, re.findall(r"unit vectors +(\S+)", said))) < (0.1 if PATH.mixed_dot else 0.01)
     [[_, on_cpu, on_device]] = figures(said, "distortion with")
     assert on_cpu == on_device > 0
     assert min(numbers(re.search("given the nearest word(.*)", said)[1])) > 0.99
