@@ -1,12 +1,10 @@
 """`make bench-speed`: the commands as wholes on oxford, against COLMAP on the same cores."""
 
 import compileall
-import io
 import os
 import shutil
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +17,10 @@ from PIL import Image
 from sets import Query, data_folder, distinct_queries, read_truths
 from timing import seconds
 
-from photolode.core.threads import imap
 from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
 TREE_WORDS = 32_768  # COLMAP's advice for up to a few thousand photos
-FEW = 120  # photos, for the parts that need not index them all
-CAMERA_PIXELS, CAMERA_BYTES = 12e6, 3.5e6
 TURNS = 5  # of a short command
 
 
@@ -110,34 +105,6 @@ def querying(oxford: Path, out: Path) -> None:
         show(f"COLMAP's tree, verifying {verified}, ms", f"{1000 * theirs:.0f}: {theirs / ours:.1f}× ours")
 
 
-def as_camera_file(path: Path, folder: Path) -> int:
-    """12 megapixels, with a sensor's noise, at the first quality that gives 3.5 MB."""
-    with Image.open(path) as image:
-        scale = (CAMERA_PIXELS / image.width / image.height) ** 0.5
-        pixels = np.asarray(
-            image.convert("RGB").resize((round(image.width * scale), round(image.height * scale)))
-        )
-    noise = np.random.default_rng(0).integers(-6, 7, (*pixels.shape[:2], 1), dtype=np.int16)
-    noisy = Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8))
-    for quality in range(90, 100):
-        noisy.save(file := io.BytesIO(), "JPEG", quality=quality)
-        if file.tell() > CAMERA_BYTES:
-            break
-    return (folder / path.name).write_bytes(file.getvalue())
-
-
-def large(oxford: Path, out: Path) -> None:
-    paths, folder = sorted((oxford / "photos").iterdir())[::8][:FEW], copied([], out / "large")
-    sizes = np.array(list(imap(partial(as_camera_file, folder=folder), paths))) / 1e6
-    ready = index(copied(paths[:1], out / "few"), out / "few.lode")  # all but this is the photos' own time
-    small = index(copied(paths, out / "few"), out / "few.lode") - ready
-    big = index(folder, out / "few.lode") - ready
-    show(
-        f"{len(paths)} photos of {CAMERA_PIXELS / 1e6:g} MP, {sizes.min():.1f} to {sizes.max():.1f} MB",
-        f"{big / small:.2f}× the time",
-    )
-
-
 def commands(oxford: Path, out: Path) -> None:
     """It needs what `indexing` leaves."""
     image, collection = distinct_queries(read_truths(oxford))[0][0], out / "oxford.lode"
@@ -176,7 +143,7 @@ def workers(oxford: Path, out: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (indexing, querying, large, commands, workers)}
+    parts = {part.__name__: part for part in (indexing, querying, commands, workers)}
     parser = parser_of(__doc__, parts)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options, oxford = parser.parse_args(), data_folder("oxford") / "oxford"

@@ -29,7 +29,7 @@ T = TypeVar("T")
 VERSION = 1
 _MAGIC = b"PHOTOLOD"
 _PREFIX = struct.Struct("<8sIII")  # magic, version, the header's length and its CRC-32
-_ALIGN = 64
+ALIGN = 64
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def write(
     pieces: list[Any] = []
     layout, size = {}, 0
     for name, array in arrays.items():
-        pieces += [np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGN)]
+        pieces += [np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(-array.nbytes % ALIGN)]
         digest = xxhash.xxh3_64(pieces[-2])
         digest.update(pieces[-1])
         layout[name] = {
@@ -91,14 +91,19 @@ def write(
     start = preamble(kind, meta or {}, layout, size)
     with replacing(path, like, synced) as partial, partial.open("wb") as file:
         file.writelines([start, *pieces])
-    return zlib.crc32(start[_PREFIX.size :])
+    return checksum_of(start)
 
 
 def preamble(kind: str, meta: Mapping[str, Any], layout: Mapping[str, Any], size: int) -> bytes:
     """All that comes before the `size` bytes of arrays: the prefix and the header."""
     header = json.dumps({"kind": kind, "meta": meta, "arrays": layout, "size": size}).encode()
-    header += b" " * (-(_PREFIX.size + len(header)) % _ALIGN)
+    header += b" " * (-(_PREFIX.size + len(header)) % ALIGN)
     return _PREFIX.pack(_MAGIC, VERSION, len(header), zlib.crc32(header)) + header
+
+
+def checksum_of(preamble: bytes) -> int:
+    """That of the file which starts with it."""
+    return zlib.crc32(preamble[_PREFIX.size :])
 
 
 def read(
@@ -186,8 +191,8 @@ def _allow_more_open_files(descriptor: int) -> None:
 
 def _in_memory(file: BufferedReader, size: int) -> U8:
     """Aligned and read-only, as a mapping is."""
-    room = np.empty(size + _ALIGN, np.uint8)
-    data = room[-room.ctypes.data % _ALIGN :][:size]
+    room = np.empty(size + ALIGN, np.uint8)
+    data = room[-room.ctypes.data % ALIGN :][:size]
     data = data[: file.readinto(data.data)]
     data.flags.writeable = False
     return data
@@ -199,7 +204,7 @@ def _unpack(path: Path, kind: str, header: Header, data: U8, checked: list[str])
         for name, at in header.layout.items()
     }
     for name in checked:
-        at, size = header.layout[name], -(-arrays[name].nbytes // _ALIGN) * _ALIGN
+        at, size = header.layout[name], -(-arrays[name].nbytes // ALIGN) * ALIGN
         if xxhash.xxh3_64_hexdigest(data[at["offset"] :][:size].data) != at["xxh3"]:
             raise FormatError(f"{path} is damaged: its array {name!r} fails its checksum")
     return ArrayFile(path, kind, header.meta, arrays, header.checksum)

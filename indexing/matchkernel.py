@@ -13,6 +13,7 @@ self-scores, with idf_c = ln(N / N_c).
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class MatchKernel:
     def needs_fit(self) -> bool:
         return self.name == "he" and self.medians is None
 
-    @property
+    @cached_property
     def selectivity(self) -> F32:
         own = SELECTIVITY[self.name]
         return own[:: SIGNATURE_BITS // self.vocabulary.bits].copy() if self.name == "asmk-star" else own

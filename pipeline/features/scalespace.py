@@ -44,10 +44,11 @@ class Pyramid:
     layers: I64  # (octaves, LAYERS + 1, 2): where each starts in `values`, and the mask of its row numbers
 
 
-def detect(pixels: U8, zoom: float, contrast: float, room: F32) -> tuple[Pyramid, F32]:
+def detect(pixels: U8, zoom: float, contrast: float, size_power: float, room: F32) -> tuple[Pyramid, F32]:
     """The pyramid of (h, w, 3) RGB `pixels`, in the float32 `room` if that is large enough; and its extrema.
 
-    These are (n, 6), strongest first: octave, layer, then x, y and blur in the octave's pixels, and strength.
+    These are (n, 6): octave, layer, then x, y and blur in the octave's pixels, and strength. They are ordered
+    by that strength times their size to the `size_power`: a large one is still there in a view from afar.
     """
     shapes, layers, size = _layout(*(round(zoom * side) for side in pixels.shape[:2]))
     pyramid = Pyramid(room if len(room) >= size else np.zeros(size, np.float32), shapes, layers)
@@ -56,7 +57,8 @@ def detect(pixels: U8, zoom: float, contrast: float, room: F32) -> tuple[Pyramid
     count = _detect(
         np.ascontiguousarray(pixels), zoom, shapes, aligned, contrast * 255 / STEPS, pyramid.values, found
     )
-    found = found[np.argsort(-found[:count, 5], kind="stable")]
+    merit = found[:count, 5] * (found[:count, 4] * 2 ** found[:count, 0]) ** size_power
+    found = found[np.argsort(-merit, kind="stable")]
     repeated = np.append(False, (found[1:] == found[:-1]).all(axis=1))[: len(found)]
     return Pyramid(pyramid.values, shapes, aligned), found[~repeated]
 

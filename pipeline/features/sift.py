@@ -51,10 +51,7 @@ def extract(pixels: U8, settings: SiftSettings) -> LocalFeatures:
         room = np.empty(0, np.float32)
     longer, is_row = max(pixels.shape[:2]), is_long(*pixels.shape[:2])
     zoom = float(min(2, settings.zoom * max(settings.side / longer, 1)))
-    pyramid, extrema = scalespace.detect(pixels, zoom, settings.contrast, room)
-    # A large feature is still there when the thing is seen from afar, or in a small copy.
-    merit = extrema[:, 5] * (extrema[:, 4] * 2 ** extrema[:, 0]) ** settings.size_power
-    extrema = extrema[np.argsort(-merit, kind="stable")]
+    pyramid, extrema = scalespace.detect(pixels, zoom, settings.contrast, settings.size_power, room)
     most = settings.features * max(longer, settings.side) // settings.side if is_row else settings.features
     frames, descriptors = patches.describe(pyramid, extrema, most)
     _rooms.append(pyramid.values if longer <= settings.side else room)  # a panorama's is too large to keep

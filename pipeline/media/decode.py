@@ -141,7 +141,7 @@ def opened(path: str) -> Iterator[Image.Image | RawPhoto]:
         if extra and not extra.is_installed:
             raise UnreadablePhoto(extra.reason)
         try:
-            photo = RawPhoto(file) if extra is raw_heic.RAW else _image(file, heic=extra is raw_heic.HEIC)
+            photo = RawPhoto(file) if extra is raw_heic.RAW else _image(file, heic=bool(extra))
             if math.prod(photo.size) > MAX_PIXELS:
                 raise UnreadablePhoto(
                     f"{photo.size[0]} x {photo.size[1]} pixels, above the limit of "

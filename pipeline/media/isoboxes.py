@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 _MOST_BOXES, _MOST_META_BYTES = 100_000, 1 << 24
 _ZEROS = bytes(16)
+_CAMERAS_ITEMS = {b"hvc1", b"grid", b"tmap", b"jpeg", b"Exif", b"iptc", b"mime", b"uri "}
 
 
 def boxes(file: BinaryIO, start: int = 0) -> Iterator[tuple[bytes, int, int]]:
@@ -38,18 +39,34 @@ def damage(file: BinaryIO) -> str | None:
         if kind in (b"meta", b"mdat") and end > size:
             return "it is cut short"
         if kind == b"meta":
-            file.seek(start)
-            meta = io.BytesIO(file.read(min(end - start, _MOST_META_BYTES)))
-            tables |= {inner: meta.getvalue()[a:b] for inner, a, b in boxes(meta, 4)}
+            tables |= _tables(file, start, end)
     pieces = list(islice(_item_ends(tables.get(b"iloc", b"")), _MOST_BOXES))
     if any(end > size for _, end in pieces):
         return "it is cut short"
     # HEVC and AV1 close a picture with a set bit, whereas metadata may well end in zeros.
-    coded = set(_coded_items(tables.get(b"iinf", b"")))
+    coded = {item for item, kind in _items(tables.get(b"iinf", b"")) if kind in (b"hvc1", b"av01")}
     ends = [end for item, end in dict(pieces).items() if item in coded]
     if _has_zeros_before(file, size) and (not tables or any(_has_zeros_before(file, end) for end in ends)):
         return "it is cut short, and filled up with zeros"
     return None
+
+
+def is_as_cameras_write(file: BinaryIO) -> bool:
+    """Of a HEIC: it has only stills, whole or in tiles, and their metadata."""
+    for kind, start, end in boxes(file):
+        if kind in (b"moov", b"mini") or (kind == b"meta" and end - start > _MOST_META_BYTES):
+            return False
+        for name, table in _tables(file, start, end) if kind == b"meta" else ():
+            if name == b"iinf" and not _CAMERAS_ITEMS.issuperset(own for _, own in _items(table)):
+                return False
+    return True
+
+
+def _tables(file: BinaryIO, start: int, end: int) -> list[tuple[bytes, bytes]]:
+    """The boxes in a `meta`."""
+    file.seek(start)
+    meta = file.read(min(end - start, _MOST_META_BYTES))
+    return [(inner, meta[a:b]) for inner, a, b in boxes(io.BytesIO(meta), 4)]
 
 
 def _has_zeros_before(file: BinaryIO, end: int) -> bool:
@@ -57,13 +74,12 @@ def _has_zeros_before(file: BinaryIO, end: int) -> bool:
     return file.read(len(_ZEROS)) == _ZEROS
 
 
-def _coded_items(iinf: bytes) -> Iterator[int]:
-    """The ids of the pictures and tiles."""
+def _items(iinf: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each one's id and type."""
     for _, start, end in boxes(io.BytesIO(iinf), 8 if any(iinf[:1]) else 6):
         entry = iinf[start:end]
-        id_end = 8 if entry[:1] == b"\3" else 6
-        if entry[id_end + 2 : id_end + 6] in (b"hvc1", b"av01"):
-            yield int.from_bytes(entry[4:id_end])
+        id_end = 6 if entry[:1] < b"\3" else 8
+        yield int.from_bytes(entry[4:id_end]), entry[id_end + 2 : id_end + 6]
 
 
 def _item_ends(iloc: bytes) -> Iterator[tuple[int, int]]:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from PIL import Image
 from PIL.ExifTags import Base
 
-from photolode.pipeline.media import tiff
+from photolode.pipeline.media import isoboxes, tiff
 from photolode.pipeline.media.metadata import attempt, upright
 
 
@@ -37,10 +37,12 @@ class Extra:
         return self.installed_module is not None
 
 
-# pi-heif comes with Photolode, but gets no new releases. So pillow-heif is used where it is installed.
+# pi-heif comes with Photolode, but gets no new releases. So pillow-heif is used where it is installed, and
+# alone for the rare parts of the format, in which most of libheif's flaws have been found.
 HEIC = Extra("HEIC", "pillow_heif", "pillow-heif", "pi_heif")
+RARE_HEIC = Extra("animated or composed HEIC", "pillow_heif", "pillow-heif")
 RAW = Extra("camera RAW", "rawpy", "rawpy")
-EXTRAS = HEIC, RAW
+EXTRAS = HEIC, RARE_HEIC, RAW
 
 _HEIC_START = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1(....){1,8}?he(i[cxms]|v[cxms]))", re.DOTALL)
 # Canon's three, Olympus, Panasonic, Fujifilm, Minolta
@@ -72,7 +74,7 @@ def extra_for(file: BinaryIO) -> Extra | None:
     """Many RAW files are TIFFs, of which Pillow would show a thumbnail."""
     start = file.read(64)
     if _HEIC_START.match(start):
-        return HEIC
+        return HEIC if isoboxes.is_as_cameras_write(file) else RARE_HEIC
     if _RAW_START.match(start):
         return RAW
     if start.startswith(_TIFF_STARTS) and (tags := attempt(_tiff_tags, file)):

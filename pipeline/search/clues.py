@@ -5,7 +5,7 @@ dog's face that all of them have says nothing about any one. And each patch coun
 a gable is in one place only, whereas road markings, cars and sky are much the same everywhere.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -49,6 +49,8 @@ _SINGULAR = 0.05  # the lead in likeness that makes a patch e times as singular
 _LEAST_INLIERS = 3
 _AGREEING = 0.1  # in shares of the longer side
 _ONE_SCENE, _WIDE = 0.55, 0.3  # a cosine and a spread
+_LEAD = {"distinct patches": 1, "distinct patch inliers": 0.7, "singular matches": 0.3}
+_HALF_LEAD = 0.28
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,12 @@ def clues_of(
         clues[:, COLUMN[name]] = values
     clues[~patches.present, -len(OF_PATCHES) :] = 0
     return clues
+
+
+def patches_evidence(clue: Callable[[str], Floats]) -> Floats:
+    """From 0 to 1. `clue` gives those of `Surroundings.distinctness` by their names."""
+    lead: Floats = np.sum([share * clue(name) for name, share in _LEAD.items()], axis=0)
+    return lead**3 / (lead**3 + _HALF_LEAD**3)
 
 
 def _maps_of(matches: Sequence[Match]) -> F64:

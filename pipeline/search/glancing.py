@@ -12,12 +12,11 @@ from photolode.pipeline.features.patch_codes import Patches
 from photolode.pipeline.index.pairs import UNPROVED
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search import verdict
-from photolode.pipeline.search.clues import Surroundings
+from photolode.pipeline.search.clues import Surroundings, patches_evidence
 
 GLANCED = 60  # photos, the nearest by their vectors
 
-_LEAD = {"distinct patches": 1, "distinct patch inliers": 0.7, "singular matches": 0.3}
-_PATCHES_SHARE, _HALF_LEAD = 0.6, 0.28
+_PATCHES_SHARE = 0.6
 # The logarithm of the odds that two photos show one thing.
 _BY_COSINE, _BY_INLYING, _BY_SINGULAR, _AGAINST = 6, 20, 20, 9.8
 
@@ -39,8 +38,7 @@ def glance(snapshot: Snapshot, vector: F32, patches: Patches, rows: Ints) -> Gla
     matches = snapshot.local.patch_matches(patches, rows)
     around = Surroundings.of(cosines, matches, verdict.telling(snapshot, patches))
     clues = around.distinctness(matches)
-    lead = sum(share * clues[name] for name, share in _LEAD.items())
-    evidence = by_vector + _PATCHES_SHARE * lead**3 / (lead**3 + _HALF_LEAD**3)
+    evidence = by_vector + _PATCHES_SHARE * patches_evidence(clues.__getitem__)
     odds = _BY_COSINE * alike + _BY_INLYING * around.mean(matches.inlying) - _AGAINST
     confidence = UNPROVED * verdict.chance(odds + _BY_SINGULAR * clues["singular matches"])
     confidence *= snapshot.vectors.embedder.has_default_weights  # the odds are known for no others

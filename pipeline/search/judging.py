@@ -134,12 +134,14 @@ def _grounds(telling_inliers: Floats, odds: Floats, led: chains.Chains) -> _Grou
     """By plain counts, which hold on a new kind of photo better than a judge does.
 
     Along a street or a corridor, each photo matches the next, and a long chain drifts off the query's thing.
-    Only a thing that several photos show clearly is followed over more than one link.
+    Only a thing that several photos show clearly is followed over more than one link. Otherwise one of them
+    must show it beyond doubt, since the query may itself match a place only because that repeats along a way.
     """
     is_sure = odds >= chains.SURE
     anchors = int(np.count_nonzero((telling_inliers >= _ANCHOR_INLIERS) & is_sure))
     is_proof = ((telling_inliers >= _FEW_INLIERS) & is_sure) | (odds > _PROVING_ODDS)
-    by_short_chain = (led.hops == 1) & (led.strength > _SHORT_CHAIN) & (anchors > 0)
+    is_anchored = anchors >= _MANY_ANCHORS or (anchors > 0 and odds.max() > _PROVING_ODDS)
+    by_short_chain = (led.hops == 1) & (led.strength > _SHORT_CHAIN) & is_anchored
     by_any_chain = (led.overlap >= _LEAST_OVERLAP) & (anchors >= _MANY_ANCHORS)
     return _Grounds(is_proof, is_proof | by_short_chain | by_any_chain, anchors)
 

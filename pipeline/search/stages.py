@@ -19,6 +19,7 @@ from photolode.pipeline.features.verification import FIRM, Match
 from photolode.pipeline.index.pairs import SHARPNESS
 from photolode.pipeline.index.snapshot import Snapshot
 from photolode.pipeline.search import verdict, watermarks
+from photolode.pipeline.search.clues import patches_evidence
 from photolode.pipeline.search.query import Candidates, Probe, Query, nearest_words
 
 Stage: TypeAlias = Callable[[Snapshot, Query, Candidates], Candidates]
@@ -31,8 +32,7 @@ _PROBED_FEATURES = 400  # the strongest, which tell whether the mirror image is 
 _WORDS_SHARE = 1 / 3  # of the local evidence; the rest is the inliers'
 _CHANCE_INLIERS, _HALF_INLIERS = 4, 10  # what unrelated photos reach; the excess that counts half
 _MOST_TELLING = 1.3  # what an inlier may count for
-_LEAD = {"distinct patches": 1, "distinct patch inliers": 0.7, "singular matches": 0.3}
-_PATCHES_SHARE, _HALF_LEAD = 0.55, 0.28
+_PATCHES_SHARE = 0.55
 _DIFFUSED_SHARE, _COPY_SHARE = 0.92, 0.1
 _SURE_SHARE = 0.25  # of a seed's strength, for its confidence
 _PART = 0.6  # of a long picture's side, the most that counts as a part of it
@@ -180,9 +180,8 @@ def fuse(snapshot: Snapshot, query: Query, found: Candidates) -> Candidates:
     evidence = plain = with_vectors(local(found.inliers))
     if len(found.probe.patches):
         telling = local(found.telling_inliers(_MOST_TELLING))
-        lead = sum(share * found.clues(name) for name, share in _LEAD.items())
         # A turned or tiny copy has other patches, and some photos have none: there the features speak.
-        by_patches = np.maximum(lead**3 / (lead**3 + _HALF_LEAD**3), telling**3)
+        by_patches = np.maximum(patches_evidence(found.clues), telling**3)
         evidence = (1 - _PATCHES_SHARE) * with_vectors(telling) + _PATCHES_SHARE * by_patches
     if found.diffused is None:
         return replace(found, scores=evidence)

@@ -2,7 +2,6 @@
 
 import math
 import uuid
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, Self
@@ -19,8 +18,6 @@ from photolode.pipeline.storage.store import ARRAYS, Store, Stored
 
 PIECE_BYTES = 1 << 24
 STAGE = "Merging"
-
-_PREFIX_BYTES, _ALIGN = 20, 64  # as `arrayfile` lays a file out
 
 Bookmark = dict[str, Any]
 """As JSON: a file's "name" and all its "pieces"; for its "arrays", the pieces, bytes and hash so far."""
@@ -41,7 +38,7 @@ class Pieces:
     @property
     def size(self) -> int:
         """In a file, with its padding."""
-        return -(-math.prod(self.shape) * self.dtype.itemsize // _ALIGN) * _ALIGN
+        return -(-math.prod(self.shape) * self.dtype.itemsize // arrayfile.ALIGN) * arrayfile.ALIGN
 
 
 class StreamedFile:
@@ -79,7 +76,7 @@ class StreamedFile:
                         piece = np.ascontiguousarray(make(), array.dtype).reshape(-1).view(np.uint8)
                         count, size = count + 1, size + len(piece)
                         padding = bytes(array.size - size if count == len(array.makers) else 0)
-                        assert len(padding) < _ALIGN
+                        assert len(padding) < arrayfile.ALIGN
                         for data in (piece.data, padding):
                             file.write(data)
                             digest.update(data)
@@ -94,7 +91,7 @@ class StreamedFile:
             if error.filename or not error.errno:
                 raise
             raise OSError(error.errno, error.strerror, str(self._path)) from error  # a full disk names none
-        checksum = zlib.crc32(self._preamble()[_PREFIX_BYTES:])
+        checksum = arrayfile.checksum_of(self._preamble())
         return Stored(self._name, self._kind, start, checksum, self._meta)
 
     def bookmark(self) -> Bookmark:

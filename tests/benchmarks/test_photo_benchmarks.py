@@ -167,10 +167,10 @@ def test_gpu_on_torchs_cpu(request):
 @pytest.mark.usefixtures("in_process")
 def test_speed(request):
     request.addfinalizer(partial(os.sched_setaffinity, 0, os.sched_getaffinity(0)))
-    said = run(speed, TREE_WORDS=16, CAMERA_PIXELS=5e5, CAMERA_BYTES=1e5, TURNS=1)
+    said = run(speed, TREE_WORDS=16, TURNS=1)
     for name in ("index, s", "COLMAP's tree, verifying 100, ms", "query from a cold process, s"):
         assert len(figures(said, name)[0]) == 2
-    assert "1 photos of 0.5 MP" in said and "7 photos on one worker and on two" in said
+    assert "7 photos on one worker and on two" in said
     for name, quality in (("oxford", "standard"), ("fast", "fast"), ("few", "standard")):
         with Collection.open(f"build/bench/{name}.lode") as made:
             assert (made.status().photos, made.status().quality) == (7, quality)

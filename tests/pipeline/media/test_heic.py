@@ -10,7 +10,7 @@ from PIL import Image
 from sample import photo
 from variants import STORED, encoded
 
-from photolode.pipeline.media.decode import decode
+from photolode.pipeline.media.decode import UnreadablePhoto, decode
 from photolode.pipeline.media.heic import Heic
 from photolode.pipeline.media.raw_heic import HEIC
 
@@ -79,6 +79,24 @@ def test_the_default_install_reads_heic(orientation, side, monkeypatch, tmp_path
     picture = decode(str(path), side)
     assert (picture.width, picture.height, picture.pixels.shape[1]) == (640, 480, side)
     assert_shows_the_photo(Image.fromarray(picture.pixels))
+
+
+@pytest.mark.parametrize("rare_part", ["a track", "a derived picture"])
+def test_the_default_decoder_gets_only_what_cameras_write(rare_part, monkeypatch, tmp_path):
+    data = with_thumbnails(sides=[200])
+    if rare_part == "a track":
+        data += (8).to_bytes(4) + b"moov"
+    else:  # its EXIF becomes an item of a kind that libheif would compose
+        data = data.replace(b"Exif", b"iden", 1)
+    (path := tmp_path / "rare.heic").write_bytes(data)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UnreadablePhoto, match="composed HEIC needs pillow-heif"):
+        decode(str(path), 640)
+
+
+def test_an_animation_is_read_with_the_extra(tmp_path):
+    (path := tmp_path / "rare.heic").write_bytes(with_thumbnails() + (8).to_bytes(4) + b"moov")
+    assert_shows_the_photo(Image.fromarray(decode(str(path), 640).pixels))
 
 
 def test_the_library_that_still_gets_fixes_is_preferred():

@@ -13,7 +13,7 @@ from photolode.pipeline.index.links import Links
 from photolode.pipeline.index.vector_set import VectorSet
 from photolode.pipeline.mining.merging import MERGING_CLUES
 from photolode.pipeline.mining.sighting import SIGHTING_CLUES
-from photolode.pipeline.search import chains, verdict
+from photolode.pipeline.search import chains, judging, verdict
 from photolode.pipeline.search.clues import CLUES
 from photolode.pipeline.search.judging import HIT_CLUES
 from photolode.workflows import Collection
@@ -58,6 +58,16 @@ def test_a_chain_runs_only_through_the_part_that_the_query_shows():
 
 def test_a_doubtful_hit_starts_no_chain():
     assert not followed([(0, 1, LEFT)], [0.5, -4]).hops.any()
+
+
+@pytest.mark.parametrize(
+    ("inliers", "own_odds", "is_followed"),
+    [([20, 0, 0], [4.7, 0, 0], False), ([20, 0, 0], [6, 0, 0], True), ([20, 20, 20], [3, 3, 3], True)],
+)
+def test_a_link_is_followed_from_a_thing_beyond_doubt_or_from_several_views(inliers, own_odds, is_followed):
+    odds = np.array([*own_odds, -3], float)
+    grounds = judging._grounds(np.array([*inliers, 3]), odds, followed([(0, 3, LEFT)], odds))
+    assert grounds.is_borne_out[[0, 3]].tolist() == [True, is_followed]
 
 
 def test_a_tie_is_the_weakest_link_of_the_best_way():
