@@ -5,13 +5,11 @@ import threading
 from contextlib import closing, contextmanager
 
 import httpx
-import uvicorn
 from serving import Server, client_options
 
 from photolode.workflows.explorer import Explorer
 from photolode.workflows.web import TILES, tokens
 from photolode.workflows.web.access import Access
-from photolode.workflows.web.app import create_app
 from photolode.workflows.web.permits import READING
 from photolode.workflows.web.server import SiteServer
 from photolode.workflows.web.site import Site
@@ -26,8 +24,7 @@ def serving_here(collection, port=0, follow=False, permits=READING):
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token, _ = tokens.of_collection(site.photos.folder)
-        app = create_app(site, Access.of("127.0.0.1", "127.0.0.1", []), token)
-        server = SiteServer(uvicorn.Config(app, lifespan="off", ws="none", log_config=None), site)
+        server = SiteServer(site, Access.of("127.0.0.1", "127.0.0.1", []), token, log_config=None)
         site.monitor.start(follow)
         thread = threading.Thread(target=server.run, args=[[listener]])
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"

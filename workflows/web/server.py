@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 import uvicorn
@@ -22,7 +23,16 @@ from photolode.workflows.web.site import Site
 
 
 class SiteServer(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, site: Site) -> None:
+    def __init__(self, site: Site, access: Access, token: str, **logging: Any) -> None:
+        config = uvicorn.Config(
+            create_app(site, access, token),
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=60,
+            timeout_graceful_shutdown=5,  # a browser may hold a connection open without ever using it
+            **logging,
+        )
         super().__init__(config)
         self._site = site
 
@@ -58,23 +68,14 @@ def run(
                     "the token cannot be saved, as the disk is full or read-only; it holds for this run only"
                 )
             _begin(site, order, follow)
-            config = uvicorn.Config(
-                create_app(site, access, token),
-                lifespan="off",
-                ws="none",
-                log_level="warning",
-                access_log=False,
-                server_header=False,
-                timeout_keep_alive=60,
-                timeout_graceful_shutdown=5,
-            )
+            server = SiteServer(site, access, token, log_level="warning", access_log=False)
             (warming := threading.Thread(target=site.warm_up)).start()
             with (
                 suppress(KeyboardInterrupt),
                 tokens.left_for_clients(token, site.photos.folder, port),
                 announce(_url(host, address, port, token), kept_in),
             ):
-                SiteServer(config, site).run([listener])
+                server.run([listener])
             warming.join()
 
 
