@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MOST_SECONDS = 120  # for one file
 MOST_MEMORY = 4 << 30  # bytes in one worker, on Linux
+_KEPT_BYTES = 31 << 20
 
 
 class Decoder:
@@ -105,6 +106,8 @@ def _serve() -> None:
 
         with suppress(ValueError):  # the user's own limit is lower
             resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    # glibc keeps freed blocks up to the largest size that it has seen, and otherwise maps each picture anew.
+    bytes(_KEPT_BYTES)
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         function, args, seconds = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(seconds, exit=True)  # its thread needs no GIL

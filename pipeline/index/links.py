@@ -38,7 +38,8 @@ class Links:
         )
 
     def subset(self, chosen: Bools | Ints) -> Self:
-        return type(self)(*(values[chosen] for values in vars(self).values()))
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return type(self)(*(values.take(places, axis=0) for values in vars(self).values()))
 
     def found_by(self, rows: Ints) -> Self:
         """Those that have one of these rows first."""

@@ -234,6 +234,8 @@ def _cut(image: Image.Image, width: int, height: int, part: Box, scale: float, h
         import cv2
 
         return np.asarray(cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_LINEAR), np.uint8)
+    if size == image.size == (x2 - x1, y2 - y1) == (width, height):
+        return np.asarray(image)
     region = x1 * sx, y1 * sy, min(x2 * sx, image.width), min(y2 * sy, image.height)
     return np.asarray(image.resize(size, Image.Resampling.BICUBIC, region))
 
