@@ -21,7 +21,8 @@ from photolode.pipeline.search.stages import SHORTLIST
 from photolode.workflows import Collection
 
 TREE_WORDS = 32_768  # COLMAP's advice for up to a few thousand photos
-TURNS = 5  # of a short command
+TURNS = 5  # of a short command, and of the queries
+DEPTHS = 0, SHORTLIST  # the photos that COLMAP verifies
 
 
 def index(photos: Path, collection: Path, *flags: object) -> float:
@@ -94,15 +95,22 @@ def querying(oxford: Path, out: Path) -> None:
     queries = distinct_queries(read_truths(oxford))[::3]
     extract(cropped(queries, out / "queries"), out / "queries.db")
     asked = list(map(for_tree, colmap_features(out / "queries.db")))
+
+    def theirs(verified: int) -> float:
+        """COLMAP verifies all that it retrieves; we verify 100 from each index."""
+        options = tree.QueryOptions(max_num_images=SHORTLIST, num_images_after_verification=verified)
+        return np.mean([seconds(tree.query, options, *each, []) for each in asked])
+
     with Collection.open(out / "oxford.lode") as photos:
         described = [photos._reader.describe(*query) for query in queries]
-        photos._reader.search(described[0], 20)
-        ours = np.mean([seconds(photos._reader.search, each, 20) for each in described])
+        turns = [
+            (np.mean([seconds(photos._reader.search, each, 20) for each in described]), *map(theirs, DEPTHS))
+            for _ in range(TURNS)
+        ]
+    ours, *others = np.median(turns, axis=0)
     show(f"a verified query of {len(queries)}, without describing, ms", f"{1000 * ours:.0f}")
-    for verified in (0, SHORTLIST):  # COLMAP verifies all that it retrieves; we verify 100 from each index
-        options = tree.QueryOptions(max_num_images=SHORTLIST, num_images_after_verification=verified)
-        theirs = np.mean([seconds(tree.query, options, *each, []) for each in asked])
-        show(f"COLMAP's tree, verifying {verified}, ms", f"{1000 * theirs:.0f}: {theirs / ours:.1f}× ours")
+    for verified, spent in zip(DEPTHS, others, strict=True):
+        show(f"COLMAP's tree, verifying {verified}, ms", f"{1000 * spent:.0f}: {spent / ours:.1f}× ours")
 
 
 def commands(oxford: Path, out: Path) -> None:

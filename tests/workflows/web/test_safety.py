@@ -3,14 +3,15 @@
 import asyncio
 import http.client
 import socket
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
 from conftest import photolode
 from serving import client_options
+from serving_here import serving_here
 
-from photolode.workflows.web import MAX_UPLOAD
+from photolode.workflows.web import MAX_UPLOAD, uploads
 from photolode.workflows.web.access import Access
 from photolode.workflows.web.site import SEARCHES
 
@@ -84,6 +85,15 @@ def test_an_upload_of_no_stated_size_is_refused_at_the_limit(server):
         for _ in range(MAX_UPLOAD // 2**20 + 1):
             connection.send(b"100000\r\n" + bytes(2**20) + b"\r\n")
         assert connection.getresponse().status == 413
+
+
+def test_a_silent_client_does_not_keep_the_server_from_stopping(filled, monkeypatch):
+    monkeypatch.setattr(uploads, "PATIENCE", 3600)
+    with ExitStack() as clients:
+        with serving_here(filled.status().collection) as own:
+            silent = clients.enter_context(closing(begin_upload(own, content_length=1000)))
+            assert own.get("/status")["photos"]
+        assert silent.getresponse().status >= 500
 
 
 def test_other_wrong_bodies(server):
