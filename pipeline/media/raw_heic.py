@@ -38,7 +38,7 @@ class Extra:
 
 
 # pi-heif comes with Photolode, but gets no new releases. So pillow-heif is used where it is installed, and
-# alone for the rare parts of the format, in which most of libheif's flaws have been found.
+# alone for the rare parts of the format, in which several of libheif's flaws have been found.
 HEIC = Extra("HEIC", "pillow_heif", "pillow-heif", "pi_heif")
 RARE_HEIC = Extra("animated or composed HEIC", "pillow_heif", "pillow-heif")
 RAW = Extra("camera RAW", "rawpy", "rawpy")
