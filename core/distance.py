@@ -114,9 +114,9 @@ def store_tile(out: F32 | I32, sums: tuple[Vector, ...]) -> None:
     store(out, 5 * BLOCK, sums[5])
 
 
-def new_block(d: int, lanes: int = BLOCK) -> F32:
-    """Zeroed (d, lanes) scratch, as for `tile`, aligned so that no load straddles two cache lines."""
-    room = np.zeros(d * lanes + 16, np.float32)
+def new_block(d: int, lanes: int = BLOCK, zeroed: bool = True) -> F32:
+    """(d, lanes) scratch, as for `tile`, aligned so that no load straddles two cache lines."""
+    room = (np.zeros if zeroed else np.empty)(d * lanes + 16, np.float32)
     skip = -room.ctypes.data % 64 // 4
     return room[skip : skip + d * lanes].reshape(d, lanes)
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from photolode.core.distance import new_block
 from photolode.core.jit import kernel, subroutine
 from photolode.core.lanemath import maximum, minimum
-from photolode.core.simd import absolute, at, bits, fma, load, lowest_bit, select, splat, store
+from photolode.core.simd import absolute, at, bits, fma, load, lowest_bit, prefetch, select, splat, store
 from photolode.core.types import F32, I32, I64, U8
 
 SIGMA, STEPS = 1.6, 3  # the blur of an octave's first layer, and the layers that double it
@@ -54,9 +55,9 @@ def detect(pixels: U8, zoom: float, contrast: float, size_power: float, room: F3
     pyramid = Pyramid(room if len(room) >= size else np.zeros(size, np.float32), shapes, layers)
     found = np.empty((pixels.size // 12 + 64, 6), np.float32)  # one for four pixels; noise has one for thirty
     aligned = layers + np.array([-pyramid.values.ctypes.data % 64 // 4, 0])
-    count = _detect(
-        np.ascontiguousarray(pixels), zoom, shapes, aligned, contrast * 255 / STEPS, pyramid.values, found
-    )
+    rows = new_block(2 + 4 * (LAYERS - 1), shapes[:, 2].max(initial=0) + 2 * _WIDE)  # `lines`, then `gaps`
+    least = contrast * 255 / STEPS
+    count = _detect(np.ascontiguousarray(pixels), zoom, shapes, aligned, least, rows, pyramid.values, found)
     merit = found[:count, 5] * (found[:count, 4] * 2 ** found[:count, 0]) ** size_power
     found = found[np.argsort(-merit, kind="stable")]
     repeated = np.append(False, (found[1:] == found[:-1]).all(axis=1))[: len(found)]
@@ -115,19 +116,30 @@ def _enlarge(pixels: U8, y: int, zoom: float, columns: I32, shares: F32, line: F
 
 
 @subroutine
-def _blur(values: F32, rows: I64, taps: F32, radius: int, width: int, line: F32, target: int) -> None:
-    """One row, from the rows that start at `rows[:2 * radius + 1]`: down first, then across."""
+def _blur_down(values: F32, rows: I64, taps: F32, radius: int, width: int, lines: F32) -> None:
+    """Two rows, from those that start at `rows[:2 * radius + 2]`. Each of these is read once."""
     for x in range(0, width, _WIDE):
-        sums = load(values, at(rows, radius) + x, _WIDE) * at(taps, 0)
+        above, below = (
+            load(values, at(rows, radius) + x, _WIDE),
+            load(values, at(rows, radius + 1) + x, _WIDE),
+        )
+        first, second = above * at(taps, 0), below * at(taps, 0)
         for k in range(1, radius + 1):
-            pair = load(values, at(rows, radius - k) + x, _WIDE) + load(
-                values, at(rows, radius + k) + x, _WIDE
-            )
-            sums = fma(pair, splat(at(taps, k), _WIDE), sums)
-        store(line, _MARGIN + x, sums)
+            tap, higher = splat(at(taps, k), _WIDE), load(values, at(rows, radius - k) + x, _WIDE)
+            first, lower = fma(higher + below, tap, first), load(values, at(rows, radius + 1 + k) + x, _WIDE)
+            second, above, below = fma(above + lower, tap, second), higher, lower
+        store(lines[0], _MARGIN + x, first)
+        store(lines[1], _MARGIN + x, second)
+
+
+@subroutine
+def _blur_across(line: F32, taps: F32, radius: int, width: int, values: F32, target: int, ahead: int) -> None:
+    """Into the row at `target`. Meanwhile the one `ahead`, which is written next, comes into the cache."""
     for k in range(1, radius + 1):
         line[_MARGIN - k], line[_MARGIN + width - 1 + k] = line[_MARGIN + k], line[_MARGIN + width - 1 - k]
     for x in range(_MARGIN, _MARGIN + width, _WIDE):
+        for i in range(0, _WIDE, _LANES):
+            prefetch(values, ahead + x + i - _MARGIN)
         sums = load(line, x, _WIDE) * at(taps, 0)
         for k in range(1, radius + 1):
             sums = fma(load(line, x - k, _WIDE) + load(line, x + k, _WIDE), splat(at(taps, k), _WIDE), sums)
@@ -150,15 +162,19 @@ def _peaks(gaps: F32, layer: int, y: int, x: int, least: float) -> int:
     """The bits of those _LANES pixels from `x` that are strong, and extreme among their 26 neighbours."""
     floats = gaps.shape[2]
     own = load(gaps, (4 * layer + (y & 3)) * floats + x, _LANES)
-    passed, low, high = bits(least < absolute(own)), own, own
-    for other in (layer, layer - 1, layer + 1):
-        if not passed:
-            break
-        for row in range(y - 1, y + 2):
-            start = (4 * other + (row & 3)) * floats + x
-            for column in range(start - 1, start + 2):
-                neighbour = load(gaps, column, _LANES)
-                low, high = minimum(low, neighbour), maximum(high, neighbour)
+    low, high = own, own
+    # The six nearest leave few vectors with a candidate.
+    for other, row, column in ((0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1), (-1, 0, 0), (1, 0, 0)):
+        neighbour = load(gaps, (4 * (layer + other) + ((y + row) & 3)) * floats + x + column, _LANES)
+        low, high = minimum(low, neighbour), maximum(high, neighbour)
+    passed = bits(least < absolute(own)) & bits(select(own < 0, own - low, high - own) <= 0)
+    if passed:
+        for other in range(layer - 1, layer + 2):
+            for row in range(y - 1, y + 2):
+                start = (4 * other + (row & 3)) * floats + x
+                for column in range(start - 1, start + 2):
+                    neighbour = load(gaps, column, _LANES)
+                    low, high = minimum(low, neighbour), maximum(high, neighbour)
         passed &= bits(select(own < 0, own - low, high - own) <= 0)
     return passed
 
@@ -207,14 +223,13 @@ def _refine(values: F32, layers: I64, shape: I64, s: int, y: int, x: int, least:
 
 @kernel
 def _detect(
-    pixels: U8, zoom: float, shapes: I64, layers: I64, least: float, out_values: F32, out: F32
+    pixels: U8, zoom: float, shapes: I64, layers: I64, least: float, out_rows: F32, out_values: F32, out: F32
 ) -> int:
     widest = shapes[0, 1] if len(shapes) else 0
-    floats = widest + 2 * _WIDE + _LANES - widest % _LANES
     columns, shares = np.empty(widest, np.int32), np.empty(widest, np.float32)
     for x in range(widest):
         columns[x], shares[x] = _source(x, zoom, pixels.shape[1])
-    line, gaps = np.zeros(floats, np.float32), np.zeros((LAYERS - 1, 4, floats), np.float32)
+    lines, gaps = out_rows[:2], out_rows[2:].reshape(LAYERS - 1, 4, -1)
     rows, count = np.empty(2 * _MARGIN, np.int64), 0
     for octave in range(len(shapes)):
         own, shape = layers[octave], shapes[octave]
@@ -223,26 +238,31 @@ def _detect(
             for step in range(0 if octave else -1, LAYERS):
                 layer = _RAW if step < 0 else step
                 source, radius = layer - 1 if layer else _RAW, _RADII[max(step, 0)]
-                for y in range(max(top + _LEADS[layer], 0), min(top + _BAND + _LEADS[layer], height)):
+                begin = max(top + _LEADS[layer], 0)
+                for y in range(begin, min(top + _BAND + _LEADS[layer], height)):
                     target = _row(own, layer, y, stride)
                     if layer == _RAW:
-                        _enlarge(pixels, y, zoom, columns, shares, line, out_values[target:])
+                        _enlarge(pixels, y, zoom, columns, shares, lines[0], out_values[target:])
                     elif octave and not layer:
                         start = _row(layers[octave - 1], STEPS, 2 * y, shapes[octave - 1, 2])
                         for x in range(width):
                             store(out_values, target + x, load(out_values, start + 2 * x, 1))
                     else:
-                        for k in range(2 * radius + 1):
-                            rows[k] = _row(own, source, _reflected(y + k - radius, height), stride)
-                        _blur(out_values, rows, _TAPS[layer], radius, width, line, target)
+                        taps, line = _TAPS[layer], (y - begin) % 2
+                        if line == 0:
+                            for k in range(2 * radius + 2):
+                                rows[k] = _row(own, source, _reflected(y + k - radius, height), stride)
+                            _blur_down(out_values, rows, taps, radius, width, lines)
+                        ahead = _row(own, layer, y + 1, stride)
+                        _blur_across(lines[line], taps, radius, width, out_values, target, ahead)
             for y in range(max(top, _BORDER - 2), min(top + _BAND, height - _BORDER)):
                 _differences(out_values, own, y + 1, shape, gaps)
                 for layer in range(1, STEPS + 1 if y >= _BORDER else 1):
-                    for first in range(_BORDER, width - _BORDER, _LANES):
+                    for first in range(0, width - _BORDER, _LANES):
                         passed = _peaks(gaps, layer, y, first, 0.8 * least)
                         while passed:
                             x, passed = first + lowest_bit(passed), passed & passed - 1
-                            if x < width - _BORDER and count < len(out):
+                            if _BORDER <= x < width - _BORDER and count < len(out):
                                 out[count, 0] = octave
                                 count += _refine(out_values, own, shape, layer, y, x, least, out[count])
     return count

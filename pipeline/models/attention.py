@@ -33,7 +33,7 @@ _SHARPNESS = math.log2(math.e) / math.sqrt(HEAD)
 
 def attend(mixed: F32, askers: int) -> F32:
     """Self-attention for the first `askers` tokens. A row of `mixed` is a query, a key and a value."""
-    out = np.empty((askers, mixed.shape[1] // 3), np.float32)
+    out = new_block(askers, mixed.shape[1] // 3, zeroed=False)
     heads, padded, pairs = out.shape[1] // HEAD, -(-len(mixed) // BLOCK) * BLOCK, (len(mixed) + 1) // 2
 
     def work(own: slice) -> None:

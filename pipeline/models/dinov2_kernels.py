@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from photolode.core.checks import floats
-from photolode.core.distance import matmul
+from photolode.core.distance import matmul, new_block
 from photolode.core.threads import imap
 from photolode.core.types import F32, F64, Floats
 from photolode.pipeline.models.attention import HEAD, attend
@@ -62,7 +62,9 @@ class KernelDinov2:
     def _tokens(self, image: F32) -> F32:
         rows, columns = (side // self.stride for side in image.shape[:2])
         patches = image.reshape(rows, self.stride, columns, self.stride, 3).transpose(0, 2, 4, 1, 3)
-        x = np.concatenate([self._first, self._positions(rows, columns)])
+        x = np.concatenate(
+            [self._first, self._positions(rows, columns)], out=new_block(rows * columns + 1, self._first.size)
+        )
         self._embedding.add_to(x[1:], floats(patches.reshape(rows * columns, -1)))
         for number, (norm1, mix, merge, norm2, widen, narrow) in enumerate(self._layers, 1):
             mixed = mix(layer_norm(x, norm1, self._epsilon))

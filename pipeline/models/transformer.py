@@ -41,7 +41,7 @@ class Dense:
         self._weights = panels, starts, floats(units * scale), floats(bias * scale)
 
     def __call__(self, x: F32, activation: int = PLAIN) -> F32:
-        return self._into(np.empty((len(x), len(self._weights[1])), np.float32), x, activation)
+        return self._into(new_block(len(x), len(self._weights[1]), zeroed=False), x, activation)
 
     def add_to(self, out: F32, x: F32) -> None:
         self._into(out, x, _ADD)
@@ -64,7 +64,7 @@ def suits_bytes(width: int) -> bool:
 
 def layer_norm(x: F32, scale_and_bias: tuple[F32, F32], epsilon: float) -> F32:
     scale, bias = scale_and_bias
-    _layer_norm(x, scale, bias, epsilon, out := np.empty_like(x))
+    _layer_norm(x, scale, bias, epsilon, out := new_block(*x.shape, zeroed=False))
     return out
 
 
