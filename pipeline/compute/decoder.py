@@ -24,6 +24,7 @@ T = TypeVar("T")
 MOST_SECONDS = 120  # for one file
 MOST_MEMORY = 4 << 30  # bytes in one worker, on Linux
 _KEPT_BYTES = 31 << 20
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}  # there is a worker for each core
 
 
 class Decoder:
@@ -87,7 +88,7 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # libtiff and libjpeg print their own complaints
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         process_group=0,  # Ctrl-C is for the parent; a worker ends when its input does
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )

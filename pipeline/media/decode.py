@@ -102,8 +102,17 @@ def decode_with_thumbnail(path: Source, side: int, longest: int) -> tuple[Pictur
     picture, most = decode(path, side, longest=longest, hasty=True), THUMBNAIL
     if is_long(picture.width, picture.height):
         most = min(round(most * elongation(picture.width, picture.height)), _LONGEST_PREVIEW * most)
-    (image := Image.fromarray(picture.pixels)).thumbnail((most, most), Image.Resampling.HAMMING)
-    return picture, _jpeg(image, path)
+    return picture, _jpeg(Image.fromarray(_shrunk(picture.pixels, most)), path)
+
+
+def _shrunk(pixels: U8, most: int) -> U8:
+    """Blurred against aliasing and then sampled, in half the time of Pillow's filters."""
+    if (step := max(pixels.shape[:2]) / most) <= 1:
+        return pixels
+    import cv2
+
+    taps, size = 2 * round(0.6 * step) + 1, [max(1, round(side / step)) for side in pixels.shape[1::-1]]
+    return np.asarray(cv2.resize(cv2.GaussianBlur(pixels, (taps, taps), step / 3), size), np.uint8)
 
 
 def _jpeg(image: Image.Image, path: Source) -> bytes:

@@ -1,5 +1,6 @@
 """A photo as people really save it gives the pixels of the clean one."""
 
+import io
 import os
 import struct
 import zlib
@@ -203,6 +204,19 @@ def test_a_photo_that_its_decoder_does_not_reduce_is_filtered_for_indexing_too(t
     photo(0, 0).resize((250, 190)).save(path := tmp_path / "sharp.jpg")
     indexed, _ = decode_with_thumbnail(str(path), 200, 200)
     np.testing.assert_array_equal(indexed.pixels, decode(str(path), 200).pixels)
+
+
+@pytest.mark.parametrize(("side", "size"), [(800, (480, 360)), (1024, (480, 360)), (400, (400, 300))])
+def test_a_thumbnail_shows_the_photo_without_moire(side, size, tmp_path):
+    clean = photo(0, 0).resize((side, side * 3 // 4))
+    stripes = np.where(np.arange(side) % 2, 20, -20)[:, None] * (side > 480)
+    Image.fromarray((np.asarray(clean) + stripes).clip(0, 255).astype(np.uint8)).save(
+        path := tmp_path / "a.png"
+    )
+    thumbnail = Image.open(io.BytesIO(decode_with_thumbnail(str(path), side, side)[1]))
+    assert thumbnail.size == size
+    wanted = clean.resize(size, Image.Resampling.HAMMING).convert("L")
+    assert np.abs(np.int16(thumbnail.convert("L")) - wanted).mean() < 7  # 10 if it were merely sampled
 
 
 def test_a_large_photo_has_the_same_features_in_the_index_and_as_a_query(decoder, tmp_path):
