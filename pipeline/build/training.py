@@ -68,7 +68,7 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
     match method:
         case "akm" | "rakm":
             return (clustering.AKM if method == "akm" else clustering.RAKM)(
-                words, checks=800, max_iter=6
+                words, checks=800, max_iter=4
             ), 20 * words
         case "kmeans":
             return clustering.KMeans(words, max_iter=6), 20 * words
