@@ -21,7 +21,7 @@ from photolode.pipeline.media.raw_heic import HEIC
 from photolode.pipeline.models.presets import PRESETS
 
 FILES = 42  # of each kind; a smaller folder's photos are taken several times
-TURNS = 3  # of which the quickest counts
+TURNS = 5  # of which the quickest counts
 SMALL = 800  # pixels
 ENDINGS = {"JPEG": (".jpg", ".jpeg"), "HEIC": (".heic", ".heif")}
 

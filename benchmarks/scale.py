@@ -40,14 +40,14 @@ WARM_UPS = ((8300, 0), (100, 200))  # photos, and features in each: the least th
 
 
 class Stopwatch:
-    """Stands in for a function, and sums up its time."""
+    """Stands in for a function, and sums up the process's CPU time in it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self.seconds = function, 0.0
 
     def __call__(self, *arguments: Any) -> Any:
-        start, result = time.perf_counter(), self._function(*arguments)
-        self.seconds += time.perf_counter() - start
+        start, result = time.process_time(), self._function(*arguments)
+        self.seconds += time.process_time() - start
         return result
 
 
