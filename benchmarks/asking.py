@@ -54,6 +54,7 @@ def ask(photos: Collection, questions: Iterable[Question], k: int, work: Callabl
         if (key := (question.image, question.box)) not in _described:
             _described[key] = photos._reader.describe(*key)
         snapshot = without(question.hidden) if question.hidden else whole
+        snapshot = photos._reader.detailed(snapshot, _described[key])
         ignored = np.where(np.isin(names, list(question.ignore)), IGNORED, WRONG)
         labels = np.where(np.isin(names, list(question.positives)), RIGHT, ignored)
         query = Query.of(snapshot, _described[key], min(k, len(names)))

@@ -59,8 +59,8 @@ def name_of(path: Path) -> str:
 
 
 class Sets:
-    def __init__(self, out: Path, most_distractors: int | None = None) -> None:
-        self.data, self.out, self._most = data_folder("oxford"), out, most_distractors
+    def __init__(self, out: Path, most_distractors: int | None = None, quality: str = "standard") -> None:
+        self.data, self.out, self._most, self._quality = data_folder("oxford"), out, most_distractors, quality
 
     def photos(self, name: str) -> list[Path]:
         return sorted((self.data / name / "photos").iterdir())
@@ -115,7 +115,7 @@ class Sets:
             if not (copy := folder / "photos" / name_of(path)).exists():
                 shutil.copy(path, copy)
         photos = Collection.open(folder / "collection.lode", create=True)
-        photos.index(folder / "photos")
+        photos.index(folder / "photos", quality=self._quality)
         return photos
 
     def edited(self, path: Path, edit: edits.Edit, label: str, seed: int = 0) -> Path:

@@ -58,7 +58,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="of the draws")
     parser.add_argument(
-        "--out", type=Path, default=Path("build/verdicts/shipped"), help="its collections are used again"
+        "--out",
+        type=Path,
+        default=Path("build/verdicts/shipped/standard"),
+        help="its collections are used again",
     )
     options = parser.parse_args()
     sets = Sets(options.out)

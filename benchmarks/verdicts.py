@@ -20,6 +20,7 @@ from sklearn.cluster import HDBSCAN
 
 from photolode.core.threads import imap
 from photolode.pipeline.geo.places import on_globe
+from photolode.pipeline.models.presets import PRESETS
 from photolode.pipeline.search import ranking, verdict
 from photolode.pipeline.storage.landmarks import ranked_groups
 from photolode.workflows import Collection
@@ -290,13 +291,14 @@ def main() -> None:
     parts |= {name: lambda bench, name=name: grouped(bench, name) for name in ("holidays", "ukbench")}
     parser = parser_of(__doc__, parts)
     parser.add_argument("--left-out", type=Path, metavar="FOLDER", help="the --out of train_verdict.py")
+    parser.add_argument("--quality", choices=PRESETS, default="standard")
     parser.add_argument("--distractors", type=int, help="only so many")
     parser.add_argument(
         "--out", type=Path, default=Path("build/verdicts"), help="its collections are used again"
     )
     options = parser.parse_args()
-    out = options.out / ("left-out" if options.left_out else "shipped")
-    bench = Bench(Sets(out, options.distractors), options.left_out)
+    out = options.out / ("left-out" if options.left_out else "shipped") / options.quality
+    bench = Bench(Sets(out, options.distractors, options.quality), options.left_out)
     print(machine())
     for name in options.parts:
         print(name, flush=True)

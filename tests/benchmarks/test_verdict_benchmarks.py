@@ -36,6 +36,11 @@ def labelled(sets, default_model, monkeypatch, tmp_path):  # noqa: F811
         (data / name / f"{truth}.json").write_text(json.dumps(queries))
 
 
+def test_the_report_takes_the_quality_fast(labelled):
+    said = run(verdicts, "gardens", "--quality", "fast")
+    assert figures(said, "verified that are right")[0][0] == 1
+
+
 def test_the_report_finds_what_is_planted(labelled):
     said = run(verdicts, "oxford", "london", "gardens", "ukbench", FOREIGN=2)
     assert (
