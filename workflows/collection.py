@@ -30,7 +30,7 @@ from photolode.workflows.inputs import Box, Example, Picture, as_box, as_example
 from photolode.workflows.landmarks import mining
 from photolode.workflows.places.methods import PlaceMethods
 from photolode.workflows.reading.reader import Reader
-from photolode.workflows.reading.status import read_status
+from photolode.workflows.reading.status import read_status, warn_of_first_pass
 from photolode.workflows.reports import outputs
 from photolode.workflows.results import (
     Answer,
@@ -266,6 +266,7 @@ class Collection(CorrectionMethods, TagMethods, PlaceMethods, ClearingMethods):
                 "`box` goes with one example; give each as (image, box)" if like else "there is no example"
             )
         like = like if box is None else [(like[0][0], as_box(box))]
+        warn_of_first_pass(self._store)
         return self._ask(like, unlike, None if text is None else as_words(text), k, Filter.of(**filters))
 
     def query_text(
@@ -300,6 +301,7 @@ class Collection(CorrectionMethods, TagMethods, PlaceMethods, ClearingMethods):
         A file that is no photo gets an answer with an `error`.
         """
         k, scope = as_count(k, "k"), self._reader.scope_or_warning(Filter.of(**filters))
+        warn_of_first_pass(self._store)
         return PicturedList(self._reader.answers(images, k, scope, progress))
 
     def import_vectors(

@@ -91,6 +91,10 @@ class Explorer(Collection):
     def mining_state(self) -> mining.MiningState:
         return mining.mining_state(self._reader)
 
+    def is_mining_due(self) -> bool:
+        """Without being asked for."""
+        return self.mining_state() == "never" and not self.first_pass()
+
     def folders(self) -> tuple[list[str], list[str]]:
         """The indexed ones; and those, or the disks in them, that are offline."""
         with self._store.transaction() as db:

@@ -4,6 +4,7 @@ The photos are described again into batches of their own, and a new index is bui
 serves meanwhile. One commit makes it live. Photos keep their ids, and so their landmarks.
 """
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
@@ -21,7 +22,7 @@ from photolode.pipeline.media.scan import Entry, is_as_indexed
 from photolode.pipeline.models.describe import Describer
 from photolode.pipeline.storage import descriptions, drafts, photos
 from photolode.pipeline.storage.descriptions import STAGED, DescriptionCache
-from photolode.pipeline.storage.store import CACHE, Change, Store, Stored, live_files, set_setting
+from photolode.pipeline.storage.store import CACHE, FEATURES, Change, Store, Stored, live_files, set_setting
 
 
 def switch(
@@ -69,6 +70,8 @@ def switch(
         set_setting(db, "retraining_overdue", False)
         set_setting(db, "next_describer", None)
         set_setting(db, "first_pass", False)
+    if not settings.preset.defers_features:
+        shutil.rmtree(store.folder / FEATURES, ignore_errors=True)
     return ingest.described, []
 
 

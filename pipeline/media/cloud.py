@@ -11,6 +11,7 @@ P = TypeVar("P", bound=StrPath)
 
 IN_CLOUD = "it is only in the cloud"  # in place of a reason for skipping it
 VARIABLE = "PHOTOLODE_CLOUD"
+REMEDY = f"have OneDrive or iCloud keep the folder on this device, or set {VARIABLE}=download"
 
 _OFFLINE, _RECALL_ON_OPEN, _RECALL_ON_DATA_ACCESS = 0x1000, 0x40000, 0x400000  # Windows' attributes
 _DATALESS = 0x40000000  # macOS's flag
@@ -53,7 +54,4 @@ def require_local(path: P) -> P:
 
 def advice(count: int, outcome: str) -> str:
     files = "1 file is" if count == 1 else f"{count:,} files are"
-    return (
-        f"{files} only in the cloud and {outcome}; have OneDrive or iCloud keep the folder on this device, "
-        f"or set {VARIABLE}=download"
-    )
+    return f"{files} only in the cloud and {outcome}; {REMEDY}"

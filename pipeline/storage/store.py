@@ -39,7 +39,7 @@ from photolode.pipeline.storage.safecopy import Standing
 
 _LOCK, _UNASKED = ".lock", ".unasked"
 ARRAYS, CACHE = "arrays", "cache"  # what search needs; what can be made again from the photos
-THUMBNAILS = f"{CACHE}/thumbnails"
+THUMBNAILS, FEATURES = f"{CACHE}/thumbnails", f"{CACHE}/features"
 DRAFTS = "drafts"  # the setting that lists the files of unfinished runs
 
 _PATIENCE = 1.0  # seconds that a writer waits for the lock, which a reader may hold to migrate
@@ -271,7 +271,7 @@ class Store:
 
     def features(self, digest: str) -> Path:
         """Where the quality "fast" caches its local features."""
-        return self.folder / CACHE / "features" / digest[:2] / f"{digest}.bin"
+        return self.folder / FEATURES / digest[:2] / f"{digest}.bin"
 
     def uncache(self, digest: str) -> None:
         for path in (self.thumbnail(digest), self.thumbnail(digest, coarse=True), self.features(digest)):

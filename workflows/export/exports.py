@@ -16,6 +16,7 @@ from photolode.core.types import Bools, Progress, StrPath
 from photolode.pipeline.storage import catalog
 from photolode.pipeline.storage.accepted import Accepted
 from photolode.pipeline.storage.landmarks import members_of
+from photolode.pipeline.storage.photos import is_first_pass
 from photolode.pipeline.storage.positions import standing
 from photolode.workflows.choices import LANDMARK_FORMATS
 from photolode.workflows.filters import Filter
@@ -151,6 +152,9 @@ def vocabulary(reader: Reader, typed: StrPath, overwrite: bool) -> ExportReport:
     if not (snapshot := reader.snapshot()):
         raise InputError("this collection has no vocabulary yet; index some photos first")
     if snapshot.preset.defers_features:
+        with reader.store.transaction() as db:
+            if is_first_pass(db):
+                raise InputError("the vocabulary comes with the second pass of `photolode index`")
         raise InputError("a collection of the quality fast has no vocabulary")
     snapshot.local.vocabulary.save(path := outputs.target(typed, overwrite, reader.store.folder))
     return ExportReport(paths=[path], count=len(snapshot.local.vocabulary))

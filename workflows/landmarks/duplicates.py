@@ -14,6 +14,7 @@ from photolode.pipeline.storage.corrections import corrected_ids, read_correctio
 from photolode.pipeline.storage.tags import by_the_camera
 from photolode.workflows.reading.reader import Reader
 from photolode.workflows.reading.scope import Scope
+from photolode.workflows.reading.status import warn_of_first_pass
 from photolode.workflows.results import Copy, DuplicateGroup
 
 
@@ -21,6 +22,7 @@ def find_duplicates(reader: Reader, scope: Scope, progress: Progress) -> list[Du
     """Those with most bytes to spare first. Files outside the `scope` are as if they were not there."""
     if not (snapshot := reader.snapshot()):
         return []
+    warn_of_first_pass(reader.store)
     with reader.store.transaction() as db:
         photos = catalog.photos(db, snapshot.ids[snapshot.live & scope.holds(snapshot.ids)].tolist())
         photos = by_the_camera(db, photos)

@@ -118,8 +118,8 @@ def _refuse_first_pass(reader: Reader) -> None:
     with reader.store.transaction() as db:
         if photos.is_first_pass(db):
             raise PhotolodeError(
-                "landmarks wait for the second pass of `photolode index`; let it end, or run it again if it "
-                "was stopped"
+                "landmarks wait for the second pass of `photolode index`; if that is not running, run it "
+                "again, and it goes on or says which files it needs"
             )
 
 

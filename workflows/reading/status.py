@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from sqlite_utils import Database
 
+from photolode.core.errors import warn
 from photolode.pipeline.models.registry import NO_MODEL, TEXT
 from photolode.pipeline.storage import catalog, drafts, frames
 from photolode.pipeline.storage.descriptions import STAGED
@@ -69,6 +70,12 @@ def read_status(store: Store) -> Status:
 def first_pass_of(store: Store, db: Database) -> tuple[int, int] | None:
     """While a first pass stands in: the photos that the second has described, and all of them."""
     return (_changed_photos(store, db), catalog.counts(db)[0]) if is_first_pass(db) else None
+
+
+def warn_of_first_pass(store: Store) -> None:
+    with store.transaction() as db:
+        if is_first_pass(db):
+            warn("the first indexing has not ended, so this may miss some photos, details and crops")
 
 
 def _changed_photos(store: Store, db: Database) -> int:

@@ -84,7 +84,7 @@ def _begin(site: Site, order: Order | None, follow: bool) -> None:
         site.photos.require_writable()
     except UnwritableError:
         follow = False
-    if order or site.photos.mining_state() == "never":
+    if order or site.photos.is_mining_due():
         site.jobs.start(order or Order("mine"))
     site.monitor.start(follow, order.folders if order else ())
 

@@ -26,8 +26,7 @@ class _Work:
                 had = photos.status().photos
                 self._when_free(partial(photos.prune, forget=order.forget, progress=self._progress))
                 self._count(removed=had - photos.status().photos)
-            is_due = photos.mining_state() == "never" and not photos.first_pass()
-            if (order.task == "mine" or is_due) and photos.is_indexed():
+            if (order.task == "mine" or photos.is_mining_due()) and photos.is_indexed():
                 self._when_free(lambda: self._count(landmarks=len(photos.mine(progress=self._progress))))
         photos.make_thumbnails(self._progress)
         photos.describe_for_words(self._progress)

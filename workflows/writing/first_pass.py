@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from photolode.core.types import Progress
 from photolode.pipeline.compute.executor import Executor
+from photolode.pipeline.media.cloud import is_in_cloud
 from photolode.pipeline.media.scan import inside
 from photolode.pipeline.models import registry
 from photolode.pipeline.models.describe import Describer
@@ -43,7 +44,7 @@ def begin_if_large(run: WriteSession, files: int) -> None:
 
 
 def complete(run: WriteSession, executor: Executor) -> SecondPass:
-    """It waits for an offline folder, but not for a file that is gone, changed or unreadable."""
+    """It waits for an offline folder and for the cloud, but not for a file that is gone or unreadable."""
     from photolode.pipeline.build.switching import switch
 
     assert run.next_describer
@@ -53,7 +54,7 @@ def complete(run: WriteSession, executor: Executor) -> SecondPass:
         described += count
         with run.store.transaction() as db:
             offline = offline_folders(db) if lacking else []
-        if not lacking or any(inside(path, offline) for path in lacking):
+        if not lacking or any(inside(path, offline) or is_in_cloud(path) for path in lacking):
             return SecondPass(described, lacking, has_left_out)
         run.finish({path: run.entries[path] for path in sorted(run.entries.keys() - lacking)})
         has_left_out = True

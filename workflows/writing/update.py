@@ -17,15 +17,16 @@ from photolode.pipeline.build.settings import IndexSettings, Options
 from photolode.pipeline.build.survey import Survey
 from photolode.pipeline.compute.decoder import Decoder
 from photolode.pipeline.compute.executor import Executor
-from photolode.pipeline.media import raw_heic
+from photolode.pipeline.media import cloud, raw_heic
 from photolode.pipeline.media.containers import VIDEO
 from photolode.pipeline.media.exclusions import Exclusions, caseless
 from photolode.pipeline.media.live_photos import LIVE
-from photolode.pipeline.media.scan import Entry, is_passed_over, resolve_folders
+from photolode.pipeline.media.scan import Entry, inside, is_passed_over, resolve_folders
 from photolode.pipeline.models.describe import Describer
 from photolode.pipeline.models.presets import DescriberSettings
 from photolode.pipeline.storage import catalog, photos
 from photolode.pipeline.storage.descriptions import STAGED
+from photolode.pipeline.storage.sources import offline_folders
 from photolode.pipeline.storage.store import CACHE, Change, Store, live_files
 from photolode.workflows.writing import first_pass
 from photolode.workflows.writing.write_session import WriteSession
@@ -79,14 +80,14 @@ def update(
             describer = Describer(run.next_describer, decoder)
             described, lacking = switch(store, describer, options, run.entries, executor, progress)
             described += run.ingest.described
-            _report_waiting(lacking, "keeps its old model and quality")
+            _report_waiting(store, lacking, "keeps its old model and quality")
             run = WriteSession(store, decoder, progress, executor)
         if not run.is_first_pass:
             run.options = settings.applied(run.options, run.describer.settings)
         _take_up(run, folders or run.library.roots, pick, arrived, deleted, may_pass_twice=passes != "single")
         if run.is_first_pass and passes != "first":
             second = first_pass.complete(run, executor)
-            _report_waiting(second.lacking, "stays in the quality fast")
+            _report_waiting(store, second.lacking, "stays in the quality fast")
             described = max(run.ingest.described, second.described)
             run = WriteSession(store, decoder, progress, executor)
             if second.has_left_out:
@@ -185,12 +186,19 @@ def _choose_describer(run: WriteSession, wanted: DescriberSettings) -> Change:
         return Change(removed=[stored for stored in live_files(db, CACHE) if stored.kind == STAGED])
 
 
-def _report_waiting(lacking: Sequence[str], meanwhile: str) -> None:
-    if lacking:
-        warn(
-            f"the collection {meanwhile} until {len(lacking):,} files can be read, such as {lacking[0]}; "
-            "bring them back and index again, or drop them with `photolode prune`"
-        )
+def _report_waiting(store: Store, lacking: Sequence[str], meanwhile: str) -> None:
+    if not lacking:
+        return
+    with store.transaction() as db:
+        offline = [own for own in offline_folders(db) if any(inside(path, [own]) for path in lacking)]
+    if offline:
+        cause = f"bring {offline[0]} back, or give it up with `photolode prune --forget FOLDER`"
+    elif in_cloud := next(filter(cloud.is_in_cloud, lacking), None):
+        cause = f"{in_cloud} is only in the cloud, so {cloud.REMEDY}"
+    else:
+        cause = f"make {lacking[0]} readable, or leave it out with `photolode index --exclude PATTERN`"
+    files = "1 more file" if len(lacking) == 1 else f"{len(lacking):,} more files"
+    warn(f"the collection {meanwhile} until {files} can be read; {cause}; then index again")
 
 
 def _known(run: WriteSession, files: Mapping[str, Entry]) -> Mapping[str, Entry]:

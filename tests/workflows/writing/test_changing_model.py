@@ -80,7 +80,7 @@ def test_it_waits_for_an_offline_folder_and_can_be_called_off(
     photo(1, 50).save(folder / "new.jpg")
     with (
         pytest.warns(match="missing or empty"),
-        pytest.warns(match="keeps its old model and quality until 1 files"),
+        pytest.warns(match="keeps its old model and quality until 1 more file can"),
     ):
         filled.index(model=tiny_model)
     assert filled.status().model == "none" and verified(filled, query_photo) == scene(1) | {"new.jpg"}

@@ -5,7 +5,9 @@ import shutil
 import pytest
 from conftest import VIEWS, names, photolode, scene, verified
 from miniature import scaled_down
+from playwright.sync_api import expect
 from sample import photo
+from serving import serving
 from serving_here import serving_here
 
 from photolode.core import PhotolodeError
@@ -64,8 +66,13 @@ def test_it_ends_with_the_index_of_a_single_pass(photos, album, tiny_model, tmp_
 
 
 def test_meanwhile_it_searches_but_has_no_landmarks(halfway, folder, query_photo):
-    assert state(halfway) == (PHOTOS, "fast", True, 11) and verified(halfway, query_photo) == scene(1)
-    assert halfway.duplicates() == []
+    assert state(halfway) == (PHOTOS, "fast", True, 11)
+    with pytest.warns(match="has not ended"):
+        assert verified(halfway, query_photo) == scene(1)
+    with pytest.warns(match="has not ended"):
+        assert halfway.duplicates() == []
+    with pytest.raises(PhotolodeError, match="comes with the second pass"):
+        halfway.export_vocabulary(folder.parent / "words")
     for needs_landmarks in (halfway.mine, lambda: halfway.identify(query_photo)):
         with pytest.raises(PhotolodeError, match="landmarks wait for the second pass"):
             needs_landmarks()
@@ -74,7 +81,9 @@ def test_meanwhile_it_searches_but_has_no_landmarks(halfway, folder, query_photo
     with serving_here(home) as server:
         assert server.get("/activity")["first_pass"] == {"photos": PHOTOS, "detailed": 11}
     photo(1, 50).save(folder / "new.jpg")
+    assert list(home.glob("cache/features/*/*"))
     report = halfway.index()
+    assert not (home / "cache" / "features").exists()
     assert (report.described, report.words, report.first_pass) == (PHOTOS + 1 - 11, 300, False)
     assert scene(1) | {"new.jpg"} in [names(landmark.paths) for landmark in halfway.mine()]
 
@@ -110,12 +119,47 @@ def test_it_waits_for_an_offline_folder(halfway, folder, tmp_path):
     away = folder.rename(tmp_path / "away")
     with (
         pytest.warns(match="missing or empty"),
-        pytest.warns(match="stays in the quality fast until 9 files"),
+        pytest.warns(match="stays in the quality fast until 9 more files can be read; bring .* back"),
     ):
         halfway.index()
     assert state(halfway) == (PHOTOS, "fast", True, 11)
     shutil.move(away, folder)
     assert halfway.index().described == 9 and state(halfway) == (PHOTOS, "standard", False, 0)
+
+
+def test_a_folder_that_is_gone_for_good_is_given_up_as_advised(photos, folder, tiny_model, tmp_path):
+    (usb := tmp_path / "usb").mkdir()
+    photo(7, 0).save(usb / "one.jpg")
+    unplug = at(("Describing", PHOTOS + 1), lambda: usb.exists() and usb.rename(tmp_path / "away"))
+    with pytest.warns(match="1 more file can be read; bring .*usb back, or .*prune --forget"):
+        photos.index([folder, usb], model=tiny_model, progress=unplug)
+    photos.prune(forget=usb)
+    assert photos.index().described == 0 and state(photos) == (PHOTOS, "standard", False, 0)
+
+
+def test_it_waits_for_photos_that_have_gone_to_the_cloud(halfway, folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "cloud")
+    for path in list(folder.glob("*.jpg")):
+        path.unlink()
+        path.with_name(f".{path.name}.icloud").write_bytes(b"bplist00")
+    with pytest.warns(match="until 9 more files can be read; .*jpg is only in the cloud"):
+        assert halfway.index().removed == 0
+    assert state(halfway) == (PHOTOS, "fast", True, 11)
+    shutil.rmtree(folder)
+    shutil.move(tmp_path / "cloud", folder)
+    assert halfway.index().described == 9 and state(halfway) == (PHOTOS, "standard", False, 0)
+
+
+def test_the_web_app_says_that_it_has_not_ended_and_mines_nothing(halfway, visit):
+    with serving("-c", halfway.status().collection, "--no-follow") as server:
+        for path in ("/search?photo=1", "/duplicates", "/landmarks"):
+            expect(main := visit(server, path).locator("main")).to_contain_text(
+                "first indexing has not ended"
+            )
+            if path == "/landmarks":
+                expect(main).to_contain_text("Landmarks are on their way")
+            main.page.close()
+        assert server.get("/activity")["job"] is None
 
 
 def test_the_web_app_takes_its_rounds_in_the_first_pass(album, tiny_model, tmp_path, monkeypatch):

@@ -25,22 +25,26 @@ export function live(context, read, draw) {
   return view;
 }
 
-export const jobView = (context) => [
-  live(
-    context,
-    () => isShown(now.job) && now.job,
-    (job) => job && h("div.job", {}, progress(job)),
-  ),
+export const firstPassView = (context) =>
   live(
     context,
     () => now.first_pass,
     (pass) =>
       pass &&
       notice(
-        `${count(pass.photos, "photo")} can be searched, and ${number(pass.detailed)} of them have been read in detail. ` +
+        `The first indexing has not ended. ${count(pass.photos, "photo")} can be searched, ` +
+          `and ${number(pass.detailed)} of them have been read in detail. ` +
           "Until all have, there are no landmarks, and a search may miss a small detail.",
       ),
+  );
+
+export const jobView = (context) => [
+  live(
+    context,
+    () => isShown(now.job) && now.job,
+    (job) => job && h("div.job", {}, progress(job)),
   ),
+  firstPassView(context),
   live(
     context,
     () => [now.losses, !now.losses.length && now.job?.error, now.job?.task === "mine", now.warnings],

@@ -1,7 +1,9 @@
+import { isIndexing } from "../activity.js";
 import { address, pause, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import { filterOf, foldedFilters, isFiltered } from "../filters.js";
 import { movedView } from "../moving.js";
+import { live } from "../notices.js";
 import {
   button,
   empty,
@@ -64,6 +66,7 @@ export default async function duplicates(context) {
     ),
     narrowing(context),
     moved.view,
+    live(context, isIndexing, (on) => on && notice("Indexing goes on, so some photos have not been compared.")),
     found.warnings.map((warning) => notice(sentence(warning))),
     found.total
       ? await growing(context, "groups", h("div.groups"), listed(found, 0), found.total, more)
@@ -76,7 +79,7 @@ export default async function duplicates(context) {
         : empty(
             "copies",
             "There are no duplicates",
-            `No shot is ${isFiltered(filter) ? "in this part" : "here"} twice: not resized, cropped or saved again either.`,
+            `No shot was found twice ${isFiltered(filter) ? "in this part" : "here"}.`,
           ),
   );
 }

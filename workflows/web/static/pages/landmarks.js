@@ -41,7 +41,7 @@ export default async function landmarks(context) {
       ? await growing(context, "cards", h("div.cards"), first.map(card), total, more)
       : live(
           context,
-          () => now.job?.running,
+          () => Boolean(now.job?.running || now.first_pass),
           (running) => nothing(mined, min_size, running),
         ),
   );

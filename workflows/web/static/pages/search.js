@@ -4,7 +4,7 @@ import { boxTool } from "../box.js";
 import { fill, h, icon } from "../dom.js";
 import { filterOf, foldedFilters, isFiltered } from "../filters.js";
 import { hitSections, wordSections } from "../hits.js";
-import { live } from "../notices.js";
+import { firstPassView, live } from "../notices.js";
 import { button, empty, failure, header, linkButton, notice, tile } from "../parts.js";
 import { progress } from "../progress.js";
 import { go, reload } from "../router.js";
@@ -68,9 +68,10 @@ export default async function search(context) {
     foldedFilters(context, filter, (own) => address("/search", { ...question, ...own })),
     live(
       context,
-      isIndexing,
+      () => isIndexing() && !now.first_pass?.detailed,
       (on) => on && notice("Indexing goes on, so some photos cannot be found yet. The hits will follow."),
     ),
+    firstPassView(context),
     h(beside ? "div.search" : "div.search.wide", {}, beside, results),
   );
 }
