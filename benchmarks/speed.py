@@ -45,13 +45,17 @@ def extract(images: Path, database: Path) -> float:
 
 
 def indexing(oxford: Path, out: Path) -> None:
-    theirs, ours = (
-        extract(oxford / "photos", out / "colmap.db"),
-        index(oxford / "photos", out / "oxford.lode"),
-    )
+    """A machine's pace drifts, which COLMAP's long run evens out. So ours runs before it and twice after."""
+
+    def turn() -> tuple[float, float]:
+        photos = oxford / "photos"
+        return index(photos, out / "oxford.lode"), index(photos, out / "fast.lode", "--quality", "fast")
+
+    first, theirs = turn(), extract(oxford / "photos", out / "colmap.db")
+    ours, fast = np.median(turns := [first, turn(), turn()], axis=0)
+    show("our turns, s; with --quality fast", "; ".join(str(own.round(1)) for own in np.transpose(turns)))
     show("COLMAP's feature extraction, s", f"{theirs:.0f}")
     show("index, s", f"{ours:.0f}: {theirs / ours:.2f}× as fast")
-    fast = index(oxford / "photos", out / "fast.lode", "--quality", "fast")
     show("index --quality fast, s", f"{fast:.1f}: {ours / fast:.2f}× the default's rate")
 
     # Another size of vocabulary makes a run that does all again but describing.
