@@ -64,7 +64,7 @@ def suits_bytes(width: int) -> bool:
 
 def layer_norm(x: F32, scale_and_bias: tuple[F32, F32], epsilon: float) -> F32:
     scale, bias = scale_and_bias
-    _layer_norm(x, scale, bias, epsilon, out := new_block(*x.shape, zeroed=False))
+    _layer_norm(x, scale, bias, epsilon, out := new_block(len(x), x.shape[1], zeroed=False))
     return out
 
 
