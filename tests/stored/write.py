@@ -24,6 +24,7 @@ from photolode.pipeline.storage.store import Store
 from photolode.workflows import Collection, Proposal
 
 SPECS = ["IMI2x1,LOPQ4x4", "PCA4,IVF2,PQ2x4fs,RFlat", "OPQ2,IVF2,PQ2x4+2", "ITQ8", "Flat"]
+SPECS += ["HNSW8", "QG32", "IVF2,SQ8,RFlat", "IVF2,RaBitQ,RFlat"]
 
 
 def write_photos(folder):
@@ -66,6 +67,7 @@ def write_collection(out, name, **choices):
     store = Store(out / name)
     with store.writing(), store.commit() as db:  # a place that is the same on every machine
         db.execute("UPDATE roots SET path = '/archive/photos'")
+        db.execute("UPDATE photo_tags SET statements = replace(statements, ?, '/archive')", [work])
     with closing(connect(store.database)) as db:
         db.execute("VACUUM")
     with store.writing(), store.commit():
@@ -102,6 +104,7 @@ if __name__ == "__main__":
         np.save(folder / "vectors.npy", VECTORS)
         with Collection.open(folder / "collection") as collection:
             collection.export_vocabulary(folder / "vocabulary.bin")
+        (folder / "collection" / "collection.seal").unlink(missing_ok=True)
         expected |= {
             "fisher": write_collection(folder, "fisher", model="fisher", scoring="he", global_index="lopq"),
             "found": write_indexes(folder),
