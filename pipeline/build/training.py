@@ -29,6 +29,7 @@ CENTERS = "centers"  # the kind of a draft's file with a vocabulary that is half
 
 _STAGES = {"Encoding": "Encoding for the vocabulary", "Clustering": "Training the vocabulary"}
 _IN_ROUNDS = "akm", "kmeans"  # the methods that carry nothing but centres from one round to the next
+_ROUNDS = 4  # of k-means, exact or approximate; six rank no better
 _MOST_SAMPLES = 10_000_000
 _MOST_EGM_WORDS = 2048  # its rounds are quadratic
 _SPREAD = 25.0  # of a descriptor's bytes about their mean, roughly
@@ -68,10 +69,10 @@ def clusterer_for(method: str, words: int) -> tuple["Clusterer", int]:
     match method:
         case "akm" | "rakm":
             return (clustering.AKM if method == "akm" else clustering.RAKM)(
-                words, checks=800, max_iter=4
+                words, checks=800, max_iter=_ROUNDS
             ), 20 * words
         case "kmeans":
-            return clustering.KMeans(words, max_iter=6), 20 * words
+            return clustering.KMeans(words, max_iter=_ROUNDS), 20 * words
         case "hkm":
             return clustering.HKM(words, branching=32), 20 * words
         case "agm":  # it starts from every descriptor, and purges about seven in eight

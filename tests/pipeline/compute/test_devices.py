@@ -53,7 +53,7 @@ def test_a_collection_from_a_device_is_searched_and_extended_without_it(
     later = (folder / "wall1-view4.jpg").rename(tmp_path / "wall1-view4.jpg")
     report = photos.index(folder, model=tiny_model)
     assert report.photos == sum(VIEWS) - 1 and len(report.skipped) == 1
-    assert max(batches) == 4 and assigned.count(1) == 6 and assigned.count(5) == report.photos
+    assert max(batches) == 4 and assigned.count(1) == 4 and assigned.count(5) == report.photos
 
     batches.clear()
     later.rename(folder / later.name)
