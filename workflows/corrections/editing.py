@@ -12,7 +12,13 @@ from photolode.pipeline.mining.ahead import take_layouts
 from photolode.pipeline.storage import corrections, photos
 from photolode.pipeline.storage.catalog import Photo
 from photolode.pipeline.storage.corrections import OF_LANDMARKS, Former, Kind, Said, read_corrections
-from photolode.pipeline.storage.landmarks import landmarks_of, members_of, names_of, unknown_landmark
+from photolode.pipeline.storage.landmarks import (
+    as_mined,
+    landmarks_of,
+    members_of,
+    names_of,
+    unknown_landmark,
+)
 from photolode.pipeline.storage.name_lists import NameList, add_name, name_lists, names_listing, strike_off
 from photolode.pipeline.storage.names import name_landmark
 from photolode.pipeline.storage.store import Store
@@ -156,6 +162,8 @@ class Editor:
             self._unbind(said, later)
         if said.kind == "split":
             self._rebind(said, later)
+        if said.kind in ("split", "remove"):
+            self._name_again(said)
         for side, (landmark, name) in said.formers.items():
             if name:
                 add_name(self.db, NameList(name, said.sides[side], []), landmark, {})
@@ -170,6 +178,16 @@ class Editor:
 
     def settle(self, ids: Mapping[int, Iterable[int]] | None = None) -> None:
         settle(self._store, self.db, self._snapshot, ids)
+
+    def _name_again(self, said: Said) -> None:
+        """Photos that left a named landmark go back on its list, if the mining has them with its others."""
+        landmark = said.formers[0].landmark if said.formers else None
+        if not landmark or not (name := names_of(self.db).get(landmark)):
+            return
+        stayed, left = (set(corrections.shown_ids(self.db, said.sides[n]).values()) for n in (0, 1))
+        mined = ({photo for photo, _ in group} for group in as_mined(self.db))
+        back = sorted(photo for group in mined if group & stayed for photo in group & left)
+        add_name(self.db, NameList(name, self._digests(back), []), landmark, {})
 
     def _unbind(self, said: Said, later: Sequence[Said]) -> None:
         """Names and `later` corrections list what this one has brought together as one landmark."""

@@ -36,7 +36,13 @@ def settle(
     )
     if snapshot and rules.newest:
         groups, named = steered(snapshot, groups, named, {own.landmark: own.vouched for own in names}, rules)
-    group_of = {photo: n for n, group in enumerate(groups) for photo, _ in group} if ids else {}
+    group_of = {photo: n for n, group in enumerate(groups) for photo, _ in group}
+    # Corrections may have made a landmark of a name's photos, though no mined group holds most of them.
+    carried = set(named.values())
+    for name in (name for name in names if rules.newest and name.landmark not in carried):
+        for n, count in Counter(group_of[own] for own in name.vouched if own in group_of).most_common(1):
+            if 2 * count > max(name.listed_vouched, len(groups[n])):
+                named.setdefault(n, name.landmark)
     for landmark, photos in (ids or {}).items():
         if all(landmark != name.landmark for name in names):
             for n, _ in Counter(group_of[own] for own in photos if own in group_of).most_common(1):

@@ -195,6 +195,15 @@ def test_the_name_and_the_id_stay_with_the_smaller_part_if_that_stays(mined, fol
     assert (found[first], found[new]) == (("First", scene(0) - scene(0, 4)), ("Other", scene(0, 4)))
 
 
+def test_a_name_stays_with_two_photos_that_only_a_correction_has_joined(mined, folder):
+    mined.name_landmark((first := wall(mined, 0)).id, "First")
+    mined.add_to_landmark(first.id, folder / "wall3-view2.jpg")
+    mined.remove_from_landmark(first.id, first.paths[:-1])
+    assert [len(mark.paths) for mark in mined.mine(2) if mark.name] == [2]
+    mined.undo_correction(), mined.undo_correction()
+    assert [names(mark.paths) for mark in mined.mine() if mark.name] == [WALLS[0]]
+
+
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 8))])
 def test_any_sequence_does_what_it_says_and_undoes_to_the_start(mined, folder, seed):
     rng, everything, states = random.Random(seed), sorted(folder.iterdir()), []
